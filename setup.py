@@ -64,9 +64,9 @@ setup(
     entry_points={
         "console_scripts": [
             f"riem-lfd = {NAME}.cli:main",
-            f"planner_node = {NAME}.ros.planner_node:main",
-            f"recorder_node = {NAME}.ros.recorder_node:main",
-            f"follower_node = {NAME}.ros.follower_node:main",
+            f"planner_node = {NAME}.ros.planner.node:main",
+            f"recorder_node = {NAME}.ros.recorder.node:main",
+            f"follower_node = {NAME}.ros.follower.node:main",
             f"sim_franka = {NAME}.ros.sim_franka:main",
         ]
     },

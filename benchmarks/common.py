@@ -9,8 +9,8 @@ import torch
 from torchdiffeq import odeint
 
 from riem_lfd_ros import Settings, Skill, load_demonstrations, train
+from riem_lfd_ros.geometry.poses import resample
 from riem_lfd_ros.learning.metric import curve_energy
-from riem_lfd_ros.poses import resample
 
 LEFT_OUT = (4,)
 

@@ -13,14 +13,14 @@ from collections import Counter
 import numpy as np
 
 from riem_lfd_ros import Box, PlanError, Skill
+from riem_lfd_ros.execution.follower.joint_solver import JointSolver
+from riem_lfd_ros.execution.follower.solver import Start
+from riem_lfd_ros.execution.protocol import Order, Takeover
 from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.inverse_kinematics import reach
-from riem_lfd_ros.robot.joint_solver import JointSolver
-from riem_lfd_ros.robot.order import Order, Takeover
 from riem_lfd_ros.robot.route import Route
 from riem_lfd_ros.robot.settings import FollowerSettings
-from riem_lfd_ros.robot.solver import Start
 from riem_lfd_ros.sim.panda import description_folder
 
 READY = np.array([0.0, 0.0, 0.0, -2.2, 0.0, 2.2, 0.8])

@@ -20,7 +20,7 @@ from support.gazebo import Simulation, errors_at, stray
 
 from riem_lfd_ros import Skill, load_demonstrations, train
 from riem_lfd_ros.files import example_skill_directory
-from riem_lfd_ros.poses import resample
+from riem_lfd_ros.geometry.poses import resample
 from riem_lfd_ros.sim.panda import BASE_FRAME, TOOL_FRAME
 from riem_lfd_ros.sim.processes import keep_on_loopback
 

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.common import bare_solve, print_table, timed
 from benchmarks.promises import Judge, distances
 from riem_lfd_ros import Box, Cylinder, PlanError, Sphere, Stepper
-from riem_lfd_ros.poses import resample
+from riem_lfd_ros.geometry.poses import resample
 
 SCENES, STEPPED_SCENES = 1000, 30
 WARNING = 0.5  # seconds before the stepped tool would touch them

@@ -10,10 +10,10 @@ from stochman.manifold import EmbeddedManifold
 
 from benchmarks.common import print_table, tensor, timed
 from benchmarks.promises import Judge
+from riem_lfd_ros.geometry.poses import angle_between, continuous, pose_distance, resample
 from riem_lfd_ros.learning.alignment import facing, warp
 from riem_lfd_ros.learning.metric import immersion
 from riem_lfd_ros.learning.vae import PoseVae
-from riem_lfd_ros.poses import angle_between, continuous, pose_distance, resample
 
 # Index pairs into 200 evenly spaced poses.
 SPANS = {

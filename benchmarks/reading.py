@@ -15,7 +15,7 @@ from riem_lfd_ros import Demonstration, DemonstrationError, load_demonstrations,
 from riem_lfd_ros.demonstrations.options import MAX_SAMPLES
 from riem_lfd_ros.demonstrations.synthetic import cup_around_post
 from riem_lfd_ros.demonstrations.writing import write_csv
-from riem_lfd_ros.poses import interpolate, resample
+from riem_lfd_ros.geometry.poses import interpolate, resample
 
 
 def as_csv(demo: Demonstration, folder: Path) -> Path:

@@ -83,7 +83,7 @@ def main() -> None:
     rclpy.init()
     arm = Arm(options.rate)
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "riem_lfd_ros.ros.recorder_node", "--ros-args"]
+        command = [sys.executable, "-m", "riem_lfd_ros.ros.recorder.node", "--ros-args"]
         command += ["-r", f"__ns:={arm.get_namespace()}", "--log-level", "error"]
         for parameter in (f"folder:={folder}", "pose_topic:=current_pose", "tool_frame:=tool"):
             command += ["-p", parameter]

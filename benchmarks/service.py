@@ -16,8 +16,8 @@ from nav_msgs.srv import GetPlan
 
 from riem_lfd_ros import Skill
 from riem_lfd_ros.files import example_skill_directory
+from riem_lfd_ros.ros.common.running import run_node
 from riem_lfd_ros.ros.messages import to_path, to_pose
-from riem_lfd_ros.ros.running import run_node
 from riem_lfd_ros.sim.processes import Processes, Program, keep_on_loopback
 
 NAMESPACE = "/service_benchmark"
@@ -65,7 +65,7 @@ def main():
 
         return call
 
-    planner = [sys.executable, "-m", "riem_lfd_ros.ros.planner_node", "--ros-args"]
+    planner = [sys.executable, "-m", "riem_lfd_ros.ros.planner.node", "--ros-args"]
     planner += ["-r", f"__ns:={NAMESPACE}", "--disable-stdout-logs"]
     try:
         processes.start(Program("planner", planner))

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from benchmarks.common import evenly, print_table, refined, tensor
+from riem_lfd_ros.geometry.poses import resample
 from riem_lfd_ros.learning.metric import curve_length
 from riem_lfd_ros.learning.vae import PoseVae
-from riem_lfd_ros.poses import resample
 
 PAIRS, POINTS = 60, 41
 

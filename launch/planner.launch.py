@@ -5,7 +5,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
-from riem_lfd_ros.ros.planner_launch import ARGUMENTS, launched_nodes
+from riem_lfd_ros.ros.planner.launch import ARGUMENTS, launched_nodes
 
 
 def nodes(context: LaunchContext) -> list[Node]:

@@ -5,7 +5,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
-from riem_lfd_ros.ros.recorder_interface import LAUNCH_ARGUMENTS, launch_parameters
+from riem_lfd_ros.ros.recorder.interface import LAUNCH_ARGUMENTS, launch_parameters
 
 
 def recorder(context: LaunchContext) -> list[Node]:

@@ -10,31 +10,39 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from riem_lfd_ros.demonstrations.demonstration import Demonstration as Demonstration
     from riem_lfd_ros.demonstrations.loading import load_demonstrations as load_demonstrations
+    from riem_lfd_ros.errors import Code as Code
     from riem_lfd_ros.errors import DemonstrationError as DemonstrationError
     from riem_lfd_ros.errors import PlanError as PlanError
     from riem_lfd_ros.errors import RiemLfdError as RiemLfdError
     from riem_lfd_ros.errors import SettingsError as SettingsError
     from riem_lfd_ros.errors import SkillError as SkillError
+    from riem_lfd_ros.geometry.solids import Box as Box
+    from riem_lfd_ros.geometry.solids import Cylinder as Cylinder
+    from riem_lfd_ros.geometry.solids import Sphere as Sphere
+    from riem_lfd_ros.geometry.trajectory import MotionState as MotionState
+    from riem_lfd_ros.geometry.trajectory import Plan as Plan
+    from riem_lfd_ros.geometry.trajectory import Trajectory as Trajectory
     from riem_lfd_ros.learning.training import train as train
-    from riem_lfd_ros.planning.obstacles import Box as Box
-    from riem_lfd_ros.planning.obstacles import Cylinder as Cylinder
-    from riem_lfd_ros.planning.obstacles import Sphere as Sphere
     from riem_lfd_ros.planning.skill import Skill as Skill
     from riem_lfd_ros.planning.stepper import Stepper as Stepper
-    from riem_lfd_ros.planning.trajectory import MotionState as MotionState
-    from riem_lfd_ros.planning.trajectory import Plan as Plan
-    from riem_lfd_ros.planning.trajectory import Trajectory as Trajectory
     from riem_lfd_ros.settings import Settings as Settings
 
 _EXPORTS = {
     "demonstrations.demonstration": ["Demonstration"],
     "demonstrations.loading": ["load_demonstrations"],
-    "errors": ["DemonstrationError", "PlanError", "RiemLfdError", "SettingsError", "SkillError"],
+    "errors": [
+        "Code",
+        "DemonstrationError",
+        "PlanError",
+        "RiemLfdError",
+        "SettingsError",
+        "SkillError",
+    ],
     "learning.training": ["train"],
-    "planning.obstacles": ["Box", "Cylinder", "Sphere"],
+    "geometry.solids": ["Box", "Cylinder", "Sphere"],
     "planning.skill": ["Skill"],
     "planning.stepper": ["Stepper"],
-    "planning.trajectory": ["MotionState", "Plan", "Trajectory"],
+    "geometry.trajectory": ["MotionState", "Plan", "Trajectory"],
     "settings": ["Settings"],
 }
 __all__ = sorted(name for names in _EXPORTS.values() for name in names)

@@ -30,7 +30,7 @@ def _cache_directory() -> str:
     uses from other files, and would run the old code after an upgrade.
     """
     package = Path(__file__).parent
-    shared = ["compiled.py", "poses.py", "planning/obstacles.py"]
+    shared = ["compiled.py", "geometry/poses.py", "geometry/solids.py", "skill/arrays.py"]
     sources = [*(package / name for name in shared), *package.glob("planning/kernels/*.py")]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
     root = NUMBA_CONFIG.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"

@@ -1,5 +1,8 @@
 """The errors that a user can cause. Each message names the cause."""
 
+from enum import StrEnum, auto
+from typing import Any
+
 
 class RiemLfdError(Exception):
     """Base of every error that this package raises on purpose."""
@@ -17,5 +20,48 @@ class SkillError(RiemLfdError):
     """A skill folder cannot be loaded or saved."""
 
 
+class Code(StrEnum):
+    """Why a request was refused, or a motion ended early. `docs/refusals.md` gives each cure."""
+
+    INVALID_REQUEST = auto()
+    FRAME = auto()
+    OUT_OF_REACH = auto()
+    BELOW_FLOOR = auto()
+    NO_PATH = auto()
+    BLOCKED = auto()
+    LIMITS = auto()
+    PROGRESS_UNKNOWN = auto()
+    COMPLETE = auto()
+    OBJECT_MISSING = auto()
+    OBJECT_STALE = auto()
+    OBJECT_UNKNOWN = auto()
+    OBJECT_TOO_FAR = auto()
+    OBJECT_TILTED = auto()
+    OBJECT_LOST = auto()
+    HOLDING = auto()
+    GRIPPER = auto()
+    BUSY = auto()
+    LATE = auto()
+    NOT_AT_START = auto()
+    KINEMATICS = auto()
+    NO_STATE = auto()
+    CONTROLLER = auto()
+    TRACKING = auto()
+    STOPPED = auto()
+    CONNECTION_LOST = auto()
+
+
 class PlanError(RiemLfdError):
-    """A request is refused, because it is malformed or no plan keeps every promise."""
+    """A request is refused, because it is malformed or no plan keeps every promise.
+
+    Attributes:
+        code: The kind of refusal, which compares equal to its lower-case name.
+        details: Its numbers, in SI units, and the names of what it concerns.
+    """
+
+    def __init__(self, code: Code, message: str, /, **details: Any) -> None:
+        super().__init__(code, message)  # both, so that it survives a copy or a process pool
+        self.code, self.details = code, details
+
+    def __str__(self) -> str:
+        return str(self.args[1])

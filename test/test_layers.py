@@ -8,7 +8,19 @@ import pytest
 import riem_lfd_ros
 
 PACKAGE = Path(riem_lfd_ros.__file__).parent
-LAYERS = ["demonstrations", "planning", "learning", "robot", "report", "sim", "ros", "cli"]
+LAYERS = [
+    "geometry",
+    "demonstrations",
+    "skill",
+    "planning",
+    "learning",
+    "robot",
+    "execution",
+    "report",
+    "sim",
+    "ros",
+    "cli",
+]
 ONLY_IN = {"torch": {"learning", "report"}, "torchdiffeq": {"learning"}, "rclpy": {"ros"}}
 
 

@@ -21,7 +21,7 @@ from support.skills import QUICK
 
 from riem_lfd_ros.demonstrations.synthetic import cup_around_post
 from riem_lfd_ros.demonstrations.writing import write_csv
-from riem_lfd_ros.poses import format_pose
+from riem_lfd_ros.geometry.poses import format_pose
 from riem_lfd_ros.ros.messages import to_pose_stamped
 
 CHECKOUT = Path(__file__).resolve().parents[1]

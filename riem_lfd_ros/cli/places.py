@@ -2,7 +2,7 @@
 
 import re
 
-from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.errors import Code, PlanError
 
 PLACE_HELP = "x y z qx qy qz qw, x y z, or a key pose's name."
 POSE_OPTIONS = ("--start", "--goal", "--via", "--obstacle")
@@ -36,5 +36,5 @@ def read_place(text: str) -> list[float] | str:
     if text.isidentifier():
         return text
     if not (numbers := read_numbers(text)):
-        raise PlanError(f"{text!r} is no pose; give {PLACE_HELP}")
+        raise PlanError(Code.INVALID_REQUEST, f"{text!r} is no pose; give {PLACE_HELP}")
     return numbers

@@ -10,11 +10,11 @@ import typer
 from riem_lfd_ros.cli import recordings as reading
 from riem_lfd_ros.cli.app import app, in_home
 from riem_lfd_ros.cli.places import PLACE_HELP, read_numbers, read_place
-from riem_lfd_ros.errors import PlanError, RiemLfdError
+from riem_lfd_ros.errors import Code, PlanError, RiemLfdError
 
 if TYPE_CHECKING:
-    from riem_lfd_ros.planning.obstacles import Obstacle
-    from riem_lfd_ros.planning.trajectory import Trajectory
+    from riem_lfd_ros.geometry.solids import Obstacle
+    from riem_lfd_ros.geometry.trajectory import Trajectory
 
 OBSTACLE_FORMS = "sphere:x,y,z,radius, box:x,y,z,dx,dy,dz or cylinder:x,y,z,radius,height"
 
@@ -40,8 +40,8 @@ def train(
 ) -> None:
     """Learn a skill from demonstrations, and write SKILL.report.html beside it."""
     from riem_lfd_ros.demonstrations.loading import load_demonstrations
-    from riem_lfd_ros.planning.storage import check_destination
     from riem_lfd_ros.settings import Settings
+    from riem_lfd_ros.skill.storage import check_destination
 
     settings = Settings.load(config) if config else Settings()
     check_destination(out)
@@ -109,8 +109,8 @@ def plan(
     if out and plot and out.resolve() == plot.resolve():
         raise RiemLfdError(f"--out and --plot both name {out}")
 
+    from riem_lfd_ros.geometry.poses import format_pose
     from riem_lfd_ros.planning.skill import Skill
-    from riem_lfd_ros.poses import format_pose
 
     skill = Skill.load(skill_folder).with_settings(**dict(map(_setting, change or [])))
     result = skill.plan(
@@ -159,7 +159,7 @@ def inspect(
 ) -> None:
     """Describe recordings and their flaws, or a skill with its key poses and quality."""
     from riem_lfd_ros.demonstrations.loading import load_demonstrations
-    from riem_lfd_ros.planning.storage import is_skill_folder
+    from riem_lfd_ros.skill.storage import is_skill_folder
 
     if len(paths) == 1 and is_skill_folder(paths[0]):
         _inspect_skill(paths[0], plot, report)
@@ -180,7 +180,7 @@ def inspect(
 
 def _inspect_skill(folder: Path, plot: Path | None, report: Path | None) -> None:
     from riem_lfd_ros.planning.skill import Skill
-    from riem_lfd_ros.planning.summary import quality_lines, task_lines
+    from riem_lfd_ros.skill.summary import quality_lines, task_lines
 
     skill = Skill.load(folder)
     print("\n".join([*task_lines(skill.model), *quality_lines(skill.model.quality)]))
@@ -204,7 +204,7 @@ def _setting(text: str) -> tuple[str, float]:
 
 
 def _obstacle(text: str) -> Obstacle:
-    from riem_lfd_ros.planning.obstacles import Box, Cylinder, Sphere
+    from riem_lfd_ros.geometry.solids import Box, Cylinder, Sphere
 
     shape, _, sizes = text.partition(":")
     match shape, read_numbers(sizes):
@@ -214,7 +214,7 @@ def _obstacle(text: str) -> Obstacle:
             return Box((x, y, z), (dx, dy, dz))
         case "cylinder", [x, y, z, radius, height]:
             return Cylinder((x, y, z), radius, height)
-    raise PlanError(f"{text!r} is no obstacle; give {OBSTACLE_FORMS}")
+    raise PlanError(Code.INVALID_REQUEST, f"{text!r} is no obstacle; give {OBSTACLE_FORMS}")
 
 
 def _write_trajectory(trajectory: Trajectory, path: Path) -> None:

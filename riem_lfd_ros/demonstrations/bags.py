@@ -19,9 +19,9 @@ from riem_lfd_ros.demonstrations.options import MAX_SAMPLES, ReadOptions, listed
 from riem_lfd_ros.demonstrations.samples import Samples
 from riem_lfd_ros.demonstrations.stamps import Clock
 from riem_lfd_ros.demonstrations.tf_tree import TfTree
-from riem_lfd_ros.demonstrations.transforms import message_pose, message_seconds
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.transforms import message_pose, message_seconds
 
 POSE_TYPES = {
     "geometry_msgs/msg/Pose",

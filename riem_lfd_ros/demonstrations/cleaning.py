@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d, median_filter
 
 from riem_lfd_ros.compiled import kernel
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
-from riem_lfd_ros.poses import (
+from riem_lfd_ros.geometry.poses import (
     METRES_PER_RADIAN,
     Array,
     arc_lengths,

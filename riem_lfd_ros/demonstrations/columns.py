@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from riem_lfd_ros.demonstrations.options import METRES, SECONDS, ReadOptions, listed
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.poses import POSE_COLUMNS
+from riem_lfd_ros.geometry.poses import POSE_COLUMNS
 
 Words = tuple[str, ...]
 Group = dict[str, list[int]]  # for each of POSE_COLUMNS, the columns that claim to be it

@@ -1,6 +1,6 @@
 """One recording, as it was read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from riem_lfd_ros.demonstrations.gripper import WIDEST_GRIPPER
 from riem_lfd_ros.demonstrations.options import as_text, frame_name
 from riem_lfd_ros.demonstrations.stamps import too_slow_for_seconds
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.geometry.poses import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,7 @@ class Demonstration:
         name: Where it came from, for messages.
         dropped_lines: The lines, or message numbers, that held no valid pose.
         times_are_seconds: Believe times that look like milliseconds or nanoseconds.
+        objects: Each object's (N, 7) poses in the base frame, by name; NaN where it was unseen.
     """
 
     poses: Array
@@ -35,6 +36,7 @@ class Demonstration:
     name: str = "demonstration"
     dropped_lines: tuple[int, ...] = ()
     times_are_seconds: bool = False
+    objects: dict[str, Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for role in ("base_frame", "tool_frame"):

@@ -10,11 +10,10 @@ from riem_lfd_ros.demonstrations.gripper import WIDEST_GRIPPER
 from riem_lfd_ros.demonstrations.options import METRES, ReadOptions, frame_name, listed
 from riem_lfd_ros.demonstrations.stamps import Clock, fill_from_neighbours, sample_times
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array
 
 log = logging.getLogger("riem_lfd_ros")
 
-NORM_TOLERANCE = 0.05  # allows for quaternions rounded to two decimals
 LARGEST_COORDINATE = 1e7
 FARTHEST_METRES, WIDEST_METRES = 10.0, 5.0  # beyond these, a table is probably not in metres
 FARTHEST_ROS_METRES = 100.0  # ROS messages are in metres by convention, so more is believed
@@ -58,7 +57,7 @@ def valid_poses(poses: Array) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
         norms = np.linalg.norm(poses[:, 3:], axis=1)
     in_range = (np.abs(poses[:, :3]) < LARGEST_COORDINATE).all(axis=1)
-    return in_range & (np.abs(norms - 1) <= NORM_TOLERANCE)
+    return in_range & (np.abs(norms - 1) <= UNIT_TOLERANCE)
 
 
 def refuse_mostly_invalid(poses: Array, places: np.ndarray, place_name: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.options import SECONDS
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.geometry.poses import Array
 
 EPOCH_SECONDS = (5e8, 5e9)  # 1985 to 2128
 REORDER_SECONDS = 0.1  # a message may arrive this late, or three periods

@@ -8,7 +8,7 @@ from riem_lfd_ros.demonstrations.cleaning import clean, find_breaks, find_pauses
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.options import listed
 from riem_lfd_ros.demonstrations.stamps import usual_step
-from riem_lfd_ros.poses import Array, pose_distance, resample
+from riem_lfd_ros.geometry.poses import Array, pose_distance, resample
 
 COMPARED_POSES = 60
 DISAGREEMENT_METRES = 0.05

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.writing import write_csv
-from riem_lfd_ros.poses import continuous
+from riem_lfd_ros.geometry.poses import continuous
 
 BASE_FRAME, TOOL_FRAME = "panda_link0", "panda_hand_tcp"
 RATE = 100.0

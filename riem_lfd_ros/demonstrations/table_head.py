@@ -16,7 +16,7 @@ from riem_lfd_ros.demonstrations.columns import (
 )
 from riem_lfd_ros.demonstrations.options import ReadOptions, listed
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.poses import POSE_COLUMNS
+from riem_lfd_ros.geometry.poses import POSE_COLUMNS
 
 DELIMITERS = (";", "\t", ",", "|", " ")
 MAX_COLUMNS = 5000

@@ -18,7 +18,7 @@ from riem_lfd_ros.demonstrations.samples import Samples, log
 from riem_lfd_ros.demonstrations.stamps import Clock
 from riem_lfd_ros.demonstrations.table_head import Head, is_comment, read_head, tidy, to_number
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.geometry.poses import Array
 
 HEAD_LINES = 100
 MAX_LINE_BYTES = 1_000_000

@@ -11,9 +11,9 @@ import numpy as np
 from riem_lfd_ros.demonstrations.options import MAX_SAMPLES, ReadOptions, frame_name, listed
 from riem_lfd_ros.demonstrations.samples import Samples, refuse_mostly_invalid, valid_poses
 from riem_lfd_ros.demonstrations.stamps import Clock, check_order, usual_step, valid_stamps
-from riem_lfd_ros.demonstrations.transforms import compose, invert, message_pose, message_seconds
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.poses import Array, continuous, interpolate, pose_distance
+from riem_lfd_ros.geometry.poses import Array, continuous, interpolate, pose_distance
+from riem_lfd_ros.geometry.transforms import compose, invert, message_pose, message_seconds
 
 MAX_TRANSFORMS = 10 * MAX_SAMPLES
 SILENT_SECONDS, SILENT_PERIODS = 0.5, 10

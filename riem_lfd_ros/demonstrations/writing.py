@@ -7,7 +7,7 @@ import numpy as np
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.options import frame_name
 from riem_lfd_ros.files import replacing
-from riem_lfd_ros.poses import POSE_COLUMNS
+from riem_lfd_ros.geometry.poses import POSE_COLUMNS
 
 NUMBER_FORMAT = "%.10g"
 

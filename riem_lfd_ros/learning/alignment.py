@@ -5,9 +5,9 @@ from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from riem_lfd_ros.compiled import kernel
 from riem_lfd_ros.demonstrations.cleaning import SPACING, Stroke
+from riem_lfd_ros.geometry.poses import Array, continuous, pose_distance
 from riem_lfd_ros.planning.kernels.geometry import row, separation
-from riem_lfd_ros.planning.kernels.layout import Indices
-from riem_lfd_ros.poses import Array, continuous, pose_distance
+from riem_lfd_ros.skill.arrays import Indices
 
 MOST_PARTNERS = 16
 # Two routes are one where a chain of demonstrations joins them in steps of this many corridor

@@ -5,9 +5,9 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import dijkstra
 
 from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.geometry.poses import Array, pose_distance
 from riem_lfd_ros.planning.kernels.geometry import row, separation
-from riem_lfd_ros.planning.kernels.layout import Indices
-from riem_lfd_ros.poses import Array, pose_distance
+from riem_lfd_ros.skill.arrays import Indices
 
 MOST_LINKS = 8
 LANDMARKS = 200

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter
 
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.geometry.poses import Array
 
 LEAST_TRAVEL = 0.005
 SETTLED = 0.001

@@ -11,13 +11,13 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.cleaning import Pause, Stroke, find_pauses
 from riem_lfd_ros.errors import DemonstrationError
+from riem_lfd_ros.geometry.poses import Array, arc_lengths, continuous, pose_distance
 from riem_lfd_ros.learning.alignment import facing, matches, partners, warp
 from riem_lfd_ros.learning.gripper_actions import find_gripper_actions
 from riem_lfd_ros.learning.tips import restored_tip
-from riem_lfd_ros.planning.kernels.layout import Indices
-from riem_lfd_ros.planning.model import KeyPose, Task
 from riem_lfd_ros.planning.routes import REPAIR_ROOM, Routes
-from riem_lfd_ros.poses import Array, arc_lengths, continuous, pose_distance
+from riem_lfd_ros.skill.arrays import Indices
+from riem_lfd_ros.skill.model import KeyPose, Task
 
 SAME_PLACE = 0.03  # metres along the motion
 # A geodesic skips a part if it misses it by this much, and is shorter by a length and a share.

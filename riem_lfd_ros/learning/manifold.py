@@ -10,8 +10,8 @@ from riem_lfd_ros.learning.metric import fit_uncertainty, flatten
 from riem_lfd_ros.learning.optimiser import Track, fit
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.kernels.geometry import QUATERNION_METRES
-from riem_lfd_ros.planning.model import Roadmap
 from riem_lfd_ros.settings import Settings
+from riem_lfd_ros.skill.model import Roadmap
 
 BATCH, BATCH_LANDMARKS = 192, 32
 RATE = 0.01

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, silu
 
-from riem_lfd_ros.planning.kernels.networks import HIDDEN_LAYERS
+from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS
 
 
 class Perceptron(nn.Module):

@@ -12,14 +12,14 @@ from riem_lfd_ros.demonstrations.cleaning import Stroke
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.summary import find_disagreements
 from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.geometry.poses import Array, angle_between, pose_distance, resample
+from riem_lfd_ros.geometry.solids import NO_OBSTACLES
 from riem_lfd_ros.learning.alignment import partners, warp
 from riem_lfd_ros.learning.optimiser import Track
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.kernels.networks import decode, encode
-from riem_lfd_ros.planning.model import Model
-from riem_lfd_ros.planning.obstacles import NO_OBSTACLES
 from riem_lfd_ros.planning.skill import Skill
-from riem_lfd_ros.poses import Array, angle_between, pose_distance, resample
+from riem_lfd_ros.skill.model import Model
 
 TRIAL_PLANS = 300
 COMPARED_POSES = 100

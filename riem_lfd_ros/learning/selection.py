@@ -14,7 +14,7 @@ from riem_lfd_ros.demonstrations.cleaning import (
 )
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.poses import pose_distance
+from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, pose_distance
 
 MOST_DEMONSTRATIONS = 500
 LONGEST_STROKE, LONGEST_TOTAL = 30.0, 250.0  # metres of pose distance
@@ -31,7 +31,7 @@ def _check(demo: object) -> Demonstration:
         isinstance(poses, np.ndarray) and poses.ndim == 2 and poses.shape[1] == 7 and len(poses)
     ):
         raise DemonstrationError(f"{demo.name}: the poses must be an (N, 7) array")
-    is_unit = np.abs(np.linalg.norm(poses[:, 3:], axis=1) - 1) < 0.05
+    is_unit = np.abs(np.linalg.norm(poses[:, 3:], axis=1) - 1) < UNIT_TOLERANCE
     if not (is_unit.all() and (np.abs(poses) < FURTHEST_POSITION).all()):
         raise DemonstrationError(
             f"{demo.name}: each pose needs a unit quaternion and a position within "

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from riem_lfd_ros.demonstrations.cleaning import SPACING, Stroke
+from riem_lfd_ros.geometry.poses import Array, continuous
 from riem_lfd_ros.learning.alignment import facing
 from riem_lfd_ros.planning.kernels.geometry import IN_METRES
-from riem_lfd_ros.poses import Array, continuous
 
 FLANK = 3  # poses on each side of a tip
 SHARP_SHARE = 0.5  # of the flanks' length, by which a sharp tip stands out from between them

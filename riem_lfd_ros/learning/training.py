@@ -14,6 +14,7 @@ from riem_lfd_ros.demonstrations.cleaning import Stroke
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.loading import common_frames
 from riem_lfd_ros.errors import SettingsError
+from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.learning import graph
 from riem_lfd_ros.learning.alignment import consensus, facing
 from riem_lfd_ros.learning.field import learn_field
@@ -25,12 +26,11 @@ from riem_lfd_ros.learning.quality import measure
 from riem_lfd_ros.learning.selection import select_strokes
 from riem_lfd_ros.learning.teacher import teacher_paths
 from riem_lfd_ros.learning.vae import PoseVae
-from riem_lfd_ros.planning.model import Model, Roadmap, Weights
 from riem_lfd_ros.planning.routes import Routes
 from riem_lfd_ros.planning.skill import Skill
-from riem_lfd_ros.planning.summary import quality_lines
-from riem_lfd_ros.poses import pose_distance
 from riem_lfd_ros.settings import PlanningSettings, Settings
+from riem_lfd_ros.skill.model import Model, Roadmap, Weights
+from riem_lfd_ros.skill.summary import quality_lines
 
 EDGE_POINTS = 5
 

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
 from riem_lfd_ros.learning.perceptron import Perceptron
-from riem_lfd_ros.planning.kernels.networks import POSE_FEATURES
-from riem_lfd_ros.planning.model import Weights
+from riem_lfd_ros.skill.arrays import POSE_FEATURES
+from riem_lfd_ros.skill.model import Weights
 
 ROWS, COLUMNS = torch.triu_indices(4, 4)
 

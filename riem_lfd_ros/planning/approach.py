@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.poses import pose_distance
+from riem_lfd_ros.geometry.solids import Scene
+from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.kernels.checks import contact
 from riem_lfd_ros.planning.kernels.corridor import nearest
 from riem_lfd_ros.planning.kernels.geometry import PATH_SPACING, Pose, keep_sign, respace
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
 from riem_lfd_ros.planning.kernels.timing import time_controls, waypoints
-from riem_lfd_ros.planning.model import Model
-from riem_lfd_ros.planning.obstacles import Scene
-from riem_lfd_ros.planning.trajectory import Plan
-from riem_lfd_ros.poses import pose_distance
+from riem_lfd_ros.skill.model import Model
 
 STRAIGHT_SPEED, STRAIGHT_ANGULAR_SPEED = 0.05, 0.25
 LONGEST_STRAIGHT = 2.0
@@ -21,7 +21,9 @@ LONGEST_STRAIGHT = 2.0
 def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, scene: Scene) -> Plan:
     """Plan by the corridor from within reach, and else slowly along a straight line."""
     if not model.task.key_poses:
-        raise PlanError("a jump or gap breaks every recording, so the start is unknown")
+        raise PlanError(
+            Code.NO_PATH, "a jump or gap breaks every recording, so the start is unknown"
+        )
     starts, limits = model.roadmap.poses[model.task.marks[:, 0]], geodesics.limits
     apart = pose_distance(starts, np.array(pose))
     goal = tuple(starts[apart.argmin()].tolist())
@@ -29,8 +31,9 @@ def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, scene: Scene) 
         return geodesics.plan(pose, goal, scene)
     if apart.min() > LONGEST_STRAIGHT:
         raise PlanError(
+            Code.OUT_OF_REACH,
             f"the nearest demonstrated start is {apart.min():.2f} m away, past the limit of "
-            f"{LONGEST_STRAIGHT:g} m for a straight move"
+            f"{LONGEST_STRAIGHT:g} m for a straight move",
         )
 
     line = np.array([pose, goal])
@@ -44,5 +47,7 @@ def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, scene: Scene) 
     table = waypoints(controls, step, slow)
     index = contact(table, scene.rows, limits.clearance + TRACE_STEP, 0.0)[1]
     if index >= 0:
-        raise PlanError(f"{scene.obstacles[index].name} blocks the straight line to the start")
+        raise PlanError(
+            Code.BLOCKED, f"{scene.obstacles[index].name} blocks the straight line to the start"
+        )
     return Plan.from_table(table, "straight")

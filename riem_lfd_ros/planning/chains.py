@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from riem_lfd_ros.planning.kernels.layout import POSE, TIME, VELOCITY
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.skill.arrays import POSE, TIME, VELOCITY
 
 QUATERNION = slice(POSE + 3, VELOCITY)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from riem_lfd_ros.geometry.solids import Obstacle, Scene
+from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.planning.kernels.checks import contact
-from riem_lfd_ros.planning.obstacles import Obstacle, Scene
-from riem_lfd_ros.planning.trajectory import Trajectory
 
 
 def first_contact(

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.poses import Array, format_pose
+from riem_lfd_ros.geometry.solids import Scene
+from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.planning.kernels.corridor import nearest
 from riem_lfd_ros.planning.kernels.geometry import Pose
 from riem_lfd_ros.planning.kernels.pipeline import (
@@ -16,11 +19,8 @@ from riem_lfd_ros.planning.kernels.pipeline import (
     timed,
 )
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, closest
-from riem_lfd_ros.planning.model import Model
-from riem_lfd_ros.planning.obstacles import Scene
 from riem_lfd_ros.planning.routes import Routes
-from riem_lfd_ros.planning.trajectory import Plan
-from riem_lfd_ros.poses import Array, format_pose
+from riem_lfd_ros.skill.model import Model
 
 BATCH_CHUNK = 64
 
@@ -90,16 +90,18 @@ class Geodesics:
         index, distance = nearest(self.shown, pose)
         if distance > self.limits.reach and not anywhere:
             raise PlanError(
+                Code.OUT_OF_REACH,
                 f"the {role} is {distance:.3f} m from the demonstrations, beyond the reach of "
                 f"{self.limits.reach:.3f} m; the nearest demonstrated pose is "
-                f"{format_pose(self.shown.poses[index])}"
+                f"{format_pose(self.shown.poses[index])}",
             )
         index, distance = closest(scene.rows, pose)
         if distance < self.limits.clearance + 2 * TRACE_STEP:
             where = "inside" if distance < 0 else f"{distance * 1e3:.1f} mm from"
             raise PlanError(
+                Code.BLOCKED,
                 f"the {role} is {where} {scene.obstacles[index].name}; the tool needs more than "
-                f"{self.limits.clearance * 1e3:.1f} mm"
+                f"{self.limits.clearance * 1e3:.1f} mm",
             )
 
     def _repaired(self, start: Pose, goal: Pose, scene: Scene) -> Plan:

@@ -7,18 +7,23 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.poses import (
+    UNIT_TOLERANCE,
+    Array,
+    angle_between,
+    format_pose,
+    pose_distance,
+)
+from riem_lfd_ros.geometry.solids import Scene
 from riem_lfd_ros.planning.kernels.geometry import Pose
-from riem_lfd_ros.planning.kernels.layout import Limits
 from riem_lfd_ros.planning.kernels.solids import push_out
-from riem_lfd_ros.planning.model import Model
-from riem_lfd_ros.planning.obstacles import Scene
-from riem_lfd_ros.poses import Array, angle_between, format_pose, pose_distance
+from riem_lfd_ros.skill.arrays import Limits
+from riem_lfd_ros.skill.model import Model
 
 # A pose, a bare position, or the name of a key pose.
 Place = ArrayLike | str
 
-UNIT_TOLERANCE = 0.05
 FURTHEST = 1e6
 SAME_POSITION = 0.01  # orientations shown this much further off than the nearest count as there
 MOVED_GOAL_TARGETS, MOVED_GOAL_STEPS, MOVED_GOAL_ROOM = 24, 12, 0.002
@@ -29,7 +34,8 @@ def key_index(model: Model, name: object) -> int:
     names = [key.name for key in model.task.key_poses]
     if not (isinstance(name, str) and name in names):
         raise PlanError(
-            f"no key pose is named {name!r:.60}; choose from: {', '.join(names) or 'none'}"
+            Code.INVALID_REQUEST,
+            f"no key pose is named {name!r:.60}; choose from: {', '.join(names) or 'none'}",
         )
     return names.index(name)
 
@@ -45,17 +51,23 @@ def _numbers(model: Model, place: Place, role: str) -> list[float]:
     if array.shape not in ((7,), (3,)):
         counted = f"{array.size} numbers" if array.ndim == 1 else f"an array of shape {array.shape}"
         given = counted if array.size > 1 else f"{place!r:.80}"
-        raise PlanError(f"the {role} must be x y z qx qy qz qw, or x y z, got {given}")
+        raise PlanError(
+            Code.INVALID_REQUEST, f"the {role} must be x y z qx qy qz qw, or x y z, got {given}"
+        )
     numbers = array.tolist()
     if not math.hypot(*numbers) < FURTHEST:
-        raise PlanError(f"the {role} must be finite and within {FURTHEST:g} m, got {numbers}")
+        raise PlanError(
+            Code.INVALID_REQUEST,
+            f"the {role} must be finite and within {FURTHEST:g} m, got {numbers}",
+        )
     if len(numbers) == 3:
         return numbers
     x, y, z, a, b, c, d = numbers
     norm = math.hypot(a, b, c, d)
     if abs(norm - 1) > UNIT_TOLERANCE:
         raise PlanError(
-            f"the {role}'s quaternion {format_pose(numbers[3:])} has length {norm:.3f}, not 1"
+            Code.INVALID_REQUEST,
+            f"the {role}'s quaternion {format_pose(numbers[3:])} has length {norm:.3f}, not 1",
         )
     return [x, y, z, a / norm, b / norm, c / norm, d / norm]
 
@@ -85,7 +97,10 @@ def _rows(places: object) -> list[Place]:
     """Return places that a number indexes; a data frame's numbers would pick its columns."""
     rows = np.asarray(places) if hasattr(places, "__array__") else places
     if isinstance(rows, str) or not isinstance(rows, Sequence | np.ndarray):
-        raise PlanError(f"starts and goals must be lists of poses, got {type(places).__name__}")
+        raise PlanError(
+            Code.INVALID_REQUEST,
+            f"starts and goals must be lists of poses, got {type(places).__name__}",
+        )
     return cast(list[Place], rows)
 
 

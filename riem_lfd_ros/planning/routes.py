@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.poses import Array, format_pose, resample
+from riem_lfd_ros.geometry.solids import NO_OBSTACLES, Scene
 from riem_lfd_ros.planning.kernels.geometry import (
     PATH_SPACING,
     Pose,
@@ -12,12 +14,10 @@ from riem_lfd_ros.planning.kernels.geometry import (
     meet_ends,
     respace,
 )
-from riem_lfd_ros.planning.kernels.layout import Indices, Limits, Shown
 from riem_lfd_ros.planning.kernels.refinement import relax
 from riem_lfd_ros.planning.kernels.search import clear_route, free_route
-from riem_lfd_ros.planning.model import Roadmap
-from riem_lfd_ros.planning.obstacles import NO_OBSTACLES, Scene
-from riem_lfd_ros.poses import Array, format_pose, resample
+from riem_lfd_ros.skill.arrays import Indices, Limits, Shown
+from riem_lfd_ros.skill.model import Roadmap
 
 # Each try asks for less room, smooths less and keeps nearer to the route: (room, rounds, spacing).
 REFINEMENTS = ((0.006, 24, PATH_SPACING), (0.002, 16, 0.004), (0.0008, 8, 0.002), (0.0, 0, 0.0005))
@@ -80,8 +80,9 @@ class Routes:
         nodes = self.nodes(start, goal)
         if not len(nodes):
             raise PlanError(
+                Code.NO_PATH,
                 f"no demonstration connects the start {format_pose(start[:3])} with the goal "
-                f"{format_pose(goal[:3])}; show a motion that joins them"
+                f"{format_pose(goal[:3])}; show a motion that joins them",
             )
         path = self.preferred(nodes, start, goal, REPAIR_ROOM)
         yield path
@@ -90,8 +91,9 @@ class Routes:
             yield self.inside(respace(path, PATH_SPACING / 2), 2 * REPAIR_ROOM)
             yield from self._refinements(self._polyline(nodes, start, goal), scene)
             raise PlanError(
+                Code.NO_PATH,
                 f"no path to {format_pose(goal[:3])} stays within the corridor of "
-                f"{self.limits.radius * 1e3:.0f} mm and {np.degrees(self.limits.angle):.0f}°"
+                f"{self.limits.radius * 1e3:.0f} mm and {np.degrees(self.limits.angle):.0f}°",
             )
         for swerves in (False, True):
             shown, edges = self.roadmap.shown, self.roadmap.edges
@@ -101,7 +103,8 @@ class Routes:
         order = np.argsort(barred)[: max(1, np.isfinite(barred).sum())]
         names = ", ".join(scene.obstacles[i].name for i in order[:5])
         raise PlanError(
-            f"no way through the corridor clears {names} by {self.limits.clearance * 1e3:.0f} mm"
+            Code.BLOCKED,
+            f"no way through the corridor clears {names} by {self.limits.clearance * 1e3:.0f} mm",
         )
 
     def _consensus(self, nodes: Indices, start: Pose, goal: Pose) -> Array:

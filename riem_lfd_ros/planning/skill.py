@@ -13,19 +13,20 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riem_lfd_ros.errors import PlanError
-from riem_lfd_ros.planning import approach, clearance, storage
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.solids import NO_OBSTACLES, Obstacle, Scene, Sphere
+from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Trajectory
+from riem_lfd_ros.planning import approach, clearance
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.kernels.geometry import Pose
-from riem_lfd_ros.planning.model import KeyPose, Model
-from riem_lfd_ros.planning.obstacles import NO_OBSTACLES, Obstacle, Scene, Sphere
-from riem_lfd_ros.planning.performance import Performance
 from riem_lfd_ros.planning.requests import Place, moved_goals, resolve, resolve_pairs
 from riem_lfd_ros.planning.takeover import checked_state, take_over
-from riem_lfd_ros.planning.trajectory import MotionState, Plan, Trajectory
 from riem_lfd_ros.planning.via import plan_through
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.planning.whole_skill import Performance
 from riem_lfd_ros.settings import Settings
+from riem_lfd_ros.skill import storage
+from riem_lfd_ros.skill.model import KeyPose, Model
 
 MAX_VIA_POSES = 256
 MAX_BATCH = 200_000
@@ -110,20 +111,28 @@ class Skill:
         """
         scene = _scene(obstacles)
         if not isinstance(via, Iterable) or isinstance(via, str):
-            raise PlanError(f"via must be a list of poses, got {via!r:.60}")
+            raise PlanError(Code.INVALID_REQUEST, f"via must be a list of poses, got {via!r:.60}")
         via = list(islice(via, MAX_VIA_POSES + 1))
         if len(via) > MAX_VIA_POSES:
-            raise PlanError(f"more than the limit of {MAX_VIA_POSES} via poses")
+            raise PlanError(
+                Code.INVALID_REQUEST, f"more than the limit of {MAX_VIA_POSES} via poses"
+            )
         if not (isinstance(tolerance, float | Real) and 0 <= tolerance < math.inf):
-            raise PlanError(f"the tolerance must be 0 or more metres, got {tolerance!r:.60}")
+            raise PlanError(
+                Code.INVALID_REQUEST,
+                f"the tolerance must be 0 or more metres, got {tolerance!r:.60}",
+            )
         if goal is None:
             if via:
-                raise PlanError("via poses need a goal")
+                raise PlanError(Code.INVALID_REQUEST, "via poses need a goal")
             state = None if start is None else self._state(start)
             return Performance(self.model, self._geodesics).plan(state, after, scene)
 
         if after is not None:
-            raise PlanError("give a goal or `after`, not both: `after` resumes the whole skill")
+            raise PlanError(
+                Code.INVALID_REQUEST,
+                "give a goal or `after`, not both: `after` resumes the whole skill",
+            )
         state = self._state(start) if isinstance(start, MotionState) else None
         first = (
             start.pose if isinstance(start, MotionState) else "start" if start is None else start
@@ -144,9 +153,13 @@ class Skill:
         if not (
             isinstance(starts, Sized) and isinstance(goals, Sized) and len(starts) == len(goals)
         ):
-            raise PlanError("starts and goals must be two lists of one length")
+            raise PlanError(
+                Code.INVALID_REQUEST, "starts and goals must be two lists of one length"
+            )
         if len(starts) > MAX_BATCH:
-            raise PlanError(f"more than the limit of {MAX_BATCH} pairs in a batch")
+            raise PlanError(
+                Code.INVALID_REQUEST, f"more than the limit of {MAX_BATCH} pairs in a batch"
+            )
         firsts, lasts, refusals = resolve_pairs(self.model, starts, goals)
         plans = self._geodesics.plan_batch(firsts, lasts, _scene(obstacles))
         for index, refusal in refusals.items():

@@ -8,14 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.solids import Obstacle, Scene
+from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory
 from riem_lfd_ros.planning.kernels.curve import state_at
-from riem_lfd_ros.planning.kernels.layout import ACCELERATION, POSE, TIME, VELOCITY
-from riem_lfd_ros.planning.obstacles import Obstacle, Scene
 from riem_lfd_ros.planning.requests import Place, resolve
 from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.planning.stopping import braking_time, stop_along
-from riem_lfd_ros.planning.trajectory import MotionState, Trajectory
+from riem_lfd_ros.skill.arrays import ACCELERATION, POSE, TIME, VELOCITY
 
 REPLAN_PERIOD = 0.1
 LONGEST_STEP = 0.1
@@ -78,7 +78,10 @@ class Stepper:
     def step(self, seconds: float = 0.001) -> MotionState:
         """Advance, and return the state to command."""
         if not 0 < seconds <= LONGEST_STEP:
-            raise PlanError(f"a step must be above 0 and at most {LONGEST_STEP} s, got {seconds}")
+            raise PlanError(
+                Code.INVALID_REQUEST,
+                f"a step must be above 0 and at most {LONGEST_STEP} s, got {seconds}",
+            )
         if self._stale and self._since_planning >= REPLAN_PERIOD:
             self._replan()
         if self._time >= self._brake_at:

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.planning.kernels.curve import state_at
-from riem_lfd_ros.planning.kernels.layout import ACCELERATION, TIME, VELOCITY
-from riem_lfd_ros.planning.trajectory import Trajectory
-from riem_lfd_ros.poses import Array
 from riem_lfd_ros.settings import PlanningSettings
+from riem_lfd_ros.skill.arrays import ACCELERATION, TIME, VELOCITY
 
 STEPS = 50  # in the time that braking from full speed takes
 RAMP_STEPS = 8  # over which the braking builds up, and dies down

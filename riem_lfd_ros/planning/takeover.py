@@ -9,16 +9,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array
+from riem_lfd_ros.geometry.solids import Scene
+from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Trajectory, from_coordinates
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.kernels.corridor import nearest
 from riem_lfd_ros.planning.kernels.geometry import Pose
-from riem_lfd_ros.planning.kernels.layout import Limits
 from riem_lfd_ros.planning.kernels.timing import SHORTEST_STEP
-from riem_lfd_ros.planning.obstacles import Scene
-from riem_lfd_ros.planning.trajectory import MotionState, Plan, Trajectory, from_coordinates
 from riem_lfd_ros.planning.via import keeps_promises
-from riem_lfd_ros.poses import METRES_PER_RADIAN, Array
+from riem_lfd_ros.skill.arrays import Limits
 
 BRAKING_SHARE = 0.9  # of the acceleration limits
 GENTLE_RAMP = 0.08  # seconds over which an ordinary plan's acceleration builds up
@@ -34,11 +34,15 @@ def checked_state(state: MotionState, pose: Pose, limits: Limits) -> MotionState
     try:
         velocity, acceleration = np.array(state[1:], dtype=float).reshape(2, 6)
     except (TypeError, ValueError):
-        raise PlanError("the start's velocity and acceleration need six numbers each") from None
+        raise PlanError(
+            Code.INVALID_REQUEST, "the start's velocity and acceleration need six numbers each"
+        ) from None
     sizes = np.linalg.norm([velocity[:3], acceleration[:3], velocity[3:], acceleration[3:]], axis=1)
     for size, limit, unit in zip(sizes, limits, ("m/s", "m/s²", "rad/s", "rad/s²"), strict=False):
         if not size <= limit:
-            raise PlanError(f"the start has {size:.3f} {unit}, past the limit of {limit:g} {unit}")
+            raise PlanError(
+                Code.LIMITS, f"the start has {size:.3f} {unit}, past the limit of {limit:g} {unit}"
+            )
     return MotionState(np.array(pose), velocity, acceleration)
 
 
@@ -112,7 +116,9 @@ def take_over(
     gentle = _stopping_time(np.array([speeds[0], 0, 0, speeds[1], 0, 0]), limits)
 
     speed = np.linalg.norm(state.velocity[:3])
-    refusal = PlanError(f"at {speed:.2f} m/s the tool cannot turn onto a new path in time")
+    refusal = PlanError(
+        Code.LIMITS, f"at {speed:.2f} m/s the tool cannot turn onto a new path in time"
+    )
     for least, ramp in ((gentle, GENTLE_RAMP), (0.0, SHORTEST_STEP)):
         brake = _Brake(state, limits, least, ramp)
         try:

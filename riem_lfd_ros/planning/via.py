@@ -5,17 +5,17 @@ from itertools import pairwise
 
 import numpy as np
 
+from riem_lfd_ros.geometry.poses import Array, pose_distance
+from riem_lfd_ros.geometry.solids import Scene
+from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.planning.chains import joint_source, then
 from riem_lfd_ros.planning.geodesics import Geodesics, Leg
 from riem_lfd_ros.planning.kernels.checks import contact, leaves_corridor, limit_use
 from riem_lfd_ros.planning.kernels.corridor import allowance_at
 from riem_lfd_ros.planning.kernels.geometry import IN_METRES, Pose, keep_sign, travelled
-from riem_lfd_ros.planning.kernels.layout import POSE, VELOCITY
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
 from riem_lfd_ros.planning.kernels.timing import shown_slowness, time_controls, waypoints
-from riem_lfd_ros.planning.obstacles import Scene
-from riem_lfd_ros.planning.trajectory import Plan
-from riem_lfd_ros.poses import Array, pose_distance
+from riem_lfd_ros.skill.arrays import POSE, VELOCITY
 
 TURNS_BACK = np.cos(np.radians(135))
 HEADING_POINTS = 3

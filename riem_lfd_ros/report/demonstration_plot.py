@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from riem_lfd_ros.demonstrations.cleaning import find_breaks
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
-from riem_lfd_ros.poses import angle_between
+from riem_lfd_ros.geometry.poses import angle_between
 from riem_lfd_ros.report.saving import save_figure
 
 MOST_POINTS = 2000

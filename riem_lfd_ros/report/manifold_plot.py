@@ -7,10 +7,10 @@ import torch
 from matplotlib.figure import Figure, SubFigure
 
 from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.learning.metric import magnification
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.skill import Skill
-from riem_lfd_ros.poses import Array
 
 GRID = 110
 MARGIN = 0.08  # metres around the demonstrations

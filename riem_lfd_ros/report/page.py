@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from riem_lfd_ros.errors import PlanError, RiemLfdError
 from riem_lfd_ros.files import replacing
 from riem_lfd_ros.planning.skill import Skill
-from riem_lfd_ros.planning.summary import figure_lines, task_lines, verdict
 from riem_lfd_ros.report.manifold_plot import losses_figure, manifold_figure
 from riem_lfd_ros.report.plan_plot import plan_figure
+from riem_lfd_ros.skill.summary import figure_lines, task_lines, verdict
 
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem;

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure, SubFigure
 from scipy.spatial.transform import Rotation
 
+from riem_lfd_ros.geometry.poses import resample
+from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.planning.skill import Skill
-from riem_lfd_ros.planning.trajectory import Trajectory
-from riem_lfd_ros.poses import resample
 from riem_lfd_ros.report.saving import save_figure
 
 SHOWN_COLOUR, PLAN_COLOUR, LIMIT_COLOUR = "0.7", "#1b1b6f", "#c0392b"

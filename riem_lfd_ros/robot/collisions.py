@@ -7,8 +7,8 @@ import coal
 import numpy as np
 import pinocchio as pin
 
-from riem_lfd_ros.planning.obstacles import BOX, KIND, SPHERE, Obstacle, obstacle_rows
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.solids import BOX, KIND, SPHERE, Obstacle, obstacle_rows
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.contacts import Contact, advance, distances, fine_times
 from riem_lfd_ros.robot.route import JointCurve

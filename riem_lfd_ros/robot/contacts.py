@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riem_lfd_ros.planning.obstacles import (
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.solids import (
     AXES,
     BOX,
     CENTRE,
@@ -15,8 +16,7 @@ from riem_lfd_ros.planning.obstacles import (
     Obstacle,
     obstacle_rows,
 )
-from riem_lfd_ros.planning.trajectory import Trajectory
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.robot.route import subdivided
 
 # A contact is missed only if it is shallower than half of this.

@@ -2,9 +2,15 @@
 
 import numpy as np
 
-from riem_lfd_ros.errors import PlanError
-from riem_lfd_ros.planning.trajectory import Trajectory
-from riem_lfd_ros.poses import METRES_PER_RADIAN, Array, format_pose, interpolate, pose_distance
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.poses import (
+    METRES_PER_RADIAN,
+    Array,
+    format_pose,
+    interpolate,
+    pose_distance,
+)
+from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.route import JointCurve, JointState, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
@@ -53,8 +59,9 @@ def follow(arm: Arm, tool: Trajectory, start: JointState, settings: FollowerSett
         if (beyond := (state.position < low) | (state.position > high)).any():
             joint = int(beyond.argmax())
             raise PlanError(
+                Code.KINEMATICS,
                 f"{arm.joint_names[joint]} reaches its limit {place(tool, time)}: it would be at "
-                f"{state.position[joint]:.3f} of {arm.lower[joint]:.3f} to {arm.upper[joint]:.3f}"
+                f"{state.position[joint]:.3f} of {arm.lower[joint]:.3f} to {arm.upper[joint]:.3f}",
             )
         states.append(state)
     curve = JointCurve(tool.times, *map(np.array, zip(*states, strict=True)))
@@ -72,7 +79,7 @@ def reach(arm: Arm, pose: Array, seed: Array) -> Array:
             arm, joints + joint_velocity(arm, joints, arm.error(joints, target)), target
         )
         if solved is None or (solved < arm.lower).any() or (solved > arm.upper).any():
-            raise PlanError(f"the arm cannot reach {format_pose(pose)}")
+            raise PlanError(Code.KINEMATICS, f"the arm cannot reach {format_pose(pose)}")
         joints = solved
     return joints
 
@@ -122,4 +129,6 @@ def _check_between_knots(arm: Arm, tool: Trajectory, curve: JointCurve) -> None:
 
 
 def _cannot_follow(tool: Trajectory, time: float) -> PlanError:
-    return PlanError(f"the path leaves the arm's reach or is singular {place(tool, time)}")
+    return PlanError(
+        Code.KINEMATICS, f"the path leaves the arm's reach or is singular {place(tool, time)}"
+    )

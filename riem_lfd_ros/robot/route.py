@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riem_lfd_ros.planning.trajectory import QUINTIC_HERMITE, Stop, Trajectory
-from riem_lfd_ros.poses import Array, continuous, format_pose
+from riem_lfd_ros.geometry.poses import Array, continuous, format_pose
+from riem_lfd_ros.geometry.trajectory import QUINTIC_HERMITE, Stop, Trajectory
 
 # A knot this close to a cut would leave an interval that holds only rounding error.
 SHORTEST_INTERVAL = 1e-4

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import BSpline
 
-from riem_lfd_ros.errors import PlanError
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.robot.route import Route, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
 
@@ -86,10 +86,12 @@ def slowed(route: Route, limits: JointLimits | None, settings: FollowerSettings)
     loads = demand.loads(settings.brake_time)
     needed = _needed_slowness(demand, settings.brake_time)
     if needed.max() >= MAX_SLOWNESS:
-        raise PlanError(f"even {MAX_SLOWNESS:.0f} times slower, {_worst(route, demand, loads)}")
+        raise PlanError(
+            Code.LIMITS, f"even {MAX_SLOWNESS:.0f} times slower, {_worst(route, demand, loads)}"
+        )
     result = _stretched(route, _envelope(demand.times, needed, route.tool.velocities[0].any()))
     if problem := excess(result, limits, settings):
-        raise PlanError(f"the plan cannot be slowed in time: {problem}")
+        raise PlanError(Code.LIMITS, f"the plan cannot be slowed in time: {problem}")
     return result
 
 

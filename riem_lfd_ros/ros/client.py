@@ -17,13 +17,13 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
-from riem_lfd_ros.errors import PlanError, RiemLfdError
-from riem_lfd_ros.planning.obstacles import UPRIGHT
-from riem_lfd_ros.robot.order import format_id
-from riem_lfd_ros.robot.outcome import State, Status
+from riem_lfd_ros.errors import Code, PlanError, RiemLfdError
+from riem_lfd_ros.execution.protocol import format_id
+from riem_lfd_ros.execution.status import State, Status
+from riem_lfd_ros.geometry.solids import UPRIGHT
+from riem_lfd_ros.ros.common.running import waiting_messages
+from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, find_id, from_status
 from riem_lfd_ros.ros.messages import KEY_POSE_FRAME, TRAJECTORY_TOPIC, nanoseconds, to_pose
-from riem_lfd_ros.ros.running import waiting_messages
-from riem_lfd_ros.ros.status import STATUS_QOS, STATUS_TOPIC, find_id, from_status
 
 PLAN, TO_START = "plan_geodesic", "riem_lfd/plan_to_start"
 EXECUTE, STOP = "riem_lfd/execute", "riem_lfd/stop"
@@ -232,9 +232,14 @@ def _goal_pose(goal: ArrayLike) -> np.ndarray:
     except (TypeError, ValueError):
         numbers = np.empty(0)
     if numbers.shape not in ((3,), (7,)) or not np.isfinite(numbers).all():
-        raise PlanError(f"a goal is x y z, or x y z qx qy qz qw, got {goal!r}")
+        raise PlanError(
+            Code.INVALID_REQUEST, f"a goal is x y z, or x y z qx qy qz qw, got {goal!r}"
+        )
     if numbers.shape == (7,):
         return np.r_[numbers[:3], -numbers[3:] if tuple(numbers[3:]) == UPRIGHT else numbers[3:]]
     if not numbers.any():
-        raise PlanError("the position 0 0 0 needs an orientation; a message reads it as no goal")
+        raise PlanError(
+            Code.INVALID_REQUEST,
+            "the position 0 0 0 needs an orientation; a message reads it as no goal",
+        )
     return np.r_[numbers, UPRIGHT]

@@ -16,13 +16,13 @@ from rclpy.signals import SignalHandlerOptions
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from riem_lfd_ros import Skill
-from riem_lfd_ros.errors import PlanError, RiemLfdError
-from riem_lfd_ros.planning.trajectory import Trajectory
-from riem_lfd_ros.poses import Array, format_pose, pose_distance
+from riem_lfd_ros.errors import Code, PlanError, RiemLfdError
+from riem_lfd_ros.execution.status import Status
+from riem_lfd_ros.geometry.poses import Array, format_pose, pose_distance
+from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.report.plan_plot import save_plan_plot
-from riem_lfd_ros.robot.outcome import Status
 from riem_lfd_ros.ros import messages
-from riem_lfd_ros.ros.status import STATUS_QOS, STATUS_TOPIC, from_status
+from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, from_status
 from riem_lfd_ros.sim.processes import Processes, Program, keep_on_loopback
 
 # The first start compiles the kernels.
@@ -69,7 +69,7 @@ class DemoClient(Node):
 
         self._wait(lambda: bool(reports()), REPLY_SECONDS, "the status")
         if not path.poses:
-            raise PlanError(str(reports()[0]))
+            raise PlanError(Code.NO_PATH, str(reports()[0]))
         self._wait(lambda: bool(self._trajectories), REPLY_SECONDS, "the trajectory")
         return reports()[0], messages.from_trajectory(self._trajectories[0]).trajectory, seconds
 
@@ -92,7 +92,7 @@ def run_demo(folder: Path, plot: Path | None) -> None:
     os.environ["ROS_DOMAIN_ID"] = str(215 + os.getpid() % 15)
     namespace = f"/demo_{os.getpid()}"
     quoted = yaml.safe_dump(str(folder), default_style='"', width=sys.maxsize).strip()
-    command = [sys.executable, "-m", "riem_lfd_ros.ros.planner_node", "--ros-args"]
+    command = [sys.executable, "-m", "riem_lfd_ros.ros.planner.node", "--ros-args"]
     options = ["-r", f"__ns:={namespace}", "-p", f"skill:={quoted}"]
     processes = Processes()
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)

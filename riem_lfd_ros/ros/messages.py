@@ -15,10 +15,10 @@ from nav_msgs.msg import Path
 from std_msgs.msg import Header
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
-from riem_lfd_ros.errors import PlanError
-from riem_lfd_ros.planning.trajectory import MotionState, Stop, Trajectory
-from riem_lfd_ros.poses import Array, continuous
-from riem_lfd_ros.robot.order import NANOSECONDS, Commanded, Offer, Order, Takeover
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.execution.protocol import NANOSECONDS, Commanded, Offer, Order, Takeover
+from riem_lfd_ros.geometry.poses import Array, continuous
+from riem_lfd_ros.geometry.trajectory import MotionState, Stop, Trajectory
 
 TRAJECTORY_TOPIC = "riem_lfd/trajectory"
 COMMANDED_TOPIC = "riem_lfd/commanded"
@@ -100,11 +100,14 @@ def to_trajectory(order: Order) -> MultiDOFJointTrajectory:
 def from_trajectory(message: MultiDOFJointTrajectory) -> Order:
     """Return the order in a message, or raise `PlanError` where it is malformed."""
     if not 2 <= len(message.points) <= MAX_WAYPOINTS:
-        raise PlanError(f"a plan needs 2 to {MAX_WAYPOINTS} waypoints, got {len(message.points)}")
+        raise PlanError(
+            Code.INVALID_REQUEST,
+            f"a plan needs 2 to {MAX_WAYPOINTS} waypoints, got {len(message.points)}",
+        )
     notes = _notes(message)
     times, poses, velocities, accelerations = _waypoints(message)
     if times[0] != 0 or not (np.diff(times) > 0).all():
-        raise PlanError("a plan's times must rise strictly from 0")
+        raise PlanError(Code.INVALID_REQUEST, "a plan's times must rise strictly from 0")
     try:
         stops = tuple(_stop(entry, times) for entry in notes.pop("stops", ()))
         takeover = notes.pop("takeover", None)
@@ -114,11 +117,14 @@ def from_trajectory(message: MultiDOFJointTrajectory) -> Order:
                 raise ValueError("the takeover's moment is no time")
         confirm = bool(notes.pop("confirm", False))
     except (KeyError, TypeError, ValueError, OverflowError) as error:
-        raise PlanError(f"the plan's notes are malformed: {error}") from error
+        raise PlanError(Code.INVALID_REQUEST, f"the plan's notes are malformed: {error}") from error
     if notes:
-        raise PlanError(f"the plan has notes that this version does not know: {', '.join(notes)}")
+        raise PlanError(
+            Code.INVALID_REQUEST,
+            f"the plan has notes that this version does not know: {', '.join(notes)}",
+        )
     if (np.diff([stop.time for stop in stops]) < 0).any():
-        raise PlanError("the plan's key poses are out of order")
+        raise PlanError(Code.INVALID_REQUEST, "the plan's key poses are out of order")
     return Order(
         nanoseconds(message.header.stamp),
         message.header.frame_id,
@@ -151,7 +157,9 @@ def from_commanded(message: MultiDOFJointTrajectory) -> Commanded:
             progress = str(notes["completed_at_takeover"]), float(notes["time_at_takeover"])
             offer = Offer(takeover, states[1], *progress)
     except (KeyError, TypeError, ValueError, OverflowError) as error:
-        raise PlanError(f"the commanded state's notes are malformed: {error}") from error
+        raise PlanError(
+            Code.INVALID_REQUEST, f"the commanded state's notes are malformed: {error}"
+        ) from error
     return Commanded(stamp, plan_id, completed, states[0] if states else None, offer)
 
 
@@ -193,29 +201,44 @@ def _notes(message: MultiDOFJointTrajectory) -> dict[str, Any]:
     if len(names) == 1:
         return {}
     if len(names) != 2 or not names[1].startswith(NOTES_PREFIX):
-        raise PlanError(f"a plan moves one tool frame, but this one names {len(names)} joints")
+        raise PlanError(
+            Code.INVALID_REQUEST,
+            f"a plan moves one tool frame, but this one names {len(names)} joints",
+        )
     if len(names[1]) > MAX_NOTES_LENGTH:
-        raise PlanError(f"the plan's notes are over the limit of {MAX_NOTES_LENGTH} characters")
+        raise PlanError(
+            Code.INVALID_REQUEST,
+            f"the plan's notes are over the limit of {MAX_NOTES_LENGTH} characters",
+        )
     try:
         return {**json.loads(names[1].removeprefix(NOTES_PREFIX))}
     except (ValueError, TypeError, RecursionError) as error:
-        raise PlanError(f"the plan's notes are malformed: {error}") from error
+        raise PlanError(Code.INVALID_REQUEST, f"the plan's notes are malformed: {error}") from error
 
 
 def _waypoints(message: MultiDOFJointTrajectory) -> tuple[Array, Array, Array, Array]:
     rows = np.empty((len(message.points), 20))
     for index, point in enumerate(message.points):
         if not (point.transforms and point.velocities and point.accelerations):
-            raise PlanError(f"waypoint {index} lacks a pose, a velocity or an acceleration")
+            raise PlanError(
+                Code.INVALID_REQUEST,
+                f"waypoint {index} lacks a pose, a velocity or an acceleration",
+            )
         pose = point.transforms[0]
         rows[index, 0] = nanoseconds(point.time_from_start) / NANOSECONDS
         rows[index, 1:8] = *_xyz(pose.translation), *_xyz(pose.rotation), pose.rotation.w
         rows[index, 8:14] = from_twist(point.velocities[0])
         rows[index, 14:] = from_twist(point.accelerations[0])
     if (wild := ~(np.abs(rows) < 1e6).all(axis=1)).any():
-        raise PlanError(f"waypoint {wild.argmax()} holds a number that is not finite or is huge")
+        raise PlanError(
+            Code.INVALID_REQUEST,
+            f"waypoint {wild.argmax()} holds a number that is not finite or is huge",
+        )
     if (skewed := np.abs(np.linalg.norm(rows[:, 4:8], axis=1) - 1) > 0.01).any():
-        raise PlanError(f"the quaternion of waypoint {skewed.argmax()} is not of unit length")
+        raise PlanError(
+            Code.INVALID_REQUEST,
+            f"the quaternion of waypoint {skewed.argmax()} is not of unit length",
+        )
     times, *others = (np.ascontiguousarray(part) for part in np.split(rows, [1, 8, 14], axis=1))
     return times[:, 0], others[0], others[1], others[2]
 

@@ -17,13 +17,13 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from riem_lfd_ros import Skill
-from riem_lfd_ros.poses import format_pose
-from riem_lfd_ros.robot.outcome import State
+from riem_lfd_ros.execution.status import State
+from riem_lfd_ros.geometry.poses import format_pose
+from riem_lfd_ros.ros.common.obstacle_markers import OBSTACLES_TOPIC
+from riem_lfd_ros.ros.common.parameters import declare
+from riem_lfd_ros.ros.common.running import run_node
+from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, from_status
 from riem_lfd_ros.ros.messages import from_pose
-from riem_lfd_ros.ros.obstacle_markers import OBSTACLES_TOPIC
-from riem_lfd_ros.ros.parameters import declare
-from riem_lfd_ros.ros.running import run_node
-from riem_lfd_ros.ros.status import STATUS_QOS, STATUS_TOPIC, from_status
 from riem_lfd_ros.sim import franka
 from riem_lfd_ros.sim.gazebo import SimulationError
 from riem_lfd_ros.sim.panda import ARM_JOINTS, BASE_FRAME, TOOL_FRAME

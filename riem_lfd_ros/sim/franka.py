@@ -93,7 +93,7 @@ def programs(
 
     def node(name: str, parameters: Mapping[str, Any], defaults: Path) -> Program:
         options = ros(name, {"use_sim_time": True, **parameters}, defaults, *users)
-        return Program(f"the {name}", [*_python_module(f"{name}_node"), *options])
+        return Program(f"the {name}", [*_python_module(f"{name}.node"), *options])
 
     planner = {name: getattr(arguments, name) for name in ("skill", "base_frame", "tool_frame")}
     # A skill that comes back to its start is otherwise ambiguous there.
@@ -127,7 +127,7 @@ def programs(
         chosen.append(Program("ros_gz_bridge", [bridge, *ros("bridge", bridged)]))
     else:
         options = ros("relay", {**bridged, "tf_tool_frame": "" if publisher else TOOL_FRAME})
-        command = [*_python_module("gazebo_relay"), *options]
+        command = [*_python_module("sim.gazebo_relay"), *options]
         chosen.append(Program("the relay", command, gazebo.bindings_environment(os.environ)))
     if arguments.rviz:
         if (rviz := find_ros_executable("rviz2", "rviz2")) is None:

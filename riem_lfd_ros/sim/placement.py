@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from riem_lfd_ros.errors import PlanError
-from riem_lfd_ros.poses import Array, format_pose, resample
+from riem_lfd_ros.geometry.poses import Array, format_pose, resample
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.inverse_kinematics import reach
 from riem_lfd_ros.sim.gazebo import SimulationError

@@ -12,9 +12,9 @@ from support.ros import wait_until
 from support.skills import example_skill
 
 from riem_lfd_ros.demonstrations.synthetic import POST
-from riem_lfd_ros.robot.outcome import State
+from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.ros import messages
-from riem_lfd_ros.ros.status import find_id
+from riem_lfd_ros.ros.common.status import find_id
 
 pytestmark = pytest.mark.gazebo
 

@@ -27,7 +27,12 @@ def robot(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a <%= folder %> & so on")
     world = write_world(folder, JOINTS, [block_model(*BLOCK), obstacle_model([0.5, 0.6, 0.3])])
     server = [gazebo.executable, "sim", "-s", "-r", world]
-    relay = [sys.executable, "-m", "riem_lfd_ros.ros.gazebo_relay", *ros_arguments({}, namespace)]
+    relay = [
+        sys.executable,
+        "-m",
+        "riem_lfd_ros.ros.sim.gazebo_relay",
+        *ros_arguments({}, namespace),
+    ]
     with (
         Process(server, gazebo.environment(os.environ)) as simulator,
         Process(relay, gazebo.bindings_environment(os.environ)) as relaying,

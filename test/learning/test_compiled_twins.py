@@ -6,11 +6,11 @@ from hypothesis import given
 from support.motions import near_example
 from support.skills import example_skill
 
+from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.learning.field import GeodesicField
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.kernels.corridor import nearest
 from riem_lfd_ros.planning.kernels.networks import decode, encode, integrate
-from riem_lfd_ros.poses import pose_distance
 
 MODEL = example_skill().model
 NETS, VAE = MODEL.networks, PoseVae.from_weights(MODEL.vae)

@@ -8,9 +8,9 @@ from support.skills import example_skill
 
 from benchmarks.promises import Judge, distances
 from riem_lfd_ros import Box, Cylinder, PlanError, Sphere, Trajectory
+from riem_lfd_ros.geometry.solids import Scene
 from riem_lfd_ros.planning.clearance import first_contact
 from riem_lfd_ros.planning.kernels.solids import closest
-from riem_lfd_ros.planning.obstacles import Scene
 
 SKILL = example_skill()
 JUDGE = Judge(SKILL)

@@ -7,9 +7,9 @@ from support.skills import example_skill
 
 from benchmarks.promises import Judge, distances, limit_use
 from riem_lfd_ros import Box, MotionState, PlanError, Stepper
+from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.planning.stepper import BRAKING_RESERVE
 from riem_lfd_ros.planning.stopping import braking_time, stop_along
-from riem_lfd_ros.poses import pose_distance
 
 SKILL = example_skill().with_settings(pace=20)  # as fast as the limits allow
 JUDGE, SETTINGS = Judge(SKILL), SKILL.settings.planning

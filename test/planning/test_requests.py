@@ -12,7 +12,7 @@ from support.skills import example_skill
 
 from benchmarks.promises import Judge
 from riem_lfd_ros import Plan, PlanError, SettingsError, Skill, Sphere
-from riem_lfd_ros.poses import arc_lengths, pose_distance
+from riem_lfd_ros.geometry.poses import arc_lengths, pose_distance
 
 SKILL = example_skill()
 JUDGE = Judge(SKILL)

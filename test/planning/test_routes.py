@@ -9,13 +9,13 @@ from scipy.sparse.csgraph import dijkstra
 from support.motions import near_example
 from support.skills import example_skill
 
+from riem_lfd_ros.geometry.poses import pose_distance
+from riem_lfd_ros.geometry.solids import NO_OBSTACLES
 from riem_lfd_ros.planning.kernels.pipeline import keeps_clear, timed
 from riem_lfd_ros.planning.kernels.search import costs_to_go, entry_costs, free_route
-from riem_lfd_ros.planning.model import Roadmap
-from riem_lfd_ros.planning.obstacles import NO_OBSTACLES
 from riem_lfd_ros.planning.routes import Routes
-from riem_lfd_ros.poses import pose_distance
 from riem_lfd_ros.settings import PlanningSettings
+from riem_lfd_ros.skill.model import Roadmap
 
 ROADMAP = example_skill().model.roadmap
 EVERY_EDGE_OPEN = ROADMAP.limits(PlanningSettings(corridor_radius=0.5, corridor_degrees=90))

@@ -7,7 +7,7 @@ from support.skills import example_skill
 
 from benchmarks.promises import Judge
 from riem_lfd_ros import Box, PlanError
-from riem_lfd_ros.poses import pose_distance
+from riem_lfd_ros.geometry.poses import pose_distance
 
 SKILL = example_skill()
 JUDGE = Judge(SKILL)

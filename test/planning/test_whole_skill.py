@@ -6,8 +6,8 @@ from support.motions import learn, shown
 
 from benchmarks.promises import Judge
 from riem_lfd_ros import DemonstrationError, PlanError
-from riem_lfd_ros.planning.summary import task_lines
-from riem_lfd_ros.poses import arc_lengths, pose_distance
+from riem_lfd_ros.geometry.poses import arc_lengths, pose_distance
+from riem_lfd_ros.skill.summary import task_lines
 
 HOME, ABOVE, BLOCK = (0.4, -0.2, 0.3, 0), (0.5, -0.1, 0.2, 0), (0.5, -0.1, 0.05, 0)
 SHOW, OVER, PLACE = (0.45, 0.05, 0.3, 0.3), (0.5, 0.2, 0.2, 0), (0.5, 0.2, 0.05, 0)

@@ -5,12 +5,12 @@ import pytest
 from support.arm import BASE, HOME, JOINTS, TOOL, VELOCITY, line, panda
 
 from riem_lfd_ros.errors import SettingsError
-from riem_lfd_ros.poses import pose_distance
+from riem_lfd_ros.execution.follower.joint_solver import JointSolver
+from riem_lfd_ros.execution.follower.solver import Start
+from riem_lfd_ros.execution.protocol import Order
+from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.robot.arm import MAX_URDF_BYTES, Arm
-from riem_lfd_ros.robot.joint_solver import JointSolver
-from riem_lfd_ros.robot.order import Order
 from riem_lfd_ros.robot.settings import FollowerSettings
-from riem_lfd_ros.robot.solver import Start
 
 BALL = '<collision><geometry><sphere radius="0.03"/></geometry></collision>'
 

@@ -13,9 +13,9 @@ from support.skills import example_skill
 from support.stand_in import StandIn
 
 from riem_lfd_ros.errors import PlanError
-from riem_lfd_ros.poses import format_pose, pose_distance
+from riem_lfd_ros.execution.status import State
+from riem_lfd_ros.geometry.poses import format_pose, pose_distance
 from riem_lfd_ros.robot.inverse_kinematics import reach
-from riem_lfd_ros.robot.outcome import State
 from riem_lfd_ros.ros.client import Client, ConnectionLostError
 
 
@@ -28,7 +28,7 @@ def shown():
 def running():
     with StandIn(auto_execute=False) as robot:
         options = {"use_sim_time": True, "max_pose_age": 60}
-        robot.planner = robot.start("riem_lfd_ros.ros.planner_node", options)
+        robot.planner = robot.start("riem_lfd_ros.ros.planner.node", options)
         robot.start_follower()
         wait_until(lambda: any("follower" in r.values for r in robot.reports), 600)
         yield robot

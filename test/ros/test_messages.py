@@ -6,11 +6,11 @@ from rclpy.serialization import deserialize_message, serialize_message
 from support.arm import BASE, SECOND, TOOL, line, pick_and_place
 
 from riem_lfd_ros.errors import PlanError
-from riem_lfd_ros.planning.trajectory import Trajectory
-from riem_lfd_ros.robot.order import Commanded, Offer, Order, Takeover, format_id, next_id
-from riem_lfd_ros.robot.outcome import State, Status
+from riem_lfd_ros.execution.protocol import Commanded, Offer, Order, Takeover, format_id, next_id
+from riem_lfd_ros.execution.status import State, Status
+from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.ros import messages
-from riem_lfd_ros.ros.status import find_id, from_status, to_status
+from riem_lfd_ros.ros.common.status import find_id, from_status, to_status
 
 START = np.array([0.4, 0.0, 0.3, 1.0, 0.0, 0.0, 0.0])
 ID = 1_800_000_000 * SECOND + 7

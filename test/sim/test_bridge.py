@@ -1,6 +1,6 @@
 import pytest
 
-from riem_lfd_ros.ros.gazebo_relay import CONVERSIONS
+from riem_lfd_ros.ros.sim.gazebo_relay import CONVERSIONS
 from riem_lfd_ros.sim.bridge import bundled_bridge_file, read_bridge_file
 from riem_lfd_ros.sim.gazebo import SimulationError
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation
 
-from riem_lfd_ros.planning.trajectory import MotionState, Stop, Trajectory
-from riem_lfd_ros.poses import multiply
+from riem_lfd_ros.geometry.poses import multiply
+from riem_lfd_ros.geometry.trajectory import MotionState, Stop, Trajectory
 from riem_lfd_ros.robot.arm import Arm
 
 BASE, TOOL = "panda_link0", "panda_hand_tcp"

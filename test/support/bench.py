@@ -17,13 +17,13 @@ from support.arm import (
     panda,
 )
 
-from riem_lfd_ros.robot.follower import Follower
-from riem_lfd_ros.robot.gripper import PositionGripper
-from riem_lfd_ros.robot.joint_solver import JointSolver
-from riem_lfd_ros.robot.order import Order, next_id
-from riem_lfd_ros.robot.rig import Measured, Rig
+from riem_lfd_ros.execution.follower.follower import Follower
+from riem_lfd_ros.execution.follower.gripper import PositionGripper
+from riem_lfd_ros.execution.follower.joint_solver import JointSolver
+from riem_lfd_ros.execution.follower.rig import Measured, Rig
+from riem_lfd_ros.execution.follower.solver import Solver
+from riem_lfd_ros.execution.protocol import Order, next_id
 from riem_lfd_ros.robot.settings import FollowerSettings
-from riem_lfd_ros.robot.solver import Solver
 
 EPOCH = 1_800_000_000 * SECOND + 3_456_789
 

@@ -19,11 +19,11 @@ from std_srvs.srv import Trigger
 from support.ros import Probe, start_node, unique_namespace, wait_until
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint, MultiDOFJointTrajectory
 
-from riem_lfd_ros.poses import angle_between, resample
+from riem_lfd_ros.geometry.poses import angle_between, resample
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.inverse_kinematics import reach
 from riem_lfd_ros.ros import messages
-from riem_lfd_ros.ros.status import STATUS_QOS, STATUS_TOPIC, find_id, from_status
+from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, find_id, from_status
 from riem_lfd_ros.sim import panda
 from riem_lfd_ros.sim.franka import find_parts
 from riem_lfd_ros.sim.gazebo import SimulationError

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from support.skills import QUICK, example_skill
 
 from riem_lfd_ros import Demonstration, train
-from riem_lfd_ros.poses import continuous
+from riem_lfd_ros.geometry.poses import continuous
 
 DOWN = Rotation.from_quat([1, 0, 0, 0])
 

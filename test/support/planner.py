@@ -13,10 +13,10 @@ from support.ros import Probe, start_node, unique_namespace, wait_until
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 from visualization_msgs.msg import Marker, MarkerArray
 
-from riem_lfd_ros.robot.order import Order
-from riem_lfd_ros.robot.outcome import State, Status
+from riem_lfd_ros.execution.protocol import Order
+from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.ros import messages
-from riem_lfd_ros.ros.status import STATUS_QOS, STATUS_TOPIC, from_status
+from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, from_status
 
 BASE, TOOL = "panda_link0", "panda_hand_tcp"
 
@@ -59,7 +59,7 @@ class Planner:
         namespace, (parameters, options) = unique_namespace(), self._start
         with ExitStack() as stack:
             self.process = stack.enter_context(
-                start_node("riem_lfd_ros.ros.planner_node", parameters, namespace, **options)
+                start_node("riem_lfd_ros.ros.planner.node", parameters, namespace, **options)
             )
             self.probe = probe = stack.enter_context(Probe(namespace))
             self.trajectories = probe.collect(MultiDOFJointTrajectory, messages.TRAJECTORY_TOPIC)

@@ -14,7 +14,7 @@ from std_srvs.srv import Trigger
 from support.ros import Probe, start_node, unique_namespace, wait_until
 
 from riem_lfd_ros.demonstrations.synthetic import BASE_FRAME, cup_around_post
-from riem_lfd_ros.ros.running import run_node
+from riem_lfd_ros.ros.common.running import run_node
 
 
 def pose_message(pose, nanoseconds, frame):
@@ -95,7 +95,7 @@ def running_recorder(folder, namespace="", **parameters):
     namespace = namespace or unique_namespace()
     values = {"folder": folder, "pose_topic": "current_pose", "tool_frame": "tcp", **parameters}
     with (
-        start_node("riem_lfd_ros.ros.recorder_node", values, namespace) as process,
+        start_node("riem_lfd_ros.ros.recorder.node", values, namespace) as process,
         Probe(namespace) as probe,
     ):
         yield Recorder(probe, process, folder)

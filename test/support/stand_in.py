@@ -27,13 +27,13 @@ from support.arm import (
 from support.ros import Probe, start_node, unique_namespace, wait_until
 from trajectory_msgs.msg import JointTrajectory, MultiDOFJointTrajectory
 
+from riem_lfd_ros.execution.protocol import Order, next_id
+from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.files import share_directory
-from riem_lfd_ros.robot.order import Order, next_id
-from riem_lfd_ros.robot.outcome import State
 from riem_lfd_ros.ros import messages
-from riem_lfd_ros.ros.status import STATUS_QOS, STATUS_TOPIC, from_status
+from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, from_status
 
-FOLLOWER = "riem_lfd_ros.ros.follower_node"
+FOLLOWER = "riem_lfd_ros.ros.follower.node"
 PRESETS = share_directory() / "config" / "follower"
 STEP = 10 * MILLISECOND
 ARM_TOPIC, HAND_TOPIC = "sim/arm/joint_trajectory", "sim/hand/joint_trajectory"

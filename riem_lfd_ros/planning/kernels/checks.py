@@ -7,6 +7,7 @@ found at one place tells how far along it can next be violated.
 import math
 
 from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array
 from riem_lfd_ros.planning.kernels.corridor import witness
 from riem_lfd_ros.planning.kernels.curve import Bezier, point, segment
 from riem_lfd_ros.planning.kernels.geometry import (
@@ -16,7 +17,8 @@ from riem_lfd_ros.planning.kernels.geometry import (
     minus,
     mix,
 )
-from riem_lfd_ros.planning.kernels.layout import (
+from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, closest
+from riem_lfd_ros.skill.arrays import (
     ANGLE,
     FLOOR,
     RADIUS,
@@ -24,8 +26,6 @@ from riem_lfd_ros.planning.kernels.layout import (
     Limits,
     Shown,
 )
-from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, closest
-from riem_lfd_ros.poses import METRES_PER_RADIAN, Array
 
 # With less slack than this, look for a better witness before taking small steps.
 GOOD_SLACK = 0.002

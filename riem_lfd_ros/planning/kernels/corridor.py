@@ -3,9 +3,9 @@
 import numpy as np
 
 from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array
 from riem_lfd_ros.planning.kernels.geometry import QUATERNION_METRES, Pose, row, separation
-from riem_lfd_ros.planning.kernels.layout import Floats, Limits, Shown
-from riem_lfd_ros.poses import METRES_PER_RADIAN, Array
+from riem_lfd_ros.skill.arrays import Floats, Limits, Shown
 
 Allowance = tuple[float, float, float]
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.planning.kernels.geometry import (
     Pose,
     angular_dot,
@@ -12,8 +13,7 @@ from riem_lfd_ros.planning.kernels.geometry import (
     quotient,
     unit,
 )
-from riem_lfd_ros.planning.kernels.layout import ACCELERATION, POSE, TABLE_WIDTH, TIME, VELOCITY
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.skill.arrays import ACCELERATION, POSE, TABLE_WIDTH, TIME, VELOCITY
 
 Bezier = tuple[Pose, Pose, Pose, Pose, Pose, Pose]
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from riem_lfd_ros.compiled import kernel
-from riem_lfd_ros.poses import METRES_PER_RADIAN, Array
+from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array
 
 Pose = tuple[float, float, float, float, float, float, float]
 Quaternion = tuple[float, float, float, float]

@@ -5,12 +5,10 @@ import math
 import numpy as np
 
 from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.planning.kernels.geometry import Pose, keep_sign
-from riem_lfd_ros.planning.kernels.layout import Floats, Networks
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, POSE_FEATURES, Floats, Networks
 
-HIDDEN_LAYERS = 3
-POSE_FEATURES = 13
 # The norm of net(z, g) levels off here. Unbounded, the ODE can diverge from far off the data.
 GREATEST_BEND = 3.0
 DECODE_SPACING = 0.012

@@ -3,6 +3,7 @@
 import numpy as np
 
 from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.planning.kernels.checks import contact, leaves_corridor
 from riem_lfd_ros.planning.kernels.corridor import allowance_at, fade, nearest
 from riem_lfd_ros.planning.kernels.geometry import (
@@ -14,11 +15,10 @@ from riem_lfd_ros.planning.kernels.geometry import (
     separation,
     travelled,
 )
-from riem_lfd_ros.planning.kernels.layout import POSE, TABLE_WIDTH, Limits, Networks, Shown
 from riem_lfd_ros.planning.kernels.networks import decode, encode, integrate, refine
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
 from riem_lfd_ros.planning.kernels.timing import shown_slowness, time_controls, waypoints
-from riem_lfd_ros.poses import Array
+from riem_lfd_ros.skill.arrays import POSE, TABLE_WIDTH, Limits, Networks, Shown
 
 # A decoded path longer than this many metres has diverged.
 LONGEST_PATH = 30.0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array
 from riem_lfd_ros.planning.kernels.corridor import allowance_at, fade, witness
 from riem_lfd_ros.planning.kernels.geometry import (
     Pose,
@@ -16,9 +17,8 @@ from riem_lfd_ros.planning.kernels.geometry import (
     travelled,
     unit,
 )
-from riem_lfd_ros.planning.kernels.layout import ANGLE, FLOOR, RADIUS, Limits, Shown
 from riem_lfd_ros.planning.kernels.solids import push_out
-from riem_lfd_ros.poses import METRES_PER_RADIAN, Array
+from riem_lfd_ros.skill.arrays import ANGLE, FLOOR, RADIUS, Limits, Shown
 
 # An endpoint may have almost no room, so the wanted room grows from each end at this slope.
 ROOM_SLOPE, LEAST_ROOM, FLOOR_ROOM = 0.3, 0.0007, 0.002

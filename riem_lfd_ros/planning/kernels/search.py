@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array
 from riem_lfd_ros.planning.kernels.corridor import nearest
 from riem_lfd_ros.planning.kernels.geometry import Pose, keep_sign, put, row, separation
-from riem_lfd_ros.planning.kernels.layout import Edges, Indices, Limits, Shown
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, blocker, closest
-from riem_lfd_ros.poses import METRES_PER_RADIAN, Array
+from riem_lfd_ros.skill.arrays import Edges, Indices, Limits, Shown
 
 LINK_ROOM = 0.001  # what the middle of a link must leave of the corridor
 ENTRY_METRES = 0.025  # an endpoint joins the nodes this much further than its nearest

@@ -3,9 +3,9 @@
 import math
 
 from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.solids import AXES, BOX, CENTRE, HALF_SIZE, KIND, SPHERE
 from riem_lfd_ros.planning.kernels.geometry import Pose, linear_dot, minus, mix
-from riem_lfd_ros.planning.obstacles import AXES, BOX, CENTRE, HALF_SIZE, KIND, SPHERE
-from riem_lfd_ros.poses import Array
 
 # The shortest step of a trace. What it checks is tightened by as much, so it misses nothing.
 TRACE_STEP = 0.0002

@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.planning.kernels.checks import limit_use
 from riem_lfd_ros.planning.kernels.corridor import witness
 from riem_lfd_ros.planning.kernels.curve import put_waypoint
@@ -25,7 +26,7 @@ from riem_lfd_ros.planning.kernels.geometry import (
     row,
     unit,
 )
-from riem_lfd_ros.planning.kernels.layout import (
+from riem_lfd_ros.skill.arrays import (
     ACCELERATION,
     TABLE_WIDTH,
     TIME,
@@ -33,7 +34,6 @@ from riem_lfd_ros.planning.kernels.layout import (
     Limits,
     Shown,
 )
-from riem_lfd_ros.poses import Array
 
 AIMED_SHARE = 0.98  # of each limit, by the passes
 ALLOWED_SHARE = 0.995  # of each limit, by the final curve

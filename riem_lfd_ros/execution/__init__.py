@@ -1,0 +1,1 @@
+"""Running a task, with no ROS: the protocol, the coordinator and the follower."""

@@ -1,0 +1,81 @@
+"""The checks that a plan must pass before it is solved, and again before it moves the arm."""
+
+import numpy as np
+
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.execution.follower.rig import Gap, Measured, Rig
+from riem_lfd_ros.execution.follower.solver import Start
+from riem_lfd_ros.execution.protocol import NANOSECONDS, Order
+
+# A joint further than this from where a route begins would jump.
+SAME_POSTURE = 0.02
+CLOCK_SLACK = 1.0
+
+
+def check_frames(order: Order, rig: Rig) -> None:
+    """Refuse a plan for other frames, or for none."""
+    for role, theirs, ours in (
+        ("base_frame", order.base_frame, rig.base_frame),
+        ("tool_frame", order.tool_frame, rig.tool_frame),
+    ):
+        if not theirs:
+            raise PlanError(
+                Code.FRAME,
+                f"the plan names no {role}, as its recordings name none; if they were made for "
+                f"{ours!r}, say so with the planner's parameter {role}",
+            )
+        if theirs.lstrip("/") != ours.lstrip("/"):
+            raise PlanError(
+                Code.FRAME, f"the plan's {role} is {theirs!r}, but the follower's is {ours!r}"
+            )
+
+
+def check_age(order: Order, rig: Rig, now: int) -> None:
+    """Refuse a plan that is old, or stamped by another clock."""
+    age, limit = (now - order.plan_id) / NANOSECONDS, rig.settings.max_plan_age
+    if age > limit:
+        hint = "; do both nodes have the same use_sim_time?" if age > 1e6 else ""
+        raise PlanError(
+            Code.LATE, f"the plan is {age:.1f} s old, and max_plan_age is {limit} s{hint}"
+        )
+    if -age > max(CLOCK_SLACK, rig.settings.state_timeout):
+        raise PlanError(
+            Code.LATE,
+            f"the plan is stamped {-age:.1f} s in the future; "
+            "do both nodes have the same clock and use_sim_time?",
+        )
+
+
+def check_gripper(order: Order, rig: Rig, now: int) -> None:
+    """Refuse a plan that needs a gripper which is missing."""
+    stop = next((stop for stop in order.stops if stop.gripper is not None), None)
+    if stop is not None:
+        problem = (
+            "the parameter gripper is none" if rig.gripper is None else rig.gripper.problem(now)
+        )
+        if problem:
+            raise PlanError(
+                Code.GRIPPER, f"the plan works the gripper at {stop.name}, but {problem}"
+            )
+
+
+def check_start(order: Order, rig: Rig, measured: Measured) -> None:
+    """Refuse a plan that does not start where the arm is."""
+    gap = Gap.between(measured.pose, order.trajectory.poses[0])
+    allowed = Gap(rig.settings.start_tolerance, rig.settings.start_degrees)
+    if not gap.within(*allowed):
+        raise PlanError(
+            Code.NOT_AT_START,
+            f"the arm is {gap} from the plan's start, and {allowed} are allowed; plan from the "
+            "current pose, or call riem_lfd/plan_to_start",
+        )
+
+
+def is_at(start: Start, rig: Rig, measured: Measured) -> bool:
+    """Whether commanding `start` would be no jump for the arm."""
+    gap = Gap.between(measured.pose, start.tool.pose)
+    if not gap.within(rig.settings.start_tolerance, rig.settings.start_degrees):
+        return False
+    if start.joints is None or measured.joints is None:
+        return True
+    return bool(np.abs(start.joints.position - measured.joints).max() <= SAME_POSTURE)

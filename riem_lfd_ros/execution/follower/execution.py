@@ -1,0 +1,266 @@
+"""Run a plan: its key poses and gripper, obstacles that appear, and replans that take over."""
+
+from concurrent.futures import Executor, Future
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.execution.follower.activity import Activity
+from riem_lfd_ros.execution.follower.drive import Drive, on_grid, to_nanoseconds
+from riem_lfd_ros.execution.follower.gripper import narrowest
+from riem_lfd_ros.execution.follower.rig import Gap, Measured, Rig
+from riem_lfd_ros.execution.follower.solver import Start
+from riem_lfd_ros.execution.protocol import NANOSECONDS, Offer, Order, Takeover, format_id
+from riem_lfd_ros.execution.status import State, Status
+from riem_lfd_ros.geometry.poses import Array, arc_lengths, pose_distance
+from riem_lfd_ros.geometry.solids import Obstacle
+from riem_lfd_ros.geometry.trajectory import Stop
+from riem_lfd_ros.robot.contacts import Contact
+from riem_lfd_ros.robot.route import Route
+
+# The arm rests this much tool travel before a contact.
+STANDOFF = 0.03
+SETTLED_SECONDS = 0.1
+GRASP_CREEP = 0.002
+SAME_GOAL, SAME_STATE = 1e-4, 1e-6
+Result = TypeVar("Result")
+
+
+class LateError(PlanError):
+    """A replan missed its moment; one from a newer offer may succeed."""
+
+
+def checked(work: Future[Result]) -> Result:
+    """Return a finished check's result. One that broke down is a refusal, not the node's end."""
+    try:
+        return work.result()
+    except PlanError:
+        raise
+    except Exception as error:
+        raise PlanError(
+            Code.INVALID_REQUEST, f"the plan could not be checked: {error!r}"
+        ) from error
+
+
+class Execution(Activity):
+    """A plan under way. `completed` names the last key pose that it has done."""
+
+    def __init__(
+        self, rig: Rig, watcher: Executor, plan_id: int, route: Route, now: int, held: float | None
+    ) -> None:
+        """`held` is the width of an object that an earlier plan left in the gripper."""
+        super().__init__(rig, Drive(route, rig.controller, rig.settings, now, _gate(route.stops)))
+        self.plan_id, self.completed = plan_id, ""
+        self._stops = list(route.stops)
+        self._switched_at = 0
+        self._watcher = watcher
+        self._watched: tuple[Obstacle, ...] = ()
+        self._watch: Future[Contact | None] | None = None
+        self._blocker = ""
+        self._arrival: tuple[int, Measured] | None = None
+        self._gripping_since: int | None = None
+        self._held_width = held
+        self._grasp_slack = rig.settings.grasp_tolerance + GRASP_CREEP
+
+    def offer(self, now: int, lead: float) -> Offer | None:
+        """Return a moment for a replan: `lead` seconds ahead, or as near to that as there is."""
+        for seconds in np.unique(np.linspace(self._rig.settings.takeover_lead, lead, 5))[::-1]:
+            moment = max(on_grid(now + to_nanoseconds(float(seconds))), self._switched_at)
+            if (offer := self._offer_at(moment)) is not None:
+                return offer
+        return None
+
+    def _offer_at(self, moment: int) -> Offer | None:
+        time = self.drive.time(moment)
+        begun = [stop for stop in self._stops if stop.time <= time]
+        unfinished = any(stop.time + stop.hold > time for stop in begun)
+        if self.stop_reason or unfinished or not self.drive.runs_freely_at(moment):
+            return None
+        completed = begun[-1].name if begun else self.completed
+        tool, plan_times = self.drive.route.tool, self.drive.route.plan_times
+        assert plan_times is not None
+        plan_time = float(np.interp(time, tool.times, plan_times))
+        return Offer(Takeover(self.plan_id, moment), tool.state_at(time), completed, plan_time)
+
+    def has_goal_of(self, order: Order) -> bool:
+        """Whether a replan ends where this plan does, by the very key poses that are left."""
+        assert order.takeover is not None
+        cut = self.drive.time(order.takeover.moment)
+        left = [stop.name for stop in self._stops if stop.time > cut]
+        ours, theirs = self.drive.route.tool.poses[-1], order.trajectory.poses[-1]
+        same_end = bool(pose_distance(ours, theirs) < SAME_GOAL)
+        return same_end and [stop.name for stop in order.stops] == left
+
+    def still_held(self) -> float | None:
+        """Return the width of the object that was grasped, if the fingers are on it now."""
+        held, gripper = self._held_width, self._rig.gripper
+        if held is None or gripper is None or (width := gripper.width()) is None:
+            return None
+        slack = self._grasp_slack
+        return held if narrowest(held, slack) <= width <= held + slack else None
+
+    def start_of(self, order: Order, now: int) -> Start:
+        """Return the commanded state at a replan's moment, or raise `LateError`."""
+        assert order.takeover is not None
+        moment = order.takeover.moment
+        if order.takeover.plan_id != self.plan_id or self.stop_reason:
+            raise LateError(
+                Code.LATE, f"plan {format_id(order.takeover.plan_id)} is no longer running"
+            )
+        late = (now - moment) / NANOSECONDS + self._rig.settings.latency
+        if late > 0:
+            raise LateError(
+                Code.LATE, f"the replan is {late:.2f} s late for its moment, and is dropped"
+            )
+        start = Start.on(self.drive.route, self.drive.time(moment))
+        first = order.trajectory.state_at(0.0)
+        twists = np.r_[first.velocity, first.acceleration] - np.r_[start.tool[1], start.tool[2]]
+        apart = max(pose_distance(first.pose, start.tool.pose), np.abs(twists).max() / 100)
+        if apart > SAME_STATE or not self.drive.runs_freely_at(moment):
+            raise LateError(
+                Code.LATE, "the replan does not start from the commanded state at its moment"
+            )
+        return start
+
+    def take_over(self, order: Order, route: Route, now: int) -> None:
+        """Switch to a solved replan at its moment, or raise `LateError`."""
+        assert order.takeover is not None
+        self.start_of(order, now)
+        cut, same_goal = self.drive.time(order.takeover.moment), self.has_goal_of(order)
+        joined = self.drive.route.spliced(cut, route)
+        if not self.drive.switch(now, order.takeover.moment, joined, _gate(joined.stops)):
+            raise LateError(Code.LATE, "the replan is late for its moment, and is dropped")
+        values = {"successor": format_id(order.plan_id)} if same_goal else {}
+        reason = f"plan {format_id(order.plan_id)} takes over"
+        replaced = Status(State.REPLACED, reason, self.plan_id, values)
+        passing = [stop for stop in self._stops if stop.time <= cut and same_goal]
+        self._stops = [*passing, *joined.stops]
+        self.plan_id, self.completed = order.plan_id, self.completed if same_goal else ""
+        self._watched, self._watch, self._blocker = (), None, ""
+        self._switched_at = order.takeover.moment
+        self._rig.report(replaced)
+
+    def _advance(self, now: int, measured: Measured) -> None:
+        drive = self.drive
+        if drive.cut_short:
+            raise PlanError(
+                Code.BLOCKED, f"the way is blocked, and no replan came in time: {self._blocker}"
+            )
+        self._watch_obstacles(now)
+        self._check_held_object()
+        if drive.held_up:
+            self._recover(now)
+            return
+        time = drive.time(now)
+        while self._stops and time >= self._stops[0].time:
+            stop = self._stops[0]
+            if stop.gripper is not None:
+                self._work_gripper(stop, now, measured)
+                return
+            if time < stop.time + stop.hold:
+                return
+            self.completed = self._stops.pop(0).name
+            self._report(f"key pose {stop.name} is done")
+        if time >= drive.route.end:
+            gap = self._settled(drive.route.tool.poses[-1], "the goal", now, measured)
+            if gap is not None:
+                self.over = True
+                values = {"position_error": f"{gap.metres:.6f}"}
+                values["angle_error_degrees"] = f"{gap.degrees:.4f}"
+                reason = f"the tool is {gap} from the goal"
+                self._rig.report(Status(State.SUCCEEDED, reason, self.plan_id, values))
+
+    def _report(self, reason: str) -> None:
+        values = {"completed": self.completed}
+        self._rig.report(Status(State.EXECUTING, reason, self.plan_id, values))
+
+    def _recover(self, now: int) -> None:
+        if self.drive.at_rest(now):
+            seconds = (now - self.drive.playback.rest) / NANOSECONDS
+            if seconds > self._rig.settings.max_stall:
+                raise PlanError(
+                    Code.LATE, f"the follower's process was held up for over {seconds:.1f} s"
+                )
+            self._report("the follower's process was held up; the arm paused, and goes on")
+            self.drive.resume(now)
+
+    def _watch_obstacles(self, now: int) -> None:
+        obstacles, route = self._rig.obstacles(), self.drive.route
+        if self._watch is not None and self._watch.done():
+            contact, self._watch = checked(self._watch), None
+            self._blocker = "" if contact is None else contact.description
+            self.drive.stop_by = np.inf if contact is None else _short_of(route, contact.time)
+        if self._watch is None and obstacles is not self._watched:
+            self._watched = obstacles
+            since = self.drive.time(now)
+            self._watch = self._watcher.submit(self._rig.solver.contact, route, obstacles, since)
+
+    def _settled(self, pose: Array, what: str, now: int, measured: Measured) -> Gap | None:
+        """Return the error once the tool has stood still near `pose`; raise if it never does."""
+        allowed = Gap(self._rig.settings.success_tolerance, self._rig.settings.success_degrees)
+        arrived, anchor = self._arrival or (now, measured._replace(stamp=now))
+        if not Gap.between(anchor.pose, measured.pose).within(*(part / 5 for part in allowed)):
+            anchor = measured
+        self._arrival, gap = (arrived, anchor), Gap.between(measured.pose, pose)
+        if gap.within(*allowed) and measured.stamp - anchor.stamp >= to_nanoseconds(
+            SETTLED_SECONDS
+        ):
+            self._arrival = None
+            return gap
+        if now - arrived > to_nanoseconds(self._rig.settings.settle_timeout):
+            raise PlanError(
+                Code.TRACKING,
+                f"the tool did not settle: it is {gap} from {what}, and {allowed} are allowed; "
+                "is the payload declared?",
+            )
+        return None
+
+    def _work_gripper(self, stop: Stop, now: int, measured: Measured) -> None:
+        gripper, settings = self._rig.gripper, self._rig.settings
+        assert gripper is not None and stop.gripper is not None
+        if self._gripping_since is None:
+            pose = self.drive.route.tool.state_at(stop.time).pose
+            if self._settled(pose, f"key pose {stop.name}", now, measured) is not None:
+                self._gripping_since, self._held_width = now, None
+                gripper.command(stop.gripper, stop.grasp, now)
+                self._report(f"the gripper {'grasps' if stop.grasp else 'moves'} at {stop.name}")
+            return
+        try:
+            if not gripper.finished(now):
+                if now - self._gripping_since > to_nanoseconds(settings.gripper_timeout):
+                    raise PlanError(
+                        Code.GRIPPER, f"it did not finish in {settings.gripper_timeout} s"
+                    )
+                return
+        except PlanError as error:
+            action = "grasp" if stop.grasp else "gripper"
+            raise PlanError(Code.GRIPPER, f"the {action} failed at {stop.name}: {error}") from error
+        self._gripping_since = None
+        # Not the measured width, which may lag behind the end of the grasp.
+        self._held_width = stop.gripper if stop.grasp else None
+        self._stops[0] = replace(stop, gripper=None)
+        self.drive.open_gate(now, _gate(self._stops))
+
+    def _check_held_object(self) -> None:
+        if self._held_width is None or self._rig.gripper is None:
+            return
+        width = self._rig.gripper.width()
+        if width is not None and width < narrowest(self._held_width, self._grasp_slack):
+            raise PlanError(
+                Code.OBJECT_LOST,
+                f"the object is lost: the fingers closed to {1000 * width:.1f} mm, "
+                f"where {1000 * self._held_width:.1f} mm was shown",
+            )
+
+
+def _gate(stops: list[Stop] | tuple[Stop, ...]) -> float:
+    return next((stop.time for stop in stops if stop.gripper is not None), np.inf)
+
+
+def _short_of(route: Route, time: float) -> float:
+    """Return the time at which the tool is `STANDOFF` before its place at `time`."""
+    times = route.tool.times
+    travel = arc_lengths(route.tool.poses) + 1e-12 * np.arange(len(times))
+    return float(np.interp(np.interp(time, times, travel) - STANDOFF, travel, times))

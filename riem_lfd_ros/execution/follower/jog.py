@@ -1,0 +1,68 @@
+"""Move the tool at the velocity that a keyboard or joystick asks for."""
+
+import numpy as np
+
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.execution.follower.activity import Activity
+from riem_lfd_ros.execution.follower.drive import WINDOW_PERIOD, Drive, to_nanoseconds
+from riem_lfd_ros.execution.follower.rig import Measured, Rig
+from riem_lfd_ros.execution.follower.solver import JOG_BLEND, Start
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.robot.route import Route
+from riem_lfd_ros.robot.settings import FollowerSettings
+
+RELEASED = "the jog was released"
+# Of the tool's speed limits, since a blend overshoots a little.
+LIMIT_SHARE = 0.8
+
+
+def clamped(twist: Array, settings: FollowerSettings) -> Array:
+    """Return a twist in the same directions, within the jog speeds."""
+    parts = twist.reshape(2, 3)
+    speeds = np.maximum(np.linalg.norm(parts, axis=1), 1e-12)
+    ceilings = LIMIT_SHARE * np.array([settings.max_tool_speed, settings.max_tool_angular_speed])
+    allowed = np.minimum([settings.jog_speed, settings.jog_angular_speed], ceilings)
+    scales = np.minimum(1.0, allowed / speeds)
+    return (parts * scales[:, None]).ravel()
+
+
+class Jog(Activity):
+    """A jog. It keeps replacing the next half second of its route, each time fully checked."""
+
+    def __init__(self, rig: Rig, start: Start, twist: Array, now: int) -> None:
+        """Raises `PlanError` where the arm cannot move that way."""
+        route = _leg(rig, start, twist)
+        super().__init__(rig, Drive(route, rig.controller, rig.settings, now))
+        self._twist, self._heard_at, self._steered_at = twist, now, now
+
+    def steer(self, twist: Array, now: int) -> None:
+        """Take a new velocity."""
+        self._twist, self._heard_at = twist, now
+
+    def abandon(self, reason: str) -> None:
+        """End without sending more. Letting go is no news."""
+        if reason == RELEASED:
+            self.over = True
+        else:
+            super().abandon(f"jog: {reason}")
+
+    def _advance(self, now: int, measured: Measured) -> None:
+        drive, settings = self.drive, self._rig.settings
+        silent = now - self._heard_at > to_nanoseconds(settings.jog_timeout)
+        if silent or not self._twist.any() or drive.held_up:
+            raise PlanError(Code.LIMITS, RELEASED)
+        if now - self._steered_at >= WINDOW_PERIOD:
+            self._steered_at = now
+            moment = drive.earliest_change(now)
+            cut = drive.time(moment)
+            leg = _leg(self._rig, Start.on(drive.route, cut), self._twist)
+            route = drive.route.spliced(cut, leg, since=cut - settings.state_timeout - 1.0)
+            if not drive.switch(now, moment, route):
+                raise PlanError(Code.LIMITS, RELEASED)
+
+
+def _leg(rig: Rig, start: Start, twist: Array) -> Route:
+    """Return a route that outlasts any window sent before the next leg replaces it."""
+    settings = rig.settings
+    cruise = max(0.1, settings.horizon + settings.brake_time / 2 + 0.25 - JOG_BLEND)
+    return rig.solver.jog(start, twist, cruise, rig.obstacles())

@@ -1,0 +1,123 @@
+"""Routes for joint mode: inverse kinematics, joint limits and the arm's links."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from riem_lfd_ros.errors import Code, PlanError, SettingsError
+from riem_lfd_ros.execution.follower.solver import JOG_BLEND, Solver, Start, blend_travel
+from riem_lfd_ros.geometry.poses import Array, continuous
+from riem_lfd_ros.geometry.solids import Obstacle
+from riem_lfd_ros.geometry.trajectory import Trajectory
+from riem_lfd_ros.robot.arm import Arm
+from riem_lfd_ros.robot.collisions import Links
+from riem_lfd_ros.robot.contacts import Contact
+from riem_lfd_ros.robot.inverse_kinematics import follow, joint_velocity
+from riem_lfd_ros.robot.route import JointCurve, Route, place, subdivided
+from riem_lfd_ros.robot.settings import FollowerSettings
+from riem_lfd_ros.robot.timing import JointLimits
+
+# A joint that jogs no faster than its acceleration limit times this can reverse and still brake.
+JOG_SECONDS_TO_SPEED = 0.06
+JOG_SHARE = 0.4  # of each joint's velocity limit
+# The blend makes a jog lag by about this long, so it steers by the posture that far ahead.
+JOG_LAG = 0.18
+
+
+class JointSolver(Solver):
+    """A solver for one arm. Each limit has one value for all joints, or one for each."""
+
+    limits: JointLimits
+
+    def __init__(
+        self,
+        settings: FollowerSettings,
+        arm: Arm,
+        acceleration: Sequence[float],
+        jerk: Sequence[float],
+    ) -> None:
+        super().__init__(settings)
+        count = len(arm.joint_names)
+        for name, values in (("acceleration", acceleration), ("jerk", jerk)):
+            if len(values) not in (1, count):
+                raise SettingsError(
+                    f"joint_{name} needs 1 value or {count}, for {', '.join(arm.joint_names)}"
+                )
+        self._arm, self._links = arm, Links(arm)
+        self.limits = JointLimits(
+            arm.joint_names,
+            arm.lower,
+            arm.upper,
+            arm.max_velocity,
+            np.resize(acceleration, count),
+            np.resize(jerk, count),
+        )
+
+    def contact(
+        self, route: Route, obstacles: Sequence[Obstacle], since: float = 0.0
+    ) -> Contact | None:
+        """Return where the tool or a link first touches an obstacle."""
+        found = [super().contact(route, obstacles, since)]
+        if obstacles and route.joints is not None:
+            margin = self.settings.obstacle_margin
+            found.append(self._links.contact(route.joints, obstacles, margin, since))
+        return min(filter(None, found), default=None)
+
+    def _with_joints(self, route: Route, start: Start) -> Route:
+        assert start.joints is not None
+        joints = follow(self._arm.copy(), route.tool, start.joints, self.settings)
+        if contact := self._links.self_contact(joints):
+            raise PlanError(
+                Code.BLOCKED, f"{contact.description} {place(route.tool, contact.time)}"
+            )
+        return replace(route, joints=joints)
+
+    def _gap(self, state: Start, obstacles: Sequence[Obstacle]) -> float:
+        assert state.joints is not None
+        links = self._links.gauge(obstacles, self.settings.obstacle_margin)
+        return min(super()._gap(state, obstacles), links(state.joints.position)[0])
+
+    def _jog_route(self, start: Start, twist: Array, cruise: float) -> Route:
+        assert start.joints is not None
+        arm, (position, velocity, acceleration) = self._arm.copy(), start.joints
+        target = joint_velocity(arm, position + JOG_LAG * velocity, twist)
+        fastest = self.limits.acceleration * JOG_SECONDS_TO_SPEED
+        stoppable = self.limits.speed_limits(position, target)
+        target /= max(1.0, np.abs(target / np.minimum(fastest, JOG_SHARE * stoppable)).max())
+        blended = position + blend_travel(velocity, acceleration, target)
+        coarse = JointCurve(
+            np.array([0.0, JOG_BLEND, JOG_BLEND + cruise]),
+            np.array([position, blended, blended + target * cruise]),
+            np.array([velocity, target, target]),
+            np.array([acceleration, 0 * target, 0 * target]),
+        )
+        joints = coarse.at(subdivided(coarse.times, 2))
+        self._check_jog(arm, joints)
+        return Route(_tool_curve(arm, joints), joints)
+
+    def _check_jog(self, arm: Arm, joints: JointCurve) -> None:
+        first, last = joints.positions[0], joints.positions[-1]
+        low, high = arm.lower + self.settings.joint_margin, arm.upper - self.settings.joint_margin
+        beyond = (last < np.minimum(low, first)) | (last > np.maximum(high, first))
+        if beyond.any():
+            raise PlanError(Code.KINEMATICS, f"{arm.joint_names[beyond.argmax()]} is at its limit")
+        now, *later = map(arm.least_singular_value, joints.positions)
+        if min(later) < min(2 * self.settings.min_singular_value, now - 1e-9):
+            raise PlanError(
+                Code.KINEMATICS, "the arm is at the edge of its reach or near a singular pose"
+            )
+        if contact := self._links.self_contact(joints):
+            raise PlanError(Code.BLOCKED, contact.description)
+
+
+def _tool_curve(arm: Arm, joints: JointCurve) -> Trajectory:
+    """Return the tool's motion: ẋ = J q̇, and ẍ by a forward difference of that."""
+    step, rows = 1e-6, []
+    for q, v, a in zip(*joints[1:], strict=True):
+        twist = arm.jacobian(q) @ v
+        rows.append(
+            (arm.pose(q), twist, (arm.jacobian(q + step * v) @ (v + step * a) - twist) / step)
+        )
+    poses, velocities, accelerations = map(np.array, zip(*rows, strict=True))
+    return Trajectory(joints.times, continuous(poses), velocities, accelerations)

@@ -1,0 +1,104 @@
+"""What the follower is connected to, and the checks on what it measures."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.execution.follower.drive import Controller
+from riem_lfd_ros.execution.follower.gripper import Gripper
+from riem_lfd_ros.execution.follower.solver import Solver
+from riem_lfd_ros.execution.protocol import NANOSECONDS
+from riem_lfd_ros.execution.status import Status
+from riem_lfd_ros.geometry.poses import Array, angle_between
+from riem_lfd_ros.geometry.solids import Obstacle
+from riem_lfd_ros.robot.route import Route
+from riem_lfd_ros.robot.settings import FollowerSettings
+
+
+class Measured(NamedTuple):
+    """The arm at `stamp`, in nanoseconds. `joints` is None in Cartesian mode."""
+
+    stamp: int
+    pose: Array
+    joints: Array | None
+
+
+class Gap(NamedTuple):
+    """How far apart two poses are."""
+
+    metres: float
+    degrees: float
+
+    @classmethod
+    def between(cls, first: Array, second: Array) -> "Gap":
+        """Measure between two poses."""
+        angle = angle_between(first[3:], second[3:])
+        return cls(float(np.linalg.norm(first[:3] - second[:3])), float(np.degrees(angle)))
+
+    def within(self, metres: float, degrees: float) -> bool:
+        """Whether both parts are small enough."""
+        return self.metres <= metres and self.degrees <= degrees
+
+    def __str__(self) -> str:
+        return f"{1000 * self.metres:.1f} mm and {self.degrees:.2f}°"
+
+
+@dataclass(frozen=True)
+class Rig:
+    """The follower's surroundings. `sense` and `obstacles` raise `PlanError` with the reason."""
+
+    base_frame: str
+    tool_frame: str
+    solver: Solver
+    controller: Controller
+    gripper: Gripper | None
+    sense: Callable[[], Measured]
+    obstacles: Callable[[], tuple[Obstacle, ...]]
+    report: Callable[[Status], None]
+
+    @property
+    def settings(self) -> FollowerSettings:
+        """The solver's settings."""
+        return self.solver.settings
+
+    def measure(self, now: int) -> Measured:
+        """Return a fresh state of an arm that can be commanded, or raise `PlanError`."""
+        measured = self.sense()
+        age, limit = (now - measured.stamp) / NANOSECONDS, self.settings.state_timeout
+        if now == 0 or abs(age) > 1e6:
+            raise PlanError(
+                Code.NO_STATE,
+                f"the robot's state is stamped {measured.stamp / NANOSECONDS:.1f} s, but the "
+                f"follower's clock reads {now / NANOSECONDS:.1f} s; check use_sim_time and /clock",
+            )
+        if abs(age) > limit:
+            how = f"{age:.2f} s old" if age > 0 else f"stamped {-age:.2f} s in the future"
+            raise PlanError(
+                Code.NO_STATE, f"the robot's state is stale: {how}, and state_timeout is {limit} s"
+            )
+        if problem := self.controller.problem():
+            raise PlanError(Code.NO_STATE, problem)
+        return measured
+
+    def check_tracking(self, command: Route, measured: Measured) -> None:
+        """Raise `PlanError` where the arm was too far from the command at its stamp."""
+        settings = self.settings
+        gap = Gap.between(measured.pose, command.tool.poses[0])
+        allowed = Gap(settings.tracking_tolerance, settings.tracking_degrees)
+        if not gap.within(*allowed):
+            raise PlanError(
+                Code.TRACKING,
+                f"tracking error: the tool is {gap} from its command, and {allowed} are allowed; "
+                "is the arm blocked, or the controller inactive?",
+            )
+        if command.joints is not None and self.solver.limits is not None:
+            degrees = np.degrees(np.abs(command.joints.positions[0] - measured.joints))
+            if degrees.max() > settings.tracking_joint_degrees:
+                name = self.solver.limits.names[degrees.argmax()]
+                raise PlanError(
+                    Code.TRACKING,
+                    f"tracking error: {name} is {degrees.max():.1f}° from its command",
+                )

@@ -1,0 +1,178 @@
+"""Turn a plan into a checked route. `Solver` is Cartesian mode; `JointSolver` adds an arm."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.execution.protocol import Order
+from riem_lfd_ros.geometry.poses import (
+    METRES_PER_RADIAN,
+    Array,
+    continuous,
+    multiply,
+    pose_distance,
+)
+from riem_lfd_ros.geometry.solids import Obstacle
+from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory
+from riem_lfd_ros.robot.contacts import Contact, tool_contact, tool_gap
+from riem_lfd_ros.robot.route import JointState, Route, place, subdivided
+from riem_lfd_ros.robot.settings import FollowerSettings
+from riem_lfd_ros.robot.timing import JointLimits, excess, slowed
+
+KNOT_SECONDS, KNOT_METRES = 0.2, 0.01
+MAX_KNOTS = 20_000
+LEAD_IN_SPEED, SHORTEST_LEAD_IN = 0.05, 0.15
+SAME_POSE = 1e-7
+AT_REST = 1e-3
+JOG_BLEND = 0.3
+
+
+class Start(NamedTuple):
+    """The commanded state that a route begins with. `joints` is None in Cartesian mode."""
+
+    tool: MotionState
+    joints: JointState | None
+
+    @classmethod
+    def at_rest(cls, pose: Array, joints: Array | None) -> "Start":
+        """Return a state that stands still."""
+        resting = None if joints is None else JointState(joints, 0 * joints, 0 * joints)
+        return cls(MotionState(pose, np.zeros(6), np.zeros(6)), resting)
+
+    @classmethod
+    def on(cls, route: Route, time: float) -> "Start":
+        """Return a route's state at one time."""
+        joints = None if route.joints is None else route.joints.state_at(time)
+        return cls(route.tool.state_at(time), joints)
+
+
+class Solver:
+    """Checks and times tool paths. Any thread may call its methods."""
+
+    limits: JointLimits | None = None
+
+    def __init__(self, settings: FollowerSettings) -> None:
+        self.settings = settings
+
+    def solve(self, order: Order, start: Start, obstacles: Sequence[Obstacle]) -> Route:
+        """Return the whole route from `start`, or raise `PlanError` with the place of a fault."""
+        route = _with_close_knots(_from_start(_resting_where_it_must(order), start.tool))
+        lead_in = route.end - order.trajectory.duration
+        route = replace(route, plan_times=np.maximum(route.tool.times - lead_in, 0.0))
+        route = self._with_joints(route, start)
+        if contact := self.contact(route, obstacles):
+            raise PlanError(
+                Code.BLOCKED, f"{contact.description} {place(route.tool, contact.time)}"
+            )
+        return slowed(route, self.limits, self.settings)
+
+    def contact(
+        self, route: Route, obstacles: Sequence[Obstacle], since: float = 0.0
+    ) -> Contact | None:
+        """Return where a route first touches an obstacle, from the time `since` on."""
+        if not obstacles:
+            return None
+        return tool_contact(route.tool, obstacles, self.settings.tool_radius, since)
+
+    def jog(
+        self, start: Start, twist: Array, cruise: float, obstacles: Sequence[Obstacle]
+    ) -> Route:
+        """Return a route that blends into `twist` and keeps it for `cruise` seconds.
+
+        Raises:
+            PlanError: It would break a limit or hit something. It may lead out of an obstacle.
+        """
+        route = self._jog_route(start, twist, cruise)
+        if contact := self.contact(route, obstacles):
+            times = subdivided(route.tool.times, 3)
+            gaps = [self._gap(Start.on(route, time), obstacles) for time in times]
+            if (np.diff(np.minimum(gaps, 0)) < -1e-6).any() or gaps[-1] <= gaps[0]:
+                raise PlanError(Code.BLOCKED, contact.description)
+        if problem := excess(route, self.limits, self.settings):
+            raise PlanError(Code.INVALID_REQUEST, problem)
+        return route
+
+    def _with_joints(self, route: Route, start: Start) -> Route:
+        return route
+
+    def _gap(self, state: Start, obstacles: Sequence[Obstacle]) -> float:
+        return tool_gap(state.tool.pose[:3], obstacles, self.settings.tool_radius)[0]
+
+    def _jog_route(self, start: Start, twist: Array, cruise: float) -> Route:
+        pose, velocity, acceleration = start.tool
+        blended = _moved(pose, blend_travel(velocity, acceleration, twist))
+        return Route(
+            Trajectory(
+                np.array([0.0, JOG_BLEND, JOG_BLEND + cruise]),
+                np.array([pose, blended, _moved(blended, twist * cruise)]),
+                np.array([velocity, twist, twist]),
+                np.array([acceleration, 0 * twist, 0 * twist]),
+            )
+        )
+
+
+def blend_travel(velocity: Array, acceleration: Array, target: Array) -> Array:
+    """Return the integral of the cubic that takes a velocity to `target` in `JOG_BLEND`."""
+    return JOG_BLEND / 2 * (velocity + target) + JOG_BLEND**2 / 12 * acceleration
+
+
+def _moved(pose: Array, step: Array) -> Array:
+    half_angle = np.linalg.norm(step[3:]) / 2
+    turn = np.r_[step[3:] / 2 * np.sinc(half_angle / np.pi), np.cos(half_angle)]
+    return np.r_[pose[:3] + step[:3], multiply(turn, pose[3:])]
+
+
+def _resting_where_it_must(order: Order) -> Route:
+    """Return a copy of the plan that rests exactly at its ends and wherever the gripper works."""
+    plan = order.trajectory
+    rests = {len(plan.times) - 1: "at its end"}
+    if order.takeover is None:
+        rests[0] = "at its start"
+    for stop in order.stops:
+        if stop.gripper is not None:
+            rests[int(np.abs(plan.times - stop.time).argmin())] = f"at key pose {stop.name}"
+    velocities, accelerations = plan.velocities.copy(), plan.accelerations.copy()
+    for index, where in rests.items():
+        if np.abs(np.r_[velocities[index], accelerations[index]]).max() > AT_REST:
+            raise PlanError(Code.INVALID_REQUEST, f"the plan is not at rest {where}")
+        velocities[index] = accelerations[index] = 0.0
+    return Route(Trajectory(plan.times, plan.poses, velocities, accelerations), None, order.stops)
+
+
+def _from_start(route: Route, start: MotionState) -> Route:
+    """Put a slow step from the arm's pose before a plan that starts a little beside it."""
+    tool = route.tool
+    gap = float(pose_distance(start.pose, tool.poses[0]))
+    if gap < SAME_POSE or tool.velocities[0].any():
+        return route
+    seconds = max(SHORTEST_LEAD_IN, 1.875 * gap / LEAD_IN_SPEED)  # a quintic's peak over its mean
+    longer = Trajectory(
+        np.r_[0.0, tool.times + seconds],
+        continuous(np.vstack([start.pose, tool.poses])),
+        np.vstack([start.velocity, tool.velocities]),
+        np.vstack([start.acceleration, tool.accelerations]),
+    )
+    return Route(longer, None, tuple(replace(s, time=s.time + seconds) for s in route.stops))
+
+
+def _with_close_knots(route: Route) -> Route:
+    """Return the same curve with knots close enough for inverse kinematics."""
+    tool = route.tool
+    twists = tool.at(subdivided(tool.times, 4)[:-1]).velocities
+    speeds = np.linalg.norm(twists * np.repeat([1, METRES_PER_RADIAN], 3), axis=1)
+    peaks, spans = speeds.reshape(-1, 4).max(axis=1), np.diff(tool.times)
+    parts = np.ceil(spans * np.maximum(1 / KNOT_SECONDS, peaks / KNOT_METRES))
+    parts = np.where(peaks < 1e-12, 1, np.maximum(parts, 1))
+    # A whole step from rest to rest needs inner knots, or it would pass for a hold.
+    resting = np.abs(tool.velocities).max(axis=1) < 1e-9
+    parts = np.where(resting[1:] & resting[:-1] & (peaks >= 1e-12), np.maximum(parts, 8), parts)
+    if not parts.sum() <= MAX_KNOTS:
+        raise PlanError(
+            Code.INVALID_REQUEST,
+            f"the plan is over the limit of {MAX_KNOTS * KNOT_SECONDS:.0f} s "
+            f"or {MAX_KNOTS * KNOT_METRES:.0f} m of motion",
+        )
+    return route.refined(parts.astype(int))

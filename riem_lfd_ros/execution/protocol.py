@@ -1,0 +1,81 @@
+"""What the planner asks of the follower, and what the follower tells it back."""
+
+from dataclasses import dataclass
+
+from riem_lfd_ros.geometry.trajectory import MotionState, Stop, Trajectory
+
+NANOSECONDS = 10**9
+
+
+def format_id(plan_id: int) -> str:
+    """Return a plan id, which is a stamp in nanoseconds, as `seconds.nanoseconds`."""
+    return f"{plan_id // NANOSECONDS}.{plan_id % NANOSECONDS:09d}"
+
+
+def next_id(now: int, last_id: int) -> int:
+    """Return a new plan id: the time, made unique where the clock stands still or is at 0."""
+    went_back = last_id - now > NANOSECONDS
+    return max(now, 1) if went_back else max(now, last_id + 1)
+
+
+@dataclass(frozen=True)
+class Takeover:
+    """The running plan that a new one replaces, and the agreed moment, in nanoseconds."""
+
+    plan_id: int
+    moment: int
+
+
+@dataclass(frozen=True)
+class Order:
+    """A plan as the follower gets it.
+
+    Attributes:
+        plan_id: The stamp of the planner's reply, in nanoseconds.
+        stops: The key poses that it reaches at rest.
+        confirm: Whether it must wait for `riem_lfd/execute`, whatever `auto_execute` says.
+        takeover: Set on a replan, which starts from the commanded state at that moment.
+    """
+
+    plan_id: int
+    base_frame: str
+    tool_frame: str
+    trajectory: Trajectory
+    stops: tuple[Stop, ...] = ()
+    confirm: bool = False
+    takeover: Takeover | None = None
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A moment just ahead at which a replan may take over.
+
+    Attributes:
+        state: The commanded state at that moment.
+        completed: The last key pose that the running plan will have completed by then, or "".
+        time: The running plan's own time then, in seconds, however it was slowed.
+    """
+
+    takeover: Takeover
+    state: MotionState
+    completed: str
+    time: float = 0.0
+
+
+@dataclass(frozen=True)
+class Commanded:
+    """What the follower is doing.
+
+    Attributes:
+        stamp: Now, in nanoseconds.
+        plan_id: The plan that moves the arm, else the last that did, else 0.
+        completed: The last key pose that this plan has completed, or "".
+        state: The commanded state now; None unless a plan or a jog is under way.
+        offer: None where no replan can take over, as during a brake or before a grasp.
+    """
+
+    stamp: int
+    plan_id: int = 0
+    completed: str = ""
+    state: MotionState | None = None
+    offer: Offer | None = None

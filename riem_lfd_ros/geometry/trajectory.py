@@ -1,0 +1,197 @@
+"""Timed waypoints, and the one curve that runs between them."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.poses import Array, conjugate, multiply
+
+MAX_SAMPLES = 10_000_000
+
+# Row k holds the coefficients of u^k for (x0, v0 h, a0 h², x1, v1 h, a1 h²).
+QUINTIC_HERMITE = np.array(
+    [
+        [1, 0, 0, 0, 0, 0],
+        [0, 1, 0, 0, 0, 0],
+        [0, 0, 0.5, 0, 0, 0],
+        [-10, -6, -1.5, 10, -4, 0.5],
+        [15, 8, 1.5, -15, 7, -1],
+        [-6, -3, -0.5, 6, -3, 0.5],
+    ]
+)
+
+
+class MotionState(NamedTuple):
+    """The tool at one moment: pose (7,), velocity (6,) and acceleration (6,)."""
+
+    pose: Array
+    velocity: Array
+    acceleration: Array
+
+
+class Trajectory:
+    """Timed poses with their velocities and accelerations.
+
+    Between two waypoints, each of the seven pose coordinates follows the quintic that matches its
+    value and first two derivatives at both; the quaternion is then normalised. So acceleration is
+    continuous.
+
+    Attributes:
+        times: (N,) seconds, strictly rising.
+        poses: (N, 7) `x y z qx qy qz qw`; the quaternions are unit and keep one sign.
+        velocities: (N, 6) linear then angular, in the base frame, in m/s and rad/s.
+        accelerations: (N, 6) likewise, in m/s² and rad/s².
+    """
+
+    __slots__ = ("accelerations", "poses", "times", "velocities")
+
+    def __init__(self, times: Array, poses: Array, velocities: Array, accelerations: Array) -> None:
+        self.times = times
+        self.poses = poses
+        self.velocities = velocities
+        self.accelerations = accelerations
+
+    @property
+    def positions(self) -> Array:
+        """(N, 3) metres."""
+        return self.poses[:, :3]
+
+    @property
+    def quaternions(self) -> Array:
+        """(N, 4) `qx qy qz qw`."""
+        return self.poses[:, 3:]
+
+    @property
+    def duration(self) -> float:
+        """Seconds from the first waypoint to the last."""
+        return float(self.times[-1] - self.times[0])
+
+    def table(self) -> Array:
+        """Return (N, 20) rows of time, pose, velocity and acceleration."""
+        return np.column_stack([self.times, self.poses, self.velocities, self.accelerations])
+
+    def sample(self, rate: float) -> Trajectory:
+        """Return the curve at `rate` Hz, both ends included; the last step may be shorter."""
+        if not (isinstance(rate, float | Real) and 0 < rate * self.duration <= MAX_SAMPLES):
+            raise PlanError(
+                Code.INVALID_REQUEST,
+                f"the rate must be above 0 Hz and give at most {MAX_SAMPLES} samples, "
+                f"got {rate!r:.60}",
+            )
+        # A last step of under a thousandth of a period would only hold rounding error.
+        steps = max(1, int(np.ceil(self.duration * rate - 1e-3)))
+        return self.at(np.r_[self.times[0] + np.arange(steps) / rate, self.times[-1]])
+
+    def state_at(self, time: float) -> MotionState:
+        """Return the state at one time."""
+        point = self.at([time])
+        return MotionState(point.poses[0], point.velocities[0], point.accelerations[0])
+
+    def at(self, times: ArrayLike) -> Trajectory:
+        """Return the curve at one time or many. Outside its span it has the nearer end's state."""
+        times = _checked_times(times)
+        inside = np.clip(times, self.times[0], self.times[-1])
+        first = np.minimum(np.searchsorted(self.times, inside, "right"), len(self.times) - 1) - 1
+        span = (self.times[first + 1] - self.times[first])[:, None]
+        u = (inside - self.times[first])[:, None] / span
+
+        x0, v0, a0 = self.coordinates(first)
+        x1, v1, a1 = self.coordinates(first + 1)
+        ends = np.stack([0 * x0, v0 * span, a0 * span**2, x1 - x0, v1 * span, a1 * span**2], axis=1)
+        k = np.arange(6)
+        powers = [u**k, k * u ** np.maximum(k - 1, 0), k * (k - 1) * u ** np.maximum(k - 2, 0)]
+        x, v, a = (np.einsum("nk,nkd->nd", power @ QUINTIC_HERMITE, ends) for power in powers)
+        return from_coordinates(times, x0 + x, v / span, a / span**2)
+
+    def coordinates(self, index: np.ndarray) -> tuple[Array, Array, Array]:
+        """Return pose coordinates and derivatives: q̇ = ½ ω q and q̈ = ½ (α q + ω q̇)."""
+        poses, v, a = self.poses[index], self.velocities[index], self.accelerations[index]
+        spin, spin_rate = (np.c_[twist[:, 3:], np.zeros(len(index))] for twist in (v, a))
+        dq = 0.5 * multiply(spin, poses[:, 3:])
+        ddq = 0.5 * (multiply(spin_rate, poses[:, 3:]) + multiply(spin, dq))
+        return poses, np.c_[v[:, :3], dq], np.c_[a[:, :3], ddq]
+
+
+def _checked_times(given: ArrayLike) -> Array:
+    with suppress(TypeError, ValueError):
+        times = np.atleast_1d(np.asarray(given, dtype=float))
+        if times.ndim == 1 and not np.isnan(times).any():
+            return times
+    raise PlanError(
+        Code.INVALID_REQUEST,
+        f"times must be a number of seconds, or a list of them, got {given!r:.60}",
+    )
+
+
+def from_coordinates(times: Array, x: Array, v: Array, a: Array) -> Trajectory:
+    """Normalise quaternions p: ω = 2 Im(ṗ p*)/|p|² and α = 2 (Im(p̈ p*) − (p·ṗ) ω)/|p|²."""
+    p = x[:, 3:]
+    square = (p * p).sum(1, keepdims=True)
+    spin = 2 * multiply(v[:, 3:], conjugate(p))[:, :3] / square
+    growth = (p * v[:, 3:]).sum(1, keepdims=True)
+    spin_rate = 2 * (multiply(a[:, 3:], conjugate(p))[:, :3] - growth * spin) / square
+    poses = np.c_[x[:, :3], p / np.sqrt(square)]
+    return Trajectory(times, poses, np.c_[v[:, :3], spin], np.c_[a[:, :3], spin_rate])
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A key pose that a whole-skill plan reaches at rest.
+
+    Attributes:
+        name: The key pose's name.
+        time: When the plan arrives; this is one of its waypoints' times.
+        hold: The seconds that the plan then stands still. They are part of its times.
+        gripper: The width in metres to command on arrival, or None. Whoever executes the plan
+            waits for the gripper before going on.
+        grasp: Whether that command closes the gripper, on an object of about that width.
+    """
+
+    name: str
+    time: float
+    hold: float = 0.0
+    gripper: float | None = None
+    grasp: bool = False
+
+
+class Plan(Trajectory):
+    """A trajectory that has passed every check.
+
+    Attributes:
+        source: "node" where the neural ODE's path stands, "repaired" where the roadmap gave it,
+            and "straight" for a slow line to the start from beyond the reach.
+        stops: The key poses passed, in order; only a whole-skill plan has any.
+    """
+
+    __slots__ = ("source", "stops")
+
+    def __init__(
+        self,
+        times: Array,
+        poses: Array,
+        velocities: Array,
+        accelerations: Array,
+        source: str,
+        stops: tuple[Stop, ...] = (),
+    ) -> None:
+        self.times = times
+        self.poses = poses
+        self.velocities = velocities
+        self.accelerations = accelerations
+        self.source = source
+        self.stops = stops
+
+    @classmethod
+    def from_table(cls, table: Array, source: str, stops: tuple[Stop, ...] = ()) -> Plan:
+        """Return the plan whose `table()` this is."""
+        return cls(table[:, 0], table[:, 1:8], table[:, 8:14], table[:, 14:], source, stops)
+
+    def __repr__(self) -> str:
+        return f"Plan({len(self.times)} waypoints, {self.duration:.2f} s, source={self.source!r})"

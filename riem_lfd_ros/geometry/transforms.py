@@ -1,0 +1,44 @@
+"""Chain poses, and take them out of ROS messages, whether from rclpy or from a bag."""
+
+from typing import Any
+
+import numpy as np
+
+from riem_lfd_ros.geometry.poses import Array, conjugate, multiply
+
+
+def compose(outer: Array, inner: Array) -> Array:
+    """Return the poses (..., 7) of C in A, from those of B in A and of C in B."""
+    turn = outer[..., 3:]
+    position = outer[..., :3] + _rotate(turn, inner[..., :3])
+    return np.concatenate([position, multiply(turn, inner[..., 3:])], axis=-1)
+
+
+def invert(poses: Array) -> Array:
+    """Return the poses (..., 7) of A in B, from those of B in A."""
+    back = conjugate(poses[..., 3:])
+    return np.concatenate([-_rotate(back, poses[..., :3]), back], axis=-1)
+
+
+def message_pose(message: Any) -> tuple[float, ...]:
+    """Return x y z qx qy qz qw of a pose, transform or odometry message, stamped or not."""
+    while hasattr(message, "pose"):
+        message = message.pose
+    if hasattr(message, "position"):
+        point, turn = message.position, message.orientation
+    else:
+        transform = getattr(message, "transform", message)
+        point, turn = transform.translation, transform.rotation
+    return point.x, point.y, point.z, turn.x, turn.y, turn.z, turn.w
+
+
+def message_seconds(message: Any) -> float:
+    """Return a message's stamp, or NaN if it has no header."""
+    if not hasattr(message, "header"):
+        return np.nan
+    return message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec
+
+
+def _rotate(quaternions: Array, vectors: Array) -> Array:
+    axis, scalar = quaternions[..., :3], quaternions[..., 3:]
+    return vectors + 2 * np.cross(axis, np.cross(axis, vectors) + scalar * vectors)

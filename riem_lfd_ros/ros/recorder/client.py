@@ -1,0 +1,101 @@
+"""Drive a running recorder, and follow its state."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.exceptions import InvalidNamespaceException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from std_srvs.srv import Trigger
+
+from riem_lfd_ros.demonstrations.options import listed
+from riem_lfd_ros.errors import RiemLfdError
+from riem_lfd_ros.ros.recorder.interface import SERVICES, STATE_TOPIC
+
+ANSWER_SECONDS = 15.0
+SILENT_SECONDS = 2.0
+
+
+class RecorderClient:
+    """Calls block; `spin` takes in the recorder's reports."""
+
+    def __init__(self, node: Node) -> None:
+        self._node, self._executor = node, SingleThreadedExecutor(context=node.context)
+        self._executor.add_node(node)
+        self._clients = {key: node.create_client(Trigger, name) for key, name in SERVICES.items()}
+        self._state: dict[str, str] = {}
+        self._heard = 0.0
+        node.create_subscription(DiagnosticStatus, STATE_TOPIC, self._on_state, 1)
+
+    @property
+    def state(self) -> dict[str, str]:
+        """The last report's values, and its `message`; empty if the recorder has gone silent."""
+        return self._state if time.monotonic() - self._heard < SILENT_SECONDS else {}
+
+    def spin(self, seconds: float) -> None:
+        """Wait that long for one report or answer."""
+        self._executor.spin_once(timeout_sec=seconds)
+
+    def wait_for_recorder(self, seconds: float) -> None:
+        """Return once the recorder is there, or say where one is."""
+        deadline = time.monotonic() + seconds
+        while not (self.state and all(c.service_is_ready() for c in self._clients.values())):
+            if time.monotonic() > deadline:
+                raise RiemLfdError(self._why_missing())
+            self.spin(0.1)
+
+    def call(self, action: str) -> tuple[bool, str]:
+        """Call start, stop or discard; return whether it worked, and the recorder's answer."""
+        client = self._clients[action]
+        future = client.call_async(Trigger.Request())
+        self._executor.spin_until_future_complete(future, ANSWER_SECONDS)
+        if not future.done():
+            client.remove_pending_request(future)
+            return False, f"the recorder did not answer {action} within {ANSWER_SECONDS:g} s"
+        # The next key must not act on a report from before this call.
+        answered = time.monotonic()
+        while self._heard < answered + 0.1 and time.monotonic() < answered + SILENT_SECONDS:
+            self.spin(0.1)
+        return future.result().success, future.result().message
+
+    def _on_state(self, report: DiagnosticStatus) -> None:
+        self._state = {entry.key: entry.value for entry in report.values}
+        self._state["message"], self._heard = report.message, time.monotonic()
+
+    def _why_missing(self) -> str:
+        here, ending = self._node.get_namespace(), f"/{STATE_TOPIC}"
+        elsewhere = [
+            name.removesuffix(ending) or "/"
+            for name, _ in self._node.get_topic_names_and_types()
+            if name.endswith(ending) and self._node.count_publishers(name)
+        ]
+        if elsewhere:
+            return f"no recorder answers in {here}; pass --namespace with {listed(elsewhere)}"
+        return "no recorder is running; start it with `ros2 launch riem_lfd_ros record.launch.py`"
+
+    def _close(self) -> None:
+        self._executor.shutdown()
+        self._node.destroy_node()
+
+
+@contextmanager
+def recorder_client(namespace: str) -> Iterator[RecorderClient]:
+    """Yield a client with its own ROS context, which Ctrl-C leaves up for a last call."""
+    context = rclpy.Context()
+    rclpy.init(args=[], context=context)
+    try:
+        try:
+            node = rclpy.create_node(f"teach_{os.getpid()}", context=context, namespace=namespace)
+        except InvalidNamespaceException as error:
+            raise RiemLfdError(f"{namespace!r} is not a valid ROS namespace") from error
+        client = RecorderClient(node)
+        try:
+            yield client
+        finally:
+            client._close()
+    finally:
+        context.try_shutdown()

@@ -1,0 +1,210 @@
+"""`recorder_node`: record demonstrations from TF or a pose topic into a folder of CSV files."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.node import Node
+from std_srvs.srv import Trigger
+
+from riem_lfd_ros.demonstrations.options import frame_name
+from riem_lfd_ros.demonstrations.recording import count_recordings, move_aside
+from riem_lfd_ros.errors import DemonstrationError, SettingsError
+from riem_lfd_ros.ros.common.frames import TF_INSTALLED
+from riem_lfd_ros.ros.common.parameters import declare
+from riem_lfd_ros.ros.common.running import run_node, steady_clock
+from riem_lfd_ros.ros.recorder.interface import PARAMETERS, SERVICES, STATE_TOPIC
+from riem_lfd_ros.ros.recorder.sources import GripperSource, PoseSource, TfSource, TopicSource, age
+from riem_lfd_ros.ros.recorder.take import Sample, Take
+
+TICK_SECONDS = 0.2  # between writes to the file, and between reports of the state
+QUIET_SECONDS = 2.0  # discovery takes a moment, so only a problem that lasts is logged
+
+
+class RecorderNode(Node):
+    """Serves start, stop and discard, and reports its state."""
+
+    def __init__(self) -> None:
+        super().__init__("recorder_node")
+        text = {name: declare(self, name, *details) for name, details in PARAMETERS.items()}
+        scale = declare(
+            self,
+            "gripper_scale",
+            1.0,
+            "Metres of width for one unit of the summed gripper_joints",
+            limits=(1e-6, 10.0),
+        )
+        self._folder = Path(text["folder"]).expanduser().absolute()
+        self._tool = frame_name(text["tool_frame"])
+        self._take: Take | None = None
+        self._last: Take | None = None  # the one that discard moves aside
+        self._cut_short = ""  # why the last one ended by itself
+        self._remarks: dict[str, str] = {}
+        self._logged: str | None = None
+        self._latest_problem, self._problem_since = "", time.monotonic()
+
+        self._gripper = GripperSource(self, text["gripper_joints"], scale)
+        self._source = self._make_source(text["pose_topic"], frame_name(text["base_frame"]))
+        self._state = self.create_publisher(DiagnosticStatus, STATE_TOPIC, 1)
+        for name, action in (("start", self.start), ("stop", self.stop), ("discard", self.discard)):
+            self._serve(SERVICES[name], action)
+        self.create_timer(TICK_SECONDS, self._tick, clock=steady_clock())
+
+    def start(self) -> str:
+        """Begin a new file."""
+        self._source.catch_up()
+        if self._take is not None:
+            raise DemonstrationError(f"already recording {self._take.summary()}")
+        if problem := self._problem():
+            raise DemonstrationError(f"cannot start: {problem}")
+        source = self._source
+        try:
+            self._take = Take(
+                self._folder, source.latest, self._tool, self._gripper.width, source.stamped
+            )
+        except OSError as error:
+            raise DemonstrationError(f"cannot write to {self._folder}: {error.strerror}") from error
+        self._cut_short, self._remarks = "", {}
+        return f"recording {self._take.summary()}"
+
+    def stop(self) -> str:
+        """End the file."""
+        self._source.catch_up()
+        if self._take is None:
+            raise DemonstrationError(self._cut_short or "not recording")
+        summary = self._finish(self._take)
+        if self._cut_short:
+            raise DemonstrationError(self._cut_short)
+        return "; ".join([f"saved {summary}", *self._remarks.values()])
+
+    def discard(self) -> str:
+        """Move aside the file that is being recorded, or else the last one."""
+        if self._take is not None:
+            self._finish(self._take)
+        if self._last is None:
+            raise DemonstrationError("nothing to discard: only the latest recording can be")
+        try:
+            moved = move_aside(self._last.file.path)
+        except OSError as error:
+            raise DemonstrationError(
+                f"cannot move {self._last.file.path} aside: {error.strerror}"
+            ) from error
+        summary, self._last, self._cut_short = self._last.summary(), None, ""
+        return f"discarded {summary}; it is kept as {moved}"
+
+    def save_on_shutdown(self) -> None:
+        """Save a recording that is under way."""
+        if self._take is not None:
+            self.get_logger().info(self.stop())
+
+    def _make_source(self, topic: str, base_frame: str) -> PoseSource:
+        if not topic and TF_INSTALLED:
+            return TfSource(self, self._on_sample, base_frame, self._tool)
+        try:
+            source = TopicSource(self, self._on_sample, topic or "current_pose", base_frame)
+        except InvalidTopicNameException as error:
+            raise SettingsError(f"pose_topic {topic!r} is not a valid topic name") from error
+        if not topic:
+            self.get_logger().info(f"tf2_ros is not installed, so poses come from {source.topic}")
+        return source
+
+    def _serve(self, name: str, action: Callable[[], str]) -> None:
+        def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            try:
+                response.message, response.success = action(), True
+                self.get_logger().info(response.message)
+            except DemonstrationError as error:
+                response.message = str(error)
+                self.get_logger().warning(response.message)
+            self._publish_state(self._problem())
+            return response
+
+        self.create_service(Trigger, name, answer)
+
+    def _problem(self) -> str:
+        no_tool = "" if self._tool else "set tool_frame to the frame whose pose the topic carries"
+        return self._source.problem() or no_tool or self._gripper.problem()
+
+    def _on_sample(self, sample: Sample) -> None:
+        if self._take is not None:
+            try:
+                self._take.add(sample, self._gripper.width)
+            except DemonstrationError as error:
+                self._finish(self._take, str(error))
+
+    def _finish(self, take: Take, reason: str = "") -> str:
+        """Close the file and return its summary; `reason` says why nobody asked for that."""
+        self._take, self._last = None, take
+        try:
+            take.file.close()
+        except OSError as error:
+            reason = reason or f"cannot write: {error.strerror}"
+        if take.file.is_gone():
+            self._cut_short = f"{take.file.path} was moved or deleted while it was recorded"
+        elif reason:
+            self._cut_short = f"the recording ended early ({reason}); kept {take.summary()}"
+        if self._cut_short:
+            self.get_logger().error(self._cut_short)
+        return take.summary()
+
+    def _tick(self) -> None:
+        self._source.catch_up()
+        if self._take is not None:
+            self._keep_recording(self._take)
+        problem = self._problem()
+        self._publish_state(problem)
+        if problem != self._latest_problem:
+            self._latest_problem, self._problem_since = problem, time.monotonic()
+        if problem != self._logged and (not problem or age(self._problem_since) > QUIET_SECONDS):
+            self._logged = problem
+            if problem:
+                self.get_logger().warning(problem)
+            else:
+                self.get_logger().info(f"poses arrive; ready to record into {self._folder}")
+
+    def _keep_recording(self, take: Take) -> None:
+        try:
+            take.file.flush()
+        except OSError as error:
+            self._finish(take, f"cannot write: {error.strerror}")
+            return
+        if (conflict := self._source.conflict()) or take.file.is_gone():
+            self._finish(take, conflict)
+        if self._source.silence():
+            self._remarks["poses"] = "the poses stopped for a while"
+        if self._gripper.problem():
+            self._remarks["gripper"] = "the gripper's width was missing or wrong for a while"
+
+    def _publish_state(self, problem: str) -> None:
+        take = self._take
+        values: dict[str, object] = {
+            "state": "recording" if take else "waiting" if problem else "ready",
+            "folder": self._folder,
+            "saved": count_recordings(self._folder) - (take is not None),
+        }
+        if take is not None:
+            values |= {"file": take.file.path, "seconds": f"{take.seconds:.1f}"}
+            values |= {"samples": take.samples, "missed": take.missed}
+        if self._gripper.width is not None:
+            values["gripper"] = f"{self._gripper.width:.4f}"
+        level = DiagnosticStatus.WARN if problem else DiagnosticStatus.OK
+        self._state.publish(
+            DiagnosticStatus(
+                level=DiagnosticStatus.ERROR if self._cut_short else level,
+                name="riem_lfd/recorder",
+                hardware_id=self.get_fully_qualified_name(),
+                message="; ".join(filter(None, [self._cut_short, problem])),
+                values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+            )
+        )
+
+
+def main() -> None:
+    """Run the node until Ctrl-C, which saves a recording that is under way."""
+    run_node(RecorderNode, RecorderNode.save_on_shutdown)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The nodes that stand between Gazebo and ROS."""

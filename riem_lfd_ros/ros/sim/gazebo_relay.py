@@ -1,0 +1,204 @@
+"""Carry topics between Gazebo and ROS where ros_gz_bridge is not installed.
+
+It reads the same bridge file, and knows only the message types that the simulated Panda needs.
+Start it in `Gazebo.bindings_environment`.
+"""
+
+import importlib
+import math
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import PoseStamped, TransformStamped
+from rclpy.node import Node
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from trajectory_msgs.msg import JointTrajectory
+
+from riem_lfd_ros.execution.protocol import NANOSECONDS
+from riem_lfd_ros.ros.common.parameters import declare
+from riem_lfd_ros.ros.common.running import run_node
+from riem_lfd_ros.ros.messages import nanoseconds
+from riem_lfd_ros.sim.bridge import BridgedTopic, bundled_bridge_file, read_bridge_file
+from riem_lfd_ros.sim.gazebo import CONDA_INSTALL, SimulationError, find_gazebo
+
+try:
+    from tf2_msgs.msg import TFMessage
+except ImportError:
+    TFMessage = None
+
+# Gazebo sends its clock and joints at every step. Each message costs every Python node dearly.
+PERIOD = NANOSECONDS // 100
+REPEAT_WHILE_PAUSED = 0.1
+# A stamp further back than this is of another clock.
+MAX_DELAY = 10 * NANOSECONDS
+
+
+def _stamp(gz_time: Any) -> Time:
+    return Time(sec=gz_time.sec, nanosec=gz_time.nsec)
+
+
+def _clock(clock: Any) -> Clock:
+    return Clock(clock=_stamp(clock.sim))
+
+
+def _joint_state(model: Any) -> JointState:
+    state = JointState(name=[joint.name for joint in model.joint])
+    state.header.stamp = _stamp(model.header.stamp)
+    state.position = [joint.axis1.position for joint in model.joint]
+    state.velocity = [joint.axis1.velocity for joint in model.joint]
+    state.effort = [joint.axis1.force for joint in model.joint]
+    return state
+
+
+def _pose(gz_pose: Any) -> PoseStamped:
+    message = PoseStamped()
+    message.header.stamp = _stamp(gz_pose.header.stamp)
+    for entry in gz_pose.header.data:
+        if entry.key == "frame_id":
+            message.header.frame_id = entry.value[0].replace("::", "/")
+    at, turn = message.pose.position, message.pose.orientation
+    at.x, at.y, at.z = gz_pose.position.x, gz_pose.position.y, gz_pose.position.z
+    given = gz_pose.orientation
+    turn.x, turn.y, turn.z, turn.w = given.x, given.y, given.z, given.w
+    return message
+
+
+def _fill_trajectory(message: JointTrajectory, out: Any, now: int) -> bool:
+    """Gazebo's controller starts at once, so the time since the stamp is taken off here."""
+    stamp = nanoseconds(message.header.stamp)
+    delay = now - stamp if stamp and 0 < now - stamp < MAX_DELAY else 0
+    out.joint_names.extend(message.joint_names)
+    for point in message.points:
+        due = nanoseconds(point.time_from_start) - delay
+        if due >= 0 or point is message.points[-1]:
+            if not math.isfinite(sum(point.positions) + sum(point.velocities)):
+                return False
+            copy = out.points.add(positions=point.positions, velocities=point.velocities)
+            copy.time_from_start.sec, copy.time_from_start.nsec = divmod(max(due, 0), NANOSECONDS)
+    return bool(out.points)  # one with no points crashes Gazebo
+
+
+# By direction, ROS type and Gazebo type: the ROS class, Gazebo's module, and the conversion.
+CONVERSIONS: dict[tuple[str, str, str], tuple[type, str, Callable[..., Any]]] = {
+    ("GZ_TO_ROS", "rosgraph_msgs/msg/Clock", "gz.msgs.Clock"): (Clock, "clock", _clock),
+    ("GZ_TO_ROS", "sensor_msgs/msg/JointState", "gz.msgs.Model"): (
+        JointState,
+        "model",
+        _joint_state,
+    ),
+    ("GZ_TO_ROS", "geometry_msgs/msg/PoseStamped", "gz.msgs.Pose"): (PoseStamped, "pose", _pose),
+    ("ROS_TO_GZ", "trajectory_msgs/msg/JointTrajectory", "gz.msgs.JointTrajectory"): (
+        JointTrajectory,
+        "joint_trajectory",
+        _fill_trajectory,
+    ),
+}
+
+
+def import_bindings(library: str, module: str = "") -> Any:
+    """Import `gz.LIBRARY<version>.MODULE` from the installed Gazebo."""
+    folder = find_gazebo().bindings_folder()
+    if folder is None:
+        raise SimulationError(f"Gazebo has no bindings for this Python. Run: {CONDA_INSTALL}")
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    name = max(path.name for path in folder.glob(f"gz/{library}*"))
+    try:
+        return importlib.import_module(f"gz.{name}.{module}".rstrip("."))
+    except ImportError as error:
+        raise SimulationError(f"Gazebo's bindings in {folder} do not load: {error}") from error
+
+
+class GazeboRelay(Node):
+    """Relays each topic of a bridge file."""
+
+    def __init__(self) -> None:
+        super().__init__("gazebo_relay")
+        file = declare(self, "config_file", str(bundled_bridge_file()), "The bridge file")
+        self._tool_frame = declare(
+            self, "tf_tool_frame", "", "If set, current_pose also goes on TF as this frame"
+        )
+        self._tf = None
+        if self._tool_frame and TFMessage is not None:
+            self._tf = self.create_publisher(TFMessage, "/tf", 100)
+        topics = read_bridge_file(Path(file))
+        for topic in topics:
+            if (topic.direction, topic.ros_type, topic.gz_type) not in CONVERSIONS:
+                raise SimulationError(
+                    f"the relay cannot carry {topic.ros_topic} ({topic.ros_type}, {topic.gz_type}, "
+                    f"{topic.direction}); install ros-jazzy-ros-gz-bridge"
+                )
+        self._gazebo = import_bindings("transport").Node()
+        self._now = 0
+        for topic in topics:
+            ros_type, module, convert = CONVERSIONS[topic.direction, topic.ros_type, topic.gz_type]
+            gz_type = getattr(
+                import_bindings("msgs", f"{module}_pb2"), topic.gz_type.split(".")[-1]
+            )
+            connect = self._to_ros if topic.direction == "GZ_TO_ROS" else self._to_gazebo
+            connect(topic, ros_type, gz_type, convert)
+
+    def _to_ros(
+        self, topic: BridgedTopic, ros_type: type, gz_type: type, convert: Callable[..., Any]
+    ) -> None:
+        publisher = self.create_publisher(ros_type, topic.ros_topic, 10)
+        last_stamp, last_sent = 0, -math.inf
+
+        def relay(incoming: Any) -> None:
+            nonlocal last_stamp, last_sent
+            gz_time = incoming.sim if ros_type is Clock else incoming.header.stamp
+            stamp = gz_time.sec * NANOSECONDS + gz_time.nsec
+            if ros_type is Clock:
+                self._now = stamp
+            same_period = stamp // PERIOD == last_stamp // PERIOD
+            if same_period and time.monotonic() - last_sent < REPEAT_WHILE_PAUSED:
+                return
+            last_stamp, last_sent = stamp, time.monotonic()
+            message = convert(incoming)
+            publisher.publish(message)
+            if self._tf is not None and topic.ros_topic == "current_pose":
+                self._tf.publish(TFMessage(transforms=[self._transform(message)]))
+
+        if not self._gazebo.subscribe(gz_type, topic.gz_topic, relay):
+            raise SimulationError(f"Gazebo does not accept the topic {topic.gz_topic!r}")
+
+    def _to_gazebo(
+        self, topic: BridgedTopic, ros_type: type, gz_type: type, fill: Callable[..., Any]
+    ) -> None:
+        publisher = self._gazebo.advertise(topic.gz_topic, gz_type)
+
+        def relay(message: Any) -> None:
+            outgoing = gz_type()
+            if fill(message, outgoing, self._now):
+                publisher.publish(outgoing)
+            else:
+                self.get_logger().warning(f"dropped an empty or non-finite {topic.ros_topic}")
+
+        self.create_subscription(ros_type, topic.ros_topic, relay, 10)
+
+    def _transform(self, pose: PoseStamped) -> TransformStamped:
+        message = TransformStamped(header=pose.header, child_frame_id=self._tool_frame)
+        shift, at = message.transform.translation, pose.pose.position
+        shift.x, shift.y, shift.z = at.x, at.y, at.z
+        message.transform.rotation = pose.pose.orientation
+        return message
+
+    def disconnect(self) -> None:
+        """End Gazebo's callbacks, which must not run while the interpreter shuts down."""
+        for topic in self._gazebo.subscribed_topics():
+            self._gazebo.unsubscribe(topic)
+        time.sleep(0.1)  # for one that has begun
+
+
+def main() -> None:
+    """Run the relay."""
+    run_node(GazeboRelay, GazeboRelay.disconnect)
+
+
+if __name__ == "__main__":
+    main()

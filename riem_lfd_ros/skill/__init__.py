@@ -1,0 +1,1 @@
+"""What was learnt, as plain data, and the folder that stores it."""
