@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from riem_lfd_ros.demonstrations.options import MAX_SAMPLES
 from riem_lfd_ros.demonstrations.recording import RecordingFile
-from riem_lfd_ros.demonstrations.samples import NORM_TOLERANCE
 from riem_lfd_ros.demonstrations.stamps import REORDER_SECONDS
 from riem_lfd_ros.demonstrations.writing import csv_head
 from riem_lfd_ros.errors import DemonstrationError
+from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE
 
 GAP_SECONDS = 0.5
 
@@ -36,7 +36,7 @@ class Sample(NamedTuple):
 
     @property
     def valid(self) -> bool:
-        unit = abs(math.hypot(*self.pose[3:]) - 1) <= NORM_TOLERANCE
+        unit = abs(math.hypot(*self.pose[3:]) - 1) <= UNIT_TOLERANCE
         return unit and math.isfinite(sum(self.pose))
 
 
