@@ -15,7 +15,7 @@ import numpy as np
 from riem_lfd_ros import Box, PlanError, Skill
 from riem_lfd_ros.execution.follower.joint_solver import JointSolver
 from riem_lfd_ros.execution.follower.solver import Start
-from riem_lfd_ros.execution.protocol import Order, Takeover
+from riem_lfd_ros.execution.protocol import ExecutionRequest, Takeover
 from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.inverse_kinematics import reach
@@ -52,10 +52,13 @@ def main() -> None:
     solver = JointSolver(FollowerSettings(), arm, ACCELERATION, 500 * ACCELERATION)
     rows, refusals = {"plan": [], "replan": []}, Counter()
 
-    def solve(order: Order, start: Start) -> tuple[Route, list[float]]:
+    def solve(request: ExecutionRequest, start: Start) -> tuple[Route, list[float]]:
         began = time.process_time()
-        route = solver.solve(order, start, [TABLE])
-        return route, [1000 * (time.process_time() - began), route.end / order.trajectory.duration]
+        route = solver.solve(request, start, [TABLE])
+        return route, [
+            1000 * (time.process_time() - began),
+            route.end / request.trajectory.duration,
+        ]
 
     for _ in range(count):
         shown = skill.demonstrations[random.integers(len(skill.demonstrations))]
@@ -63,12 +66,14 @@ def main() -> None:
         kind = "plan"
         try:
             start = Start.at_rest(first, reach(arm, first, READY))
-            route, cost = solve(Order(1, *frames, skill.plan(first, second)), start)
+            route, cost = solve(ExecutionRequest(1, *frames, skill.plan(first, second)), start)
             rows[kind].append(cost + figures(arm, route))
             kind, cut = "replan", random.uniform(0.1, 0.9) * route.end
             start = Start.on(route, cut)
-            order = Order(2, *frames, skill.plan(start.tool, third), takeover=Takeover(1, 0))
-            sequel, cost = solve(order, start)
+            request = ExecutionRequest(
+                2, *frames, skill.plan(start.tool, third), takeover=Takeover(1, 0)
+            )
+            sequel, cost = solve(request, start)
             rows[kind].append(cost + figures(arm, route.spliced(cut, sequel)))
         except PlanError as error:
             refusals[kind] += 1

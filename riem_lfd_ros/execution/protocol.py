@@ -1,6 +1,7 @@
 """What the planner asks of the follower, and what the follower tells it back."""
 
 from dataclasses import dataclass
+from enum import StrEnum, auto
 
 from riem_lfd_ros.geometry.trajectory import MotionState, Stop, Trajectory
 
@@ -27,7 +28,7 @@ class Takeover:
 
 
 @dataclass(frozen=True)
-class Order:
+class ExecutionRequest:
     """A plan as the follower gets it.
 
     Attributes:
@@ -35,6 +36,8 @@ class Order:
         stops: The key poses that it reaches at rest.
         confirm: Whether it must wait for `riem_lfd/execute`, whatever `auto_execute` says.
         takeover: Set on a replan, which starts from the commanded state at that moment.
+        replan: The planner made this takeover by itself, to carry on the running plan's task.
+        approved: Such a replan stays so near what was approved that it needs no new approval.
     """
 
     plan_id: int
@@ -44,10 +47,12 @@ class Order:
     stops: tuple[Stop, ...] = ()
     confirm: bool = False
     takeover: Takeover | None = None
+    replan: bool = False
+    approved: bool = False
 
 
 @dataclass(frozen=True)
-class Offer:
+class TakeoverPoint:
     """A moment just ahead at which a replan may take over.
 
     Attributes:
@@ -62,8 +67,30 @@ class Offer:
     time: float = 0.0
 
 
+class HandState(StrEnum):
+    """What became of the last grasp."""
+
+    EMPTY = auto()
+    HOLDING = auto()
+    LOST = auto()
+
+
 @dataclass(frozen=True)
-class Commanded:
+class Hand:
+    """What the hand holds. An object stays lost until the gripper is next worked.
+
+    Attributes:
+        key_pose: Where the object was grasped; "" for an empty hand, or a grasp on request.
+        plan_id: The plan that grasped it, or 0.
+    """
+
+    state: HandState = HandState.EMPTY
+    key_pose: str = ""
+    plan_id: int = 0
+
+
+@dataclass(frozen=True)
+class Feedback:
     """What the follower is doing.
 
     Attributes:
@@ -71,11 +98,17 @@ class Commanded:
         plan_id: The plan that moves the arm, else the last that did, else 0.
         completed: The last key pose that this plan has completed, or "".
         state: The commanded state now; None unless a plan or a jog is under way.
-        offer: None where no replan can take over, as during a brake or before a grasp.
+        takeover_point: None where no replan can take over, as during a brake or before a grasp.
+        hand: None where the follower does not say, as one with no gripper.
+        time: The running plan's own time now, in seconds, however it was slowed.
+        time_left: Seconds until the running plan ends, without waits for the gripper.
     """
 
     stamp: int
     plan_id: int = 0
     completed: str = ""
     state: MotionState | None = None
-    offer: Offer | None = None
+    takeover_point: TakeoverPoint | None = None
+    hand: Hand | None = None
+    time: float | None = None
+    time_left: float | None = None

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any, Self
 
+from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.protocol import format_id
 
 
@@ -28,6 +30,7 @@ class Status:
         plan_id: The stamp of the planner's reply in nanoseconds, or 0 for the node itself.
         values: Details as text, such as `position_error` in metres.
         source: "planner" or "follower".
+        code: Why it was refused or stopped, else None.
     """
 
     state: State
@@ -35,6 +38,13 @@ class Status:
     plan_id: int = 0
     values: Mapping[str, str] = field(default_factory=dict)
     source: str = ""
+    code: Code | None = None
+
+    @classmethod
+    def from_error(cls, state: State, error: PlanError, plan_id: int = 0) -> Self:
+        """Return a refusal or a stop with the error's message, code and details."""
+        values = {name: _text(value) for name, value in error.details.items()}
+        return cls(state, str(error), plan_id, values, code=error.code)
 
     @property
     def succeeded(self) -> bool:
@@ -48,4 +58,14 @@ class Status:
 
     def __str__(self) -> str:
         subject = f"plan {format_id(self.plan_id)} " if self.plan_id else ""
-        return f"{subject}{self.state}: {self.reason}"
+        code = f" [{self.code}]" if self.code else ""
+        return f"{subject}{self.state}: {self.reason}{code}"
+
+
+def _text(value: Any) -> str:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple):
+        return " ".join(map(_text, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -16,7 +16,15 @@ from std_msgs.msg import Header
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.protocol import NANOSECONDS, Commanded, Offer, Order, Takeover
+from riem_lfd_ros.execution.protocol import (
+    NANOSECONDS,
+    ExecutionRequest,
+    Feedback,
+    Hand,
+    HandState,
+    Takeover,
+    TakeoverPoint,
+)
 from riem_lfd_ros.geometry.poses import Array, continuous
 from riem_lfd_ros.geometry.trajectory import MotionState, Stop, Trajectory
 
@@ -82,22 +90,24 @@ def to_path(trajectory: Trajectory | None, plan_id: int, frame: str) -> Path:
     return path
 
 
-def to_trajectory(order: Order) -> MultiDOFJointTrajectory:
+def to_trajectory(request: ExecutionRequest) -> MultiDOFJointTrajectory:
     """Return the message for `riem_lfd/trajectory`."""
     notes: dict[str, Any] = {}
-    if order.stops:
-        notes["stops"] = [asdict(stop) for stop in order.stops]
-    if order.confirm:
-        notes["confirm"] = True
-    if order.takeover is not None:
-        notes["takeover"] = asdict(order.takeover)
-    plan = order.trajectory
+    if request.stops:
+        notes["stops"] = [asdict(stop) for stop in request.stops]
+    flags = {"confirm": request.confirm, "replan": request.replan, "approved": request.approved}
+    notes |= {name: True for name, value in flags.items() if value}
+    if request.takeover is not None:
+        notes["takeover"] = asdict(request.takeover)
+    plan = request.trajectory
     states = map(MotionState, plan.poses, plan.velocities, plan.accelerations)
     timed = list(zip(plan.times, states, strict=True))
-    return _message(to_header(order.plan_id, order.base_frame), order.tool_frame, timed, notes)
+    return _message(
+        to_header(request.plan_id, request.base_frame), request.tool_frame, timed, notes
+    )
 
 
-def from_trajectory(message: MultiDOFJointTrajectory) -> Order:
+def from_trajectory(message: MultiDOFJointTrajectory) -> ExecutionRequest:
     """Return the order in a message, or raise `PlanError` where it is malformed."""
     if not 2 <= len(message.points) <= MAX_WAYPOINTS:
         raise PlanError(
@@ -115,7 +125,9 @@ def from_trajectory(message: MultiDOFJointTrajectory) -> Order:
             takeover = Takeover(int(takeover["plan_id"]), int(takeover["moment"]))
             if not 0 <= min(takeover.plan_id, takeover.moment) <= takeover.moment < 2**62:
                 raise ValueError("the takeover's moment is no time")
-        confirm = bool(notes.pop("confirm", False))
+        confirm, replan, approved = (
+            bool(notes.pop(name, False)) for name in ("confirm", "replan", "approved")
+        )
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise PlanError(Code.INVALID_REQUEST, f"the plan's notes are malformed: {error}") from error
     if notes:
@@ -125,7 +137,7 @@ def from_trajectory(message: MultiDOFJointTrajectory) -> Order:
         )
     if (np.diff([stop.time for stop in stops]) < 0).any():
         raise PlanError(Code.INVALID_REQUEST, "the plan's key poses are out of order")
-    return Order(
+    return ExecutionRequest(
         nanoseconds(message.header.stamp),
         message.header.frame_id,
         message.joint_names[0],
@@ -133,34 +145,45 @@ def from_trajectory(message: MultiDOFJointTrajectory) -> Order:
         stops,
         confirm,
         takeover,
+        replan,
+        approved,
     )
 
 
-def to_commanded(commanded: Commanded, base_frame: str, tool_frame: str) -> MultiDOFJointTrajectory:
+def to_commanded(commanded: Feedback, base_frame: str, tool_frame: str) -> MultiDOFJointTrajectory:
     """Return the message for `riem_lfd/commanded`: a point for now, and one for the offer."""
-    notes = {"plan_id": commanded.plan_id, "completed": commanded.completed}
+    notes: dict[str, Any] = {"plan_id": commanded.plan_id, "completed": commanded.completed}
+    if (hand := commanded.hand) is not None:
+        notes["hand"] = {"state": hand.state, "key_pose": hand.key_pose, "plan_id": hand.plan_id}
+    times = {"time": commanded.time, "time_left": commanded.time_left}
+    notes |= {name: value for name, value in times.items() if value is not None}
     timed = [] if commanded.state is None else [(0.0, commanded.state)]
-    if (offer := commanded.offer) is not None:
-        timed.append(((offer.takeover.moment - commanded.stamp) / NANOSECONDS, offer.state))
-        notes |= {"completed_at_takeover": offer.completed, "time_at_takeover": offer.time}
+    if (point := commanded.takeover_point) is not None:
+        timed.append(((point.takeover.moment - commanded.stamp) / NANOSECONDS, point.state))
+        notes |= {"completed_at_takeover": point.completed, "time_at_takeover": point.time}
     return _message(to_header(commanded.stamp, base_frame), tool_frame, timed, notes)
 
 
-def from_commanded(message: MultiDOFJointTrajectory) -> Commanded:
+def from_commanded(message: MultiDOFJointTrajectory) -> Feedback:
     """Return the follower's state, or raise `PlanError` where it is malformed."""
     notes, stamp = _notes(message), nanoseconds(message.header.stamp)
     states = list(map(MotionState, *_waypoints(message)[1:]))
     try:
-        plan_id, completed, offer = int(notes["plan_id"]), str(notes["completed"]), None
+        plan_id, completed, point = int(notes["plan_id"]), str(notes["completed"]), None
         if len(states) > 1:
             takeover = Takeover(plan_id, stamp + nanoseconds(message.points[1].time_from_start))
             progress = str(notes["completed_at_takeover"]), float(notes["time_at_takeover"])
-            offer = Offer(takeover, states[1], *progress)
+            point = TakeoverPoint(takeover, states[1], *progress)
+        if (hand := notes.get("hand")) is not None:
+            hand = Hand(HandState(hand["state"]), str(hand["key_pose"]), int(hand["plan_id"]))
+        time, left = (float(notes[key]) if key in notes else None for key in ("time", "time_left"))
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise PlanError(
             Code.INVALID_REQUEST, f"the commanded state's notes are malformed: {error}"
         ) from error
-    return Commanded(stamp, plan_id, completed, states[0] if states else None, offer)
+    return Feedback(
+        stamp, plan_id, completed, states[0] if states else None, point, hand, time, left
+    )
 
 
 def _xyz(vector: Vector3 | Point | Quaternion) -> tuple[float, float, float]:

@@ -7,7 +7,7 @@ from support.arm import BASE, HOME, JOINTS, TOOL, VELOCITY, line, panda
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.execution.follower.joint_solver import JointSolver
 from riem_lfd_ros.execution.follower.solver import Start
-from riem_lfd_ros.execution.protocol import Order
+from riem_lfd_ros.execution.protocol import ExecutionRequest
 from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.robot.arm import MAX_URDF_BYTES, Arm
 from riem_lfd_ros.robot.settings import FollowerSettings
@@ -45,9 +45,9 @@ def test_another_robot_moves_in_its_own_base_frame_and_turns_without_end():
     joints = np.array([0.2, 0.3, 0.4, 0, 0, 0])
     pose = arm.pose(joints)
     assert pose_distance(pose, np.array([0.2, 0.3, 0.4, 0, 0, 0, 1])) < 1e-12
-    order = Order(1, "link0", "link6", line(pose, (0.1, 0.2, 0.3), 3.0, (0, 0, 7.0)))
+    request = ExecutionRequest(1, "link0", "link6", line(pose, (0.1, 0.2, 0.3), 3.0, (0, 0, 7.0)))
     solver = JointSolver(FollowerSettings(), arm, [5.0], [500.0])
-    route = solver.solve(order, Start.at_rest(pose, joints), ())
+    route = solver.solve(request, Start.at_rest(pose, joints), ())
     assert route.joints.positions[-1] == pytest.approx([0.3, 0.5, 0.7, 0, 0, 7.0], abs=1e-8)
     assert 0.8 < route.joints.velocities[:, 5].max() <= 1.0
 

@@ -6,7 +6,14 @@ from rclpy.serialization import deserialize_message, serialize_message
 from support.arm import BASE, SECOND, TOOL, line, pick_and_place
 
 from riem_lfd_ros.errors import PlanError
-from riem_lfd_ros.execution.protocol import Commanded, Offer, Order, Takeover, format_id, next_id
+from riem_lfd_ros.execution.protocol import (
+    ExecutionRequest,
+    Feedback,
+    Takeover,
+    TakeoverPoint,
+    format_id,
+    next_id,
+)
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.ros import messages
@@ -22,7 +29,7 @@ def wired(message):
 
 def test_an_order_arrives_as_it_was_sent_and_reads_as_a_pose_trajectory():
     plan, stops = pick_and_place(START)
-    sent = Order(ID, BASE, TOOL, plan, stops, True, Takeover(ID - 5, ID + 9))
+    sent = ExecutionRequest(ID, BASE, TOOL, plan, stops, True, Takeover(ID - 5, ID + 9))
     message = wired(messages.to_trajectory(sent))
     got = messages.from_trajectory(message)
     assert vars(got) | {"trajectory": plan} == vars(sent)
@@ -37,7 +44,7 @@ def test_an_order_arrives_as_it_was_sent_and_reads_as_a_pose_trajectory():
 def test_a_plain_plan_has_one_joint_and_takes_any_kind_of_number(kind):
     poses = np.array([[0, 0, 1, 1, 0, 0, 0], [0, 1, 1, 1, 0, 0, 0]], kind)
     plan = Trajectory(np.array([0, 2], kind), poses, *np.zeros((2, 2, 6), kind))
-    message = wired(messages.to_trajectory(Order(ID, BASE, TOOL, plan)))
+    message = wired(messages.to_trajectory(ExecutionRequest(ID, BASE, TOOL, plan)))
     assert message.joint_names == [TOOL]
     assert np.array_equal(messages.from_trajectory(message).trajectory.poses, poses)
     path = wired(messages.to_path(plan, ID, BASE))
@@ -69,7 +76,7 @@ def with_notes(notes):
     ],
 )
 def test_a_malformed_trajectory_is_refused_with_the_cause(edit, words):
-    message = messages.to_trajectory(Order(ID, BASE, TOOL, line(START, (0, 0.1, 0))))
+    message = messages.to_trajectory(ExecutionRequest(ID, BASE, TOOL, line(START, (0, 0.1, 0))))
     edit(message)
     with pytest.raises(PlanError, match=words):
         messages.from_trajectory(message)
@@ -77,12 +84,12 @@ def test_a_malformed_trajectory_is_refused_with_the_cause(edit, words):
 
 def test_the_commanded_state_arrives_with_its_exact_moment():
     state = line(START, (0, 0.1, 0), turn=(0.1, 0.2, 0.3)).state_at(0.7)
-    offer = Offer(Takeover(ID, ID + 503_000_001), state, "grasp", 0.7)
-    sent = Commanded(ID + 1, ID, "start", state, offer)
+    point = TakeoverPoint(Takeover(ID, ID + 503_000_001), state, "grasp", 0.7)
+    sent = Feedback(ID + 1, ID, "start", state, point)
     got = messages.from_commanded(wired(messages.to_commanded(sent, BASE, TOOL)))
-    assert vars(got.offer) | {"state": None} == vars(offer) | {"state": None}
-    assert np.array_equal(np.concatenate(got.offer.state), np.concatenate(state))
-    idle = Commanded(ID, 5, "end")
+    assert vars(got.takeover_point) | {"state": None} == vars(point) | {"state": None}
+    assert np.array_equal(np.concatenate(got.takeover_point.state), np.concatenate(state))
+    idle = Feedback(ID, 5, "end")
     assert messages.from_commanded(wired(messages.to_commanded(idle, BASE, TOOL))) == idle
 
 

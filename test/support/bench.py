@@ -22,7 +22,7 @@ from riem_lfd_ros.execution.follower.gripper import PositionGripper
 from riem_lfd_ros.execution.follower.joint_solver import JointSolver
 from riem_lfd_ros.execution.follower.rig import Measured, Rig
 from riem_lfd_ros.execution.follower.solver import Solver
-from riem_lfd_ros.execution.protocol import Order, next_id
+from riem_lfd_ros.execution.protocol import ExecutionRequest, next_id
 from riem_lfd_ros.robot.settings import FollowerSettings
 
 EPOCH = 1_800_000_000 * SECOND + 3_456_789
@@ -109,12 +109,12 @@ class Bench:
     def silent(self):
         return not self.controller.windows and len(self.targets) == 1
 
-    def order(self, trajectory, **fields):
+    def submit(self, trajectory, **fields):
         self.last_id = next_id(self.now, self.last_id)
         header = {"plan_id": self.last_id, "base_frame": BASE, "tool_frame": TOOL}
-        order = Order(trajectory=trajectory, **header | fields)
-        self.follower.receive(order, self.now)
-        return order.plan_id
+        request = ExecutionRequest(trajectory=trajectory, **header | fields)
+        self.follower.receive(request, self.now)
+        return request.plan_id
 
     def run(self, seconds, each_tick=lambda: None):
         for _ in range(round(seconds * SECOND / self.period)):

@@ -13,7 +13,7 @@ from support.ros import Probe, start_node, unique_namespace, wait_until
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 from visualization_msgs.msg import Marker, MarkerArray
 
-from riem_lfd_ros.execution.protocol import Order
+from riem_lfd_ros.execution.protocol import ExecutionRequest
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, from_status
@@ -25,7 +25,7 @@ class Answer(NamedTuple):
     """The status of a request, and its trajectory, which a refusal lacks."""
 
     status: Status
-    order: Order | None
+    order: ExecutionRequest | None
 
     @property
     def plan(self):

@@ -27,7 +27,7 @@ from support.arm import (
 from support.ros import Probe, start_node, unique_namespace, wait_until
 from trajectory_msgs.msg import JointTrajectory, MultiDOFJointTrajectory
 
-from riem_lfd_ros.execution.protocol import Order, next_id
+from riem_lfd_ros.execution.protocol import ExecutionRequest, next_id
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.files import share_directory
 from riem_lfd_ros.ros import messages
@@ -90,7 +90,9 @@ class StandIn(ExitStack):
 
     def send(self, trajectory, edit=lambda message: None, **fields):
         self.last_id = next_id(self.now, self.last_id)
-        message = messages.to_trajectory(Order(self.last_id, BASE, TOOL, trajectory, **fields))
+        message = messages.to_trajectory(
+            ExecutionRequest(self.last_id, BASE, TOOL, trajectory, **fields)
+        )
         edit(message)
         self._plans.publish(message)
         return self.last_id

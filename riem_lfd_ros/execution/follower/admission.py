@@ -5,18 +5,18 @@ import numpy as np
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.follower.rig import Gap, Measured, Rig
 from riem_lfd_ros.execution.follower.solver import Start
-from riem_lfd_ros.execution.protocol import NANOSECONDS, Order
+from riem_lfd_ros.execution.protocol import NANOSECONDS, ExecutionRequest
 
 # A joint further than this from where a route begins would jump.
 SAME_POSTURE = 0.02
 CLOCK_SLACK = 1.0
 
 
-def check_frames(order: Order, rig: Rig) -> None:
+def check_frames(request: ExecutionRequest, rig: Rig) -> None:
     """Refuse a plan for other frames, or for none."""
     for role, theirs, ours in (
-        ("base_frame", order.base_frame, rig.base_frame),
-        ("tool_frame", order.tool_frame, rig.tool_frame),
+        ("base_frame", request.base_frame, rig.base_frame),
+        ("tool_frame", request.tool_frame, rig.tool_frame),
     ):
         if not theirs:
             raise PlanError(
@@ -30,9 +30,9 @@ def check_frames(order: Order, rig: Rig) -> None:
             )
 
 
-def check_age(order: Order, rig: Rig, now: int) -> None:
+def check_age(request: ExecutionRequest, rig: Rig, now: int) -> None:
     """Refuse a plan that is old, or stamped by another clock."""
-    age, limit = (now - order.plan_id) / NANOSECONDS, rig.settings.max_plan_age
+    age, limit = (now - request.plan_id) / NANOSECONDS, rig.settings.max_plan_age
     if age > limit:
         hint = "; do both nodes have the same use_sim_time?" if age > 1e6 else ""
         raise PlanError(
@@ -46,9 +46,9 @@ def check_age(order: Order, rig: Rig, now: int) -> None:
         )
 
 
-def check_gripper(order: Order, rig: Rig, now: int) -> None:
+def check_gripper(request: ExecutionRequest, rig: Rig, now: int) -> None:
     """Refuse a plan that needs a gripper which is missing."""
-    stop = next((stop for stop in order.stops if stop.gripper is not None), None)
+    stop = next((stop for stop in request.stops if stop.gripper is not None), None)
     if stop is not None:
         problem = (
             "the parameter gripper is none" if rig.gripper is None else rig.gripper.problem(now)
@@ -59,9 +59,9 @@ def check_gripper(order: Order, rig: Rig, now: int) -> None:
             )
 
 
-def check_start(order: Order, rig: Rig, measured: Measured) -> None:
+def check_start(request: ExecutionRequest, rig: Rig, measured: Measured) -> None:
     """Refuse a plan that does not start where the arm is."""
-    gap = Gap.between(measured.pose, order.trajectory.poses[0])
+    gap = Gap.between(measured.pose, request.trajectory.poses[0])
     allowed = Gap(rig.settings.start_tolerance, rig.settings.start_degrees)
     if not gap.within(*allowed):
         raise PlanError(

@@ -12,7 +12,13 @@ from riem_lfd_ros.execution.follower.drive import Drive, on_grid, to_nanoseconds
 from riem_lfd_ros.execution.follower.gripper import narrowest
 from riem_lfd_ros.execution.follower.rig import Gap, Measured, Rig
 from riem_lfd_ros.execution.follower.solver import Start
-from riem_lfd_ros.execution.protocol import NANOSECONDS, Offer, Order, Takeover, format_id
+from riem_lfd_ros.execution.protocol import (
+    NANOSECONDS,
+    ExecutionRequest,
+    Takeover,
+    TakeoverPoint,
+    format_id,
+)
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.poses import Array, arc_lengths, pose_distance
 from riem_lfd_ros.geometry.solids import Obstacle
@@ -64,15 +70,15 @@ class Execution(Activity):
         self._held_width = held
         self._grasp_slack = rig.settings.grasp_tolerance + GRASP_CREEP
 
-    def offer(self, now: int, lead: float) -> Offer | None:
+    def takeover_point(self, now: int, lead: float) -> TakeoverPoint | None:
         """Return a moment for a replan: `lead` seconds ahead, or as near to that as there is."""
         for seconds in np.unique(np.linspace(self._rig.settings.takeover_lead, lead, 5))[::-1]:
             moment = max(on_grid(now + to_nanoseconds(float(seconds))), self._switched_at)
-            if (offer := self._offer_at(moment)) is not None:
-                return offer
+            if (point := self._takeover_point_at(moment)) is not None:
+                return point
         return None
 
-    def _offer_at(self, moment: int) -> Offer | None:
+    def _takeover_point_at(self, moment: int) -> TakeoverPoint | None:
         time = self.drive.time(moment)
         begun = [stop for stop in self._stops if stop.time <= time]
         unfinished = any(stop.time + stop.hold > time for stop in begun)
@@ -82,16 +88,18 @@ class Execution(Activity):
         tool, plan_times = self.drive.route.tool, self.drive.route.plan_times
         assert plan_times is not None
         plan_time = float(np.interp(time, tool.times, plan_times))
-        return Offer(Takeover(self.plan_id, moment), tool.state_at(time), completed, plan_time)
+        return TakeoverPoint(
+            Takeover(self.plan_id, moment), tool.state_at(time), completed, plan_time
+        )
 
-    def has_goal_of(self, order: Order) -> bool:
+    def has_goal_of(self, request: ExecutionRequest) -> bool:
         """Whether a replan ends where this plan does, by the very key poses that are left."""
-        assert order.takeover is not None
-        cut = self.drive.time(order.takeover.moment)
+        assert request.takeover is not None
+        cut = self.drive.time(request.takeover.moment)
         left = [stop.name for stop in self._stops if stop.time > cut]
-        ours, theirs = self.drive.route.tool.poses[-1], order.trajectory.poses[-1]
+        ours, theirs = self.drive.route.tool.poses[-1], request.trajectory.poses[-1]
         same_end = bool(pose_distance(ours, theirs) < SAME_GOAL)
-        return same_end and [stop.name for stop in order.stops] == left
+        return same_end and [stop.name for stop in request.stops] == left
 
     def still_held(self) -> float | None:
         """Return the width of the object that was grasped, if the fingers are on it now."""
@@ -101,13 +109,13 @@ class Execution(Activity):
         slack = self._grasp_slack
         return held if narrowest(held, slack) <= width <= held + slack else None
 
-    def start_of(self, order: Order, now: int) -> Start:
+    def start_of(self, request: ExecutionRequest, now: int) -> Start:
         """Return the commanded state at a replan's moment, or raise `LateError`."""
-        assert order.takeover is not None
-        moment = order.takeover.moment
-        if order.takeover.plan_id != self.plan_id or self.stop_reason:
+        assert request.takeover is not None
+        moment = request.takeover.moment
+        if request.takeover.plan_id != self.plan_id or self.stop_reason:
             raise LateError(
-                Code.LATE, f"plan {format_id(order.takeover.plan_id)} is no longer running"
+                Code.LATE, f"plan {format_id(request.takeover.plan_id)} is no longer running"
             )
         late = (now - moment) / NANOSECONDS + self._rig.settings.latency
         if late > 0:
@@ -115,7 +123,7 @@ class Execution(Activity):
                 Code.LATE, f"the replan is {late:.2f} s late for its moment, and is dropped"
             )
         start = Start.on(self.drive.route, self.drive.time(moment))
-        first = order.trajectory.state_at(0.0)
+        first = request.trajectory.state_at(0.0)
         twists = np.r_[first.velocity, first.acceleration] - np.r_[start.tool[1], start.tool[2]]
         apart = max(pose_distance(first.pose, start.tool.pose), np.abs(twists).max() / 100)
         if apart > SAME_STATE or not self.drive.runs_freely_at(moment):
@@ -124,22 +132,22 @@ class Execution(Activity):
             )
         return start
 
-    def take_over(self, order: Order, route: Route, now: int) -> None:
+    def take_over(self, request: ExecutionRequest, route: Route, now: int) -> None:
         """Switch to a solved replan at its moment, or raise `LateError`."""
-        assert order.takeover is not None
-        self.start_of(order, now)
-        cut, same_goal = self.drive.time(order.takeover.moment), self.has_goal_of(order)
+        assert request.takeover is not None
+        self.start_of(request, now)
+        cut, same_goal = self.drive.time(request.takeover.moment), self.has_goal_of(request)
         joined = self.drive.route.spliced(cut, route)
-        if not self.drive.switch(now, order.takeover.moment, joined, _gate(joined.stops)):
+        if not self.drive.switch(now, request.takeover.moment, joined, _gate(joined.stops)):
             raise LateError(Code.LATE, "the replan is late for its moment, and is dropped")
-        values = {"successor": format_id(order.plan_id)} if same_goal else {}
-        reason = f"plan {format_id(order.plan_id)} takes over"
+        values = {"successor": format_id(request.plan_id)} if same_goal else {}
+        reason = f"plan {format_id(request.plan_id)} takes over"
         replaced = Status(State.REPLACED, reason, self.plan_id, values)
         passing = [stop for stop in self._stops if stop.time <= cut and same_goal]
         self._stops = [*passing, *joined.stops]
-        self.plan_id, self.completed = order.plan_id, self.completed if same_goal else ""
+        self.plan_id, self.completed = request.plan_id, self.completed if same_goal else ""
         self._watched, self._watch, self._blocker = (), None, ""
-        self._switched_at = order.takeover.moment
+        self._switched_at = request.takeover.moment
         self._rig.report(replaced)
 
     def _advance(self, now: int, measured: Measured) -> None:

@@ -13,7 +13,7 @@ from riem_lfd_ros.execution.follower.execution import Execution, LateError, chec
 from riem_lfd_ros.execution.follower.jog import RELEASED, Jog, clamped
 from riem_lfd_ros.execution.follower.rig import Measured, Rig
 from riem_lfd_ros.execution.follower.solver import Start
-from riem_lfd_ros.execution.protocol import NANOSECONDS, Commanded, Order, format_id
+from riem_lfd_ros.execution.protocol import NANOSECONDS, ExecutionRequest, Feedback, format_id
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.trajectory import MotionState
@@ -29,7 +29,7 @@ LEAD_FACTOR, PLANNER_SECONDS, LONGEST_LEAD = 1.5, 0.2, 5.0
 class _Candidate:
     """A plan that is being solved, or is held."""
 
-    order: Order
+    request: ExecutionRequest
     start: Start
     route: Future[Route]
     approved: bool
@@ -58,22 +58,22 @@ class Follower:
         """Whether a plan or a jog is under way, or still braking."""
         return self._activity is not None
 
-    def receive(self, order: Order, now: int) -> None:
+    def receive(self, request: ExecutionRequest, now: int) -> None:
         """Check a new plan and start to solve it. Whatever becomes of it, a held one is dropped."""
-        self.drop_held(order.plan_id)
+        self.drop_held(request.plan_id)
         try:
-            admission.check_frames(order, self._rig)
-            admission.check_age(order, self._rig, now)
-            if order.plan_id <= self._newest_id:
+            admission.check_frames(request, self._rig)
+            admission.check_age(request, self._rig, now)
+            if request.plan_id <= self._newest_id:
                 raise PlanError(
                     Code.LATE, f"it is not newer than plan {format_id(self._newest_id)}"
                 )
-            self._newest_id = order.plan_id
-            if order.plan_id < self._stopped_at:
+            self._newest_id = request.plan_id
+            if request.plan_id < self._stopped_at:
                 raise PlanError(Code.LATE, "it was made before the last stop")
-            self._solve(order, self._auto_execute and not order.confirm, now)
+            self._solve(request, self._auto_execute and not request.confirm, now)
         except PlanError as error:
-            self._refuse(order.plan_id, error)
+            self._refuse(request.plan_id, error)
 
     def drop_held(self, newer_id: int) -> None:
         """Forget a plan that has not started, since the user has asked for something else.
@@ -81,9 +81,9 @@ class Follower:
         An approved replan stays: without it the arm would go on to an old goal, or to an obstacle.
         """
         held = self._candidate
-        if held is None or (held.approved and held.order.takeover is not None):
+        if held is None or (held.approved and held.request.takeover is not None):
             return
-        if held.order.plan_id < newer_id:
+        if held.request.plan_id < newer_id:
             self._give_way_to(newer_id)
 
     def execute(self, now: int) -> int:
@@ -91,16 +91,16 @@ class Follower:
         candidate = self._candidate
         if candidate is None:
             raise PlanError(Code.INVALID_REQUEST, "no plan is held; call plan_geodesic first")
-        if candidate.order.takeover is not None or candidate.held_since is None:
+        if candidate.request.takeover is not None or candidate.held_since is None:
             candidate.approved = True
         else:
             self._candidate = None
             try:
-                self._solve(candidate.order, True, now)
+                self._solve(candidate.request, True, now)
             except PlanError as error:
-                self._refuse(candidate.order.plan_id, error)
+                self._refuse(candidate.request.plan_id, error)
                 raise
-        return candidate.order.plan_id
+        return candidate.request.plan_id
 
     def stop(self, now: int, reason: str) -> None:
         """Brake, and drop any plan that has not started."""
@@ -149,37 +149,37 @@ class Follower:
                 self._attend_to(candidate, now)
             except PlanError as error:
                 self._candidate = None
-                self._refuse(candidate.order.plan_id, error)
+                self._refuse(candidate.request.plan_id, error)
 
-    def commanded(self, now: int) -> Commanded:
+    def feedback(self, now: int) -> Feedback:
         """Return what a planner needs to resume or to replan."""
-        state = offer = None
+        state = point = None
         if self._activity is not None and not self._activity.over:
             tool = self._activity.drive.command(now).tool
             state = MotionState(tool.poses[0], tool.velocities[0], tool.accelerations[0])
             if isinstance(self._activity, Execution):
-                offer = self._activity.offer(now, self._lead)
+                point = self._activity.takeover_point(now, self._lead)
         if self._execution is None:
-            return Commanded(now, state=state)
-        return Commanded(now, self._execution.plan_id, self._execution.completed, state, offer)
+            return Feedback(now, state=state)
+        return Feedback(now, self._execution.plan_id, self._execution.completed, state, point)
 
-    def _solve(self, order: Order, approved: bool, now: int) -> None:
+    def _solve(self, request: ExecutionRequest, approved: bool, now: int) -> None:
         measured = self._rig.measure(now)
-        admission.check_gripper(order, self._rig, now)
-        if order.takeover is not None:
-            running = self._running(order)
-            start = running.start_of(order, now)
-            approved |= running.has_goal_of(order) and not order.confirm
+        admission.check_gripper(request, self._rig, now)
+        if request.takeover is not None:
+            running = self._running(request)
+            start = running.start_of(request, now)
+            approved |= running.has_goal_of(request) and not request.confirm
         else:
-            self._check_at_start(order, measured)
+            self._check_at_start(request, measured)
             start = self._resting_start(measured)
         obstacles = self._rig.obstacles()
-        self._give_way_to(order.plan_id)
-        route = self._solving.submit(self._rig.solver.solve, order, start, obstacles)
-        self._candidate = _Candidate(order, start, route, approved, now)
+        self._give_way_to(request.plan_id)
+        route = self._solving.submit(self._rig.solver.solve, request, start, obstacles)
+        self._candidate = _Candidate(request, start, route, approved, now)
 
     def _attend_to(self, candidate: _Candidate, now: int) -> None:
-        order, route, rig = candidate.order, checked(candidate.route), self._rig
+        request, route, rig = candidate.request, checked(candidate.route), self._rig
         if candidate.held_since is None:
             self._set_lead(LEAD_FACTOR * (now - candidate.begun) / NANOSECONDS + PLANNER_SECONDS)
         values = {"duration": f"{route.end:.3f}"}
@@ -187,9 +187,9 @@ class Follower:
             if candidate.held_since is None:
                 candidate.held_since = now
                 reason = f"it takes {route.end:.2f} s; call riem_lfd/execute to run it"
-                confirm = {"confirm": "true"} if order.confirm else {}
-                rig.report(Status(State.HOLDING, reason, order.plan_id, values | confirm))
-            if order.takeover is not None and now > order.takeover.moment:
+                confirm = {"confirm": "true"} if request.confirm else {}
+                rig.report(Status(State.HOLDING, reason, request.plan_id, values | confirm))
+            if request.takeover is not None and now > request.takeover.moment:
                 raise PlanError(
                     Code.LATE, "a new goal during a motion needs riem_lfd/execute before its moment"
                 )
@@ -199,34 +199,34 @@ class Follower:
                 )
             return
         measured = rig.measure(now)
-        if order.takeover is not None:
-            self._running(order).take_over(order, route, now)
+        if request.takeover is not None:
+            self._running(request).take_over(request, route, now)
         else:
-            self._check_at_start(order, measured)
+            self._check_at_start(request, measured)
             if not admission.is_at(candidate.start, rig, measured):
                 raise PlanError(Code.NOT_AT_START, "the arm moved while the plan was being checked")
             held = None if self._execution is None else self._execution.still_held()
             self._activity = self._execution = Execution(
-                rig, self._watching, order.plan_id, route, now, held
+                rig, self._watching, request.plan_id, route, now, held
             )
         self._candidate = None
-        reason = f"it takes {route.end:.2f} s, planned as {order.trajectory.duration:.2f} s"
-        rig.report(Status(State.EXECUTING, reason, order.plan_id, values))
+        reason = f"it takes {route.end:.2f} s, planned as {request.trajectory.duration:.2f} s"
+        rig.report(Status(State.EXECUTING, reason, request.plan_id, values))
 
-    def _running(self, order: Order) -> Execution:
-        assert order.takeover is not None
+    def _running(self, request: ExecutionRequest) -> Execution:
+        assert request.takeover is not None
         if not isinstance(self._activity, Execution):
             raise LateError(
-                Code.LATE, f"plan {format_id(order.takeover.plan_id)} is no longer running"
+                Code.LATE, f"plan {format_id(request.takeover.plan_id)} is no longer running"
             )
         return self._activity
 
-    def _check_at_start(self, order: Order, measured: Measured) -> None:
+    def _check_at_start(self, request: ExecutionRequest, measured: Measured) -> None:
         if self._activity is not None:
             raise PlanError(
                 Code.BUSY, "the arm is moving, and this plan does not take that motion over"
             )
-        admission.check_start(order, self._rig, measured)
+        admission.check_start(request, self._rig, measured)
 
     def _resting_start(self, measured: Measured) -> Start:
         """Go on from the controller's last target if it still holds it, so a sag causes no step."""
@@ -242,7 +242,7 @@ class Follower:
         if (candidate := self._candidate) is not None:
             self._candidate = None
             candidate.route.cancel()
-            self._rig.report(Status(state, reason, candidate.order.plan_id))
+            self._rig.report(Status(state, reason, candidate.request.plan_id))
 
     def _refuse(self, plan_id: int, error: PlanError) -> None:
         values = {}

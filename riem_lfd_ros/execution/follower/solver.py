@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.protocol import Order
+from riem_lfd_ros.execution.protocol import ExecutionRequest
 from riem_lfd_ros.geometry.poses import (
     METRES_PER_RADIAN,
     Array,
@@ -57,10 +57,12 @@ class Solver:
     def __init__(self, settings: FollowerSettings) -> None:
         self.settings = settings
 
-    def solve(self, order: Order, start: Start, obstacles: Sequence[Obstacle]) -> Route:
+    def solve(
+        self, request: ExecutionRequest, start: Start, obstacles: Sequence[Obstacle]
+    ) -> Route:
         """Return the whole route from `start`, or raise `PlanError` with the place of a fault."""
-        route = _with_close_knots(_from_start(_resting_where_it_must(order), start.tool))
-        lead_in = route.end - order.trajectory.duration
+        route = _with_close_knots(_from_start(_resting_where_it_must(request), start.tool))
+        lead_in = route.end - request.trajectory.duration
         route = replace(route, plan_times=np.maximum(route.tool.times - lead_in, 0.0))
         route = self._with_joints(route, start)
         if contact := self.contact(route, obstacles):
@@ -125,13 +127,13 @@ def _moved(pose: Array, step: Array) -> Array:
     return np.r_[pose[:3] + step[:3], multiply(turn, pose[3:])]
 
 
-def _resting_where_it_must(order: Order) -> Route:
+def _resting_where_it_must(request: ExecutionRequest) -> Route:
     """Return a copy of the plan that rests exactly at its ends and wherever the gripper works."""
-    plan = order.trajectory
+    plan = request.trajectory
     rests = {len(plan.times) - 1: "at its end"}
-    if order.takeover is None:
+    if request.takeover is None:
         rests[0] = "at its start"
-    for stop in order.stops:
+    for stop in request.stops:
         if stop.gripper is not None:
             rests[int(np.abs(plan.times - stop.time).argmin())] = f"at key pose {stop.name}"
     velocities, accelerations = plan.velocities.copy(), plan.accelerations.copy()
@@ -139,7 +141,7 @@ def _resting_where_it_must(order: Order) -> Route:
         if np.abs(np.r_[velocities[index], accelerations[index]]).max() > AT_REST:
             raise PlanError(Code.INVALID_REQUEST, f"the plan is not at rest {where}")
         velocities[index] = accelerations[index] = 0.0
-    return Route(Trajectory(plan.times, plan.poses, velocities, accelerations), None, order.stops)
+    return Route(Trajectory(plan.times, plan.poses, velocities, accelerations), None, request.stops)
 
 
 def _from_start(route: Route, start: MotionState) -> Route:

@@ -8,6 +8,7 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from riem_lfd_ros.errors import Code
 from riem_lfd_ros.execution.protocol import NANOSECONDS, format_id
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.ros.messages import to_header
@@ -27,7 +28,10 @@ def find_id(text: str) -> int:
 
 def to_status(status: Status) -> DiagnosticStatus:
     """Return a report as a message."""
-    values = {"plan_id": format_id(status.plan_id), "state": status.state.value, **status.values}
+    values = {"plan_id": format_id(status.plan_id), "state": status.state.value}
+    if status.code is not None:
+        values["code"] = status.code.value
+    values |= {name: text for name, text in status.values.items() if name not in values}
     return DiagnosticStatus(
         level=LEVELS.get(status.state, DiagnosticStatus.OK),
         name=f"riem_lfd/{status.source}",
@@ -43,7 +47,8 @@ def from_status(message: DiagnosticStatus) -> Status | None:
     if state not in tuple(State):
         return None
     source = message.name.removeprefix("riem_lfd/")
-    return Status(State(state), message.message, plan_id, values, source)
+    code = Code(values.pop("code")) if values.get("code") in tuple(Code) else None
+    return Status(State(state), message.message, plan_id, values, source, code)
 
 
 class StatusPublisher:

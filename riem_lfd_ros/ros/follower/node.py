@@ -202,7 +202,7 @@ class FollowerNode(Node):
     def _publish_commanded(self) -> None:
         if self._follower is not None:
             frames = self._options.base_frame, self._options.tool_frame
-            commanded = self._follower.commanded(self._now())
+            commanded = self._follower.feedback(self._now())
             self._commanded.publish(messages.to_commanded(commanded, *frames))
 
     def _announce_readiness(self) -> None:

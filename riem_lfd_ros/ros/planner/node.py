@@ -22,7 +22,7 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from riem_lfd_ros import Skill
 from riem_lfd_ros.errors import Code, PlanError, RiemLfdError
-from riem_lfd_ros.execution.protocol import Offer, Order, next_id
+from riem_lfd_ros.execution.protocol import ExecutionRequest, TakeoverPoint, next_id
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.poses import Array, format_pose, pose_distance
 from riem_lfd_ros.geometry.solids import Obstacle
@@ -43,7 +43,7 @@ MAX_VIA_POSES = 100
 HOW_TO_RESUME = "in the parameter resume_after, or begin with riem_lfd/plan_to_start"
 
 # A task, the offer that it takes up, and what the status adds about it.
-Planned = tuple[Task, Offer | None, str]
+Planned = tuple[Task, TakeoverPoint | None, str]
 
 
 class PlannerNode(Node):
@@ -136,17 +136,17 @@ class PlannerNode(Node):
             self._display.show_plan(None, path)
         return status, path
 
-    def _publish(self, task: Task, offer: Offer | None, remark: str) -> tuple[Status, Path]:
+    def _publish(self, task: Task, point: TakeoverPoint | None, remark: str) -> tuple[Status, Path]:
         plan, served, plan_id = task.plan, task.served, self._new_id()
         confirm = plan.source == "straight"
-        takeover = None if offer is None else offer.takeover
+        takeover = None if point is None else point.takeover
         frames = served.base_frame, served.tool_frame
-        order = Order(plan_id, *frames, plan, plan.stops, confirm, takeover)
+        order = ExecutionRequest(plan_id, *frames, plan, plan.stops, confirm, takeover)
         trajectory = messages.to_trajectory(order)
         remarks = [
             f"{len(plan.times)} waypoints, {plan.duration:.2f} s, source {plan.source}",
             remark,
-            "it takes over from the running plan" if offer else "",
+            "it takes over from the running plan" if point else "",
             "it leaves the corridor, so it waits for riem_lfd/execute" if confirm else "",
             "" if self._trajectories.get_subscription_count() else "no follower is listening",
         ]
@@ -154,7 +154,7 @@ class PlannerNode(Node):
         status = Status(State.PLANNED, "; ".join(filter(None, remarks)), plan_id, values)
         self._status.publish(status)
         self._trajectories.publish(trajectory)
-        self._tasks.add(plan_id, task, offer)
+        self._tasks.add(plan_id, task, point)
         self._forget_resume_after()
         path = messages.to_path(plan, plan_id, served.base_frame)
         self._display.show_plan(plan, path)
@@ -164,10 +164,10 @@ class PlannerNode(Node):
         self._last_id = next_id(self.get_clock().now().nanoseconds, self._last_id)
         return self._last_id
 
-    def _from_the_arm(self) -> tuple[Array | MotionState, Offer | None]:
+    def _from_the_arm(self) -> tuple[Array | MotionState, TakeoverPoint | None]:
         """Return the current pose, or during a motion the state at which to take over."""
-        offer = self._tasks.offer_if_moving()
-        return (self._poses.current(self._skills.served) if offer is None else offer.state), offer
+        point = self._tasks.offer_if_moving()
+        return (self._poses.current(self._skills.served) if point is None else point.state), point
 
     def _plan_request(self, request: GetPlan.Request) -> Planned:
         served, tolerance = self._skills.served, float(request.tolerance)
@@ -178,13 +178,13 @@ class PlannerNode(Node):
         goal = None if is_untouched(request.goal) else self._poses.read_goal(request.goal, served)
         start: Array | MotionState
         if is_untouched(request.start):
-            start, offer = self._from_the_arm()
+            start, point = self._from_the_arm()
         else:
-            frame, offer = request.start.header.frame_id, None
+            frame, point = request.start.header.frame_id, None
             start = self._poses.read(request.start.pose, frame, served, "the start")
         self._poses.check_one_frame(served, request.start, request.goal.header.frame_id)
         if goal is None:
-            return self._plan_the_rest(start, offer)
+            return self._plan_the_rest(start, point)
         obstacles = self._obstacles.current(served.base_frame)
 
         def plan_with(skill: Skill) -> Plan:
@@ -194,17 +194,17 @@ class PlannerNode(Node):
 
         plan = served.plan_clear_of(obstacles, plan_with)
         remark = _remarks_on_goal(goal, plan.poses[-1])
-        return Task(served, Purpose.GOAL, plan, obstacles), offer, remark
+        return Task(served, Purpose.GOAL, plan, obstacles), point, remark
 
-    def _plan_the_rest(self, start: Array | MotionState, offer: Offer | None) -> Planned:
-        served, running = self._skills.served, None if offer is None else self._tasks.running
+    def _plan_the_rest(self, start: Array | MotionState, point: TakeoverPoint | None) -> Planned:
+        served, running = self._skills.served, None if point is None else self._tasks.running
         if running is not None and running.purpose is Purpose.TO_START:
             raise PlanError(
                 Code.BUSY, "the arm is on its way to the start; ask again once it is there"
             )
         pose = start.pose if isinstance(start, MotionState) else start
         after = self.get_parameter("resume_after").value or self._tasks.progress(
-            served, pose, offer
+            served, pose, point
         )
         if after == "end":
             raise PlanError(
@@ -224,7 +224,7 @@ class PlannerNode(Node):
         if skips_opening and not (running is not None and running.performs(served)):
             raise PlanError(Code.BUSY, OPENING_NEEDS_REST)
         remark = f"key poses: {', '.join(stop.name for stop in plan.stops)}"
-        return Task(served, Purpose.SKILL, plan, obstacles), offer, remark
+        return Task(served, Purpose.SKILL, plan, obstacles), point, remark
 
     def _plan_to_start(self) -> Planned:
         served = self._skills.served
@@ -247,13 +247,13 @@ class PlannerNode(Node):
             for number, pose in enumerate(message.poses, 1)
         )
         self._poses.check_one_frame(served, PoseStamped(), message.header.frame_id)
-        start, offer = self._from_the_arm()
+        start, point = self._from_the_arm()
         obstacles = self._obstacles.current(served.base_frame)
         plan = served.plan_clear_of(
             obstacles, lambda skill: skill.plan(start, goal, via=via, obstacles=obstacles)
         )
         task = Task(served, Purpose.GOAL, plan, obstacles, tuple(via))
-        return task, offer, f"through {count} poses"
+        return task, point, f"through {count} poses"
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         status = from_status(message)
@@ -287,31 +287,31 @@ class PlannerNode(Node):
 
     def _replan_if_blocked(self) -> None:
         """Check the running plan once for each new set of obstacles."""
-        task, offer = self._tasks.running, self._tasks.open_offer
-        if task is None or offer is None or task.plan.source == "straight":
+        task, point = self._tasks.running, self._tasks.open_offer
+        if task is None or point is None or task.plan.source == "straight":
             return
         served, obstacles = task.served, self._obstacles.current(task.served.base_frame)
         # Tasks and obstacles compare by identity.
         if obstacles == task.obstacles or self._checked == (task, obstacles):
             return
         self._checked = task, obstacles
-        if contact := served.skill.first_contact(task.plan, obstacles, offer.time):
-            self._answer(partial(_plan_round, task, offer, obstacles, contact[1]))
+        if contact := served.skill.first_contact(task.plan, obstacles, point.time):
+            self._answer(partial(_plan_round, task, point, obstacles, contact[1]))
         elif served.wary and (
-            near := served.wary[0].first_contact(task.plan, obstacles, offer.time)
+            near := served.wary[0].first_contact(task.plan, obstacles, point.time)
         ):
             # The plan is still valid, so finding no wider one is not a refusal.
             with suppress(PlanError):
-                wider = task.again(offer, obstacles, widest=True)
-                self._publish(wider, offer, f"{near[1].name} is close to the running plan")
+                wider = task.again(point, obstacles, widest=True)
+                self._publish(wider, point, f"{near[1].name} is close to the running plan")
 
 
 def _plan_round(
-    task: Task, offer: Offer, obstacles: tuple[Obstacle, ...], blocker: Obstacle
+    task: Task, point: TakeoverPoint, obstacles: tuple[Obstacle, ...], blocker: Obstacle
 ) -> Planned:
     cause = f"{blocker.name} blocks the running plan"
     try:
-        return task.again(offer, obstacles, widest=False), offer, cause
+        return task.again(point, obstacles, widest=False), point, cause
     except PlanError as error:
         raise PlanError(Code.BLOCKED, f"{cause}, and no other was found: {error}") from error
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from riem_lfd_ros import Skill
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.protocol import NANOSECONDS, Commanded, Offer
+from riem_lfd_ros.execution.protocol import NANOSECONDS, Feedback, TakeoverPoint
 from riem_lfd_ros.geometry.poses import Array, pose_distance
 from riem_lfd_ros.geometry.solids import Obstacle
 from riem_lfd_ros.geometry.trajectory import Plan
@@ -52,15 +52,15 @@ class Task:
         """Whether this is the whole of that skill, or the rest of it."""
         return self.purpose is Purpose.SKILL and self.served.stored is served.stored
 
-    def again(self, offer: Offer, obstacles: tuple[Obstacle, ...], widest: bool) -> Task:
+    def again(self, point: TakeoverPoint, obstacles: tuple[Obstacle, ...], widest: bool) -> Task:
         """Plan what is left from the offer on, with the skill and settings that it began with."""
-        via = self.via_after(offer.time)
+        via = self.via_after(point.time)
 
         def plan(skill: Skill) -> Plan:
             if self.purpose is Purpose.SKILL:
-                after = self.last_key_pose(offer.completed)
-                return skill.plan(offer.state, obstacles=obstacles, after=after)
-            return skill.plan(offer.state, self.plan.poses[-1], via=via, obstacles=obstacles)
+                after = self.last_key_pose(point.completed)
+                return skill.plan(point.state, obstacles=obstacles, after=after)
+            return skill.plan(point.state, self.plan.poses[-1], via=via, obstacles=obstacles)
 
         served = self.served
         found = plan(served.wary[0]) if widest else served.plan_clear_of(obstacles, plan)
@@ -108,14 +108,14 @@ class Tasks:
 
     def __init__(self) -> None:
         self._tasks: dict[int, Task] = {}
-        self._commanded = Commanded(stamp=0)
+        self._commanded = Feedback(stamp=0)
         self._heard = -math.inf
         self._takeover: tuple[int, int] | None = None
 
-    def add(self, plan_id: int, task: Task, offer: Offer | None) -> None:
+    def add(self, plan_id: int, task: Task, point: TakeoverPoint | None) -> None:
         """Remember a published plan, which takes over at `offer` if that is given."""
-        if offer is not None:
-            self._takeover = plan_id, offer.takeover.moment
+        if point is not None:
+            self._takeover = plan_id, point.takeover.moment
             if (running := self.running) is not None and running.performs(task.served):
                 # The arm may be stopped short of a key pose that it was to pass before the moment.
                 task = replace(task, done_before=running.last_key_pose(self.commanded.completed))
@@ -124,7 +124,7 @@ class Tasks:
             if old != self._commanded.plan_id:
                 del self._tasks[old]
 
-    def hear(self, commanded: Commanded) -> None:
+    def hear(self, commanded: Feedback) -> None:
         """Take the follower's report."""
         if self._takeover is not None:
             plan_id, moment = self._takeover
@@ -139,10 +139,10 @@ class Tasks:
             self._takeover = None
 
     @property
-    def commanded(self) -> Commanded:
+    def commanded(self) -> Feedback:
         """What the follower is doing: nothing, where none reports."""
         alive = time.monotonic() - self._heard < FOLLOWER_SILENCE
-        return self._commanded if alive else Commanded(stamp=0)
+        return self._commanded if alive else Feedback(stamp=0)
 
     @property
     def running(self) -> Task | None:
@@ -150,11 +150,11 @@ class Tasks:
         return self._tasks.get(self.commanded.plan_id)
 
     @property
-    def open_offer(self) -> Offer | None:
+    def open_offer(self) -> TakeoverPoint | None:
         """The follower's offer, unless an earlier one has been taken up."""
-        return self.commanded.offer if self._takeover is None else None
+        return self.commanded.takeover_point if self._takeover is None else None
 
-    def offer_if_moving(self) -> Offer | None:
+    def offer_if_moving(self) -> TakeoverPoint | None:
         """Return where a new plan takes over, or None for an arm at rest."""
         if self.commanded.state is not None and self.open_offer is None:
             raise PlanError(
@@ -164,9 +164,9 @@ class Tasks:
             )
         return self.open_offer
 
-    def progress(self, served: ServedSkill, pose: Array, offer: Offer | None) -> str | None:
+    def progress(self, served: ServedSkill, pose: Array, point: TakeoverPoint | None) -> str | None:
         """Return the last key pose of `served` that is known to be done, for a tool at `pose`."""
         task = self.running
         if task is None or task.served.stored is not served.stored:
             return None
-        return task.progress_at(pose, (offer or self.commanded).completed)
+        return task.progress_at(pose, (point or self.commanded).completed)

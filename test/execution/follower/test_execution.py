@@ -21,7 +21,7 @@ UP = np.eye(7)[2]
 def crossing(seconds=0.5, **options):
     bench = Bench(**options)
     plan = line(bench.pose, (0, 0.45, 0), 4.0)
-    plan_id = bench.order(plan)
+    plan_id = bench.submit(plan)
     bench.run(seconds)
     return bench, plan, plan_id
 
@@ -30,11 +30,11 @@ def picking(width=0.04, **options):
     bench = Bench(**options)
     bench.hand.object_width = width
     plan, stops = pick_and_place(bench.pose, width)
-    return bench, plan, bench.order(plan, stops=stops)
+    return bench, plan, bench.submit(plan, stops=stops)
 
 
 def completed(bench):
-    return bench.follower.commanded(bench.now).completed
+    return bench.follower.feedback(bench.now).completed
 
 
 @pytest.mark.parametrize("cartesian", [False, True])
@@ -70,7 +70,7 @@ def test_a_lost_object_stops_the_plan_and_progress_is_kept(width):
         bench.run(0.02)
     bench.hand.object_width = 0.0
     assert "the object is lost" in bench.outcome(plan_id).reason
-    commanded = bench.follower.commanded(bench.now)
+    commanded = bench.follower.feedback(bench.now)
     assert (commanded.plan_id, commanded.completed, commanded.state) == (plan_id, "grasp", None)
 
 
@@ -85,12 +85,12 @@ def carrying_after_a_stop():
 
 def test_an_object_is_still_watched_in_the_plans_after_a_stop():
     bench = carrying_after_a_stop()
-    assert bench.outcome(bench.order(line(bench.pose, (0, 0, 0.01), 0.5))).succeeded
-    resumed = bench.order(line(bench.pose, (0, 0.1, 0)), stops=(Stop("end", 2.0, 0.0, 0.08),))
+    assert bench.outcome(bench.submit(line(bench.pose, (0, 0, 0.01), 0.5))).succeeded
+    resumed = bench.submit(line(bench.pose, (0, 0.1, 0)), stops=(Stop("end", 2.0, 0.0, 0.08),))
     bench.run(0.5)
     bench.hand.object_width = 0.0
     assert "the object is lost" in bench.outcome(resumed).reason
-    assert bench.outcome(bench.order(line(bench.pose, (0, 0, 0.01), 0.5))).succeeded
+    assert bench.outcome(bench.submit(line(bench.pose, (0, 0, 0.01), 0.5))).succeeded
 
 
 @pytest.mark.parametrize("width", [0.0, 0.08])
@@ -98,7 +98,7 @@ def test_an_object_that_the_user_took_out_is_not_missed(width):
     bench = carrying_after_a_stop()
     bench.hand.object_width, bench.hand.target = 0.0, width
     bench.run(0.5)
-    plan_id = bench.order(line(bench.pose, (0, 0.1, 0)))
+    plan_id = bench.submit(line(bench.pose, (0, 0.1, 0)))
     bench.run(0.1)
     bench.hand.target = 0.0
     assert bench.outcome(plan_id).succeeded
@@ -119,7 +119,7 @@ def test_a_gripper_that_does_not_move_stops_the_plan():
 def test_a_gripper_step_at_the_start_comes_before_any_motion():
     bench = Bench()
     start, bench.hand.width = bench.pose, 0.05
-    plan_id = bench.order(line(start, (0, 0.1, 0)), stops=(Stop("start", 0.0, gripper=0.08),))
+    plan_id = bench.submit(line(start, (0, 0.1, 0)), stops=(Stop("start", 0.0, gripper=0.08),))
     while bench.hand.width < 0.079:
         bench.run(0.02)
         assert pose_distance(bench.pose, start) < 1e-9
@@ -138,22 +138,22 @@ def test_a_plain_plan_never_works_the_gripper():
 
 def test_no_takeover_is_offered_across_a_grasp_or_in_a_hold():
     bench, _, _ = picking()
-    offers = []
-    bench.run(6.0, lambda: offers.append(bench.follower.commanded(bench.now).offer))
-    seen = {(offer.completed, offer.time > 1.0) for offer in offers if offer}
+    points = []
+    bench.run(6.0, lambda: points.append(bench.follower.feedback(bench.now).takeover_point))
+    seen = {(point.completed, point.time > 1.0) for point in points if point}
     assert seen == {("", False), ("grasp", True)}
-    assert not [offer for offer in offers if offer and 1.0 <= offer.time < 1.5]
+    assert not [point for point in points if point and 1.0 <= point.time < 1.5]
 
 
 @settings(max_examples=8)
 @given(st.floats(0.1, 3.0), st.floats(0.0, 0.44), st.sampled_from([1.0, 0.12]))
 def test_a_replan_takes_over_smoothly_even_from_a_slowed_plan(when, delay, share):
     bench, plan, first = crossing(when, acceleration=ACCELERATION * share)
-    offer = bench.follower.commanded(bench.now).offer
-    assert pose_distance(offer.state.pose, plan.state_at(offer.time).pose) < 1e-5
+    point = bench.follower.feedback(bench.now).takeover_point
+    assert pose_distance(point.state.pose, plan.state_at(point.time).pose) < 1e-5
     bench.run(delay)
     goal = plan.poses[-1] + 0.08 * UP
-    second = bench.order(detour(offer.state, goal, 5.0), takeover=offer.takeover)
+    second = bench.submit(detour(point.state, goal, 5.0), takeover=point.takeover)
     assert bench.outcome(second).succeeded
     assert bench.status(first).state is State.REPLACED and not bench.status(first).values
     assert pose_distance(bench.pose, goal) < 1e-6
@@ -163,10 +163,10 @@ def test_a_replan_takes_over_smoothly_even_from_a_slowed_plan(when, delay, share
 def test_replans_can_follow_each_other_closely():
     bench, plan, plan_id = crossing()
     for step in range(8):
-        offer = bench.follower.commanded(bench.now).offer
-        assert offer.takeover.plan_id == plan_id
+        point = bench.follower.feedback(bench.now).takeover_point
+        assert point.takeover.plan_id == plan_id
         goal = plan.poses[-1] + 0.01 * step * UP
-        plan_id = bench.order(detour(offer.state, goal, 3.0), takeover=offer.takeover)
+        plan_id = bench.submit(detour(point.state, goal, 3.0), takeover=point.takeover)
         bench.run(0.1)
     assert bench.outcome(plan_id).succeeded
     bench.controller.check_smooth()
@@ -174,24 +174,24 @@ def test_replans_can_follow_each_other_closely():
 
 def test_a_pose_stream_is_taken_over_without_a_step_in_velocity():
     bench, plan, _ = crossing(1.5, cartesian=True)
-    offer = bench.follower.commanded(bench.now).offer
-    replan = detour(offer.state, plan.poses[-1] + 0.1 * UP)
-    assert bench.outcome(bench.order(replan, takeover=offer.takeover)).succeeded
+    point = bench.follower.feedback(bench.now).takeover_point
+    replan = detour(point.state, plan.poses[-1] + 0.1 * UP)
+    assert bench.outcome(bench.submit(replan, takeover=point.takeover)).succeeded
     assert np.abs(np.diff(bench.path()[:, :3], 2, axis=0)).max() / 0.005**2 < 0.5
 
 
 @pytest.mark.parametrize("fault", ["late", "held up", "other state"])
 def test_a_replan_that_does_not_fit_is_dropped_and_the_plan_goes_on(fault):
     bench, plan, first = crossing(1.0)
-    offer = bench.follower.commanded(bench.now).offer
-    state = offer.state
+    point = bench.follower.feedback(bench.now).takeover_point
+    state = point.state
     if fault == "late":
         bench.run(0.5)
     elif fault == "held up":
         bench.stall(0.25)
     else:
         state = state._replace(velocity=state.velocity * 0.9)
-    second = bench.order(detour(state, plan.poses[-1] + 0.1 * UP), takeover=offer.takeover)
+    second = bench.submit(detour(state, plan.poses[-1] + 0.1 * UP), takeover=point.takeover)
     status = bench.outcome(second)
     assert status.state is State.REFUSED and status.values == {"late": "true"}
     assert bench.outcome(first).succeeded
@@ -203,8 +203,8 @@ def test_on_a_slow_computer_the_offer_moves_ahead_until_a_replan_is_in_time():
     bench.worker.seconds = 0.8
     states = []
     for _ in range(2):
-        offer = bench.follower.commanded(bench.now).offer
-        plan_id = bench.order(detour(offer.state, plan.poses[-1]), takeover=offer.takeover)
+        point = bench.follower.feedback(bench.now).takeover_point
+        plan_id = bench.submit(detour(point.state, plan.poses[-1]), takeover=point.takeover)
         bench.run(0.84)
         states.append(bench.status(plan_id).state)
     assert states == [State.REFUSED, State.EXECUTING]
@@ -215,17 +215,17 @@ def test_on_a_slow_computer_the_offer_moves_ahead_until_a_replan_is_in_time():
 def test_a_request_that_the_planner_refuses_does_not_cancel_a_replan():
     bench, plan, _ = crossing(1.0)
     bench.worker.seconds = 0.1
-    offer = bench.follower.commanded(bench.now).offer
-    second = bench.order(detour(offer.state, plan.poses[-1] + 0.1 * UP), takeover=offer.takeover)
+    point = bench.follower.feedback(bench.now).takeover_point
+    second = bench.submit(detour(point.state, plan.poses[-1] + 0.1 * UP), takeover=point.takeover)
     bench.follower.drop_held(second + 1)
     assert bench.outcome(second).succeeded
 
 
 def test_a_replan_cannot_undo_a_stop():
     bench, plan, first = crossing(1.0)
-    offer = bench.follower.commanded(bench.now).offer
+    point = bench.follower.feedback(bench.now).takeover_point
     bench.follower.stop(bench.now, "asked")
-    second = bench.order(detour(offer.state, plan.poses[-1]), takeover=offer.takeover)
+    second = bench.submit(detour(point.state, plan.poses[-1]), takeover=point.takeover)
     assert bench.outcome(second).state is State.REFUSED
     assert bench.outcome(first).state is State.STOPPED
 
@@ -237,9 +237,9 @@ def test_without_auto_execute_only_a_new_goal_needs_execute(rise, execute, runs)
     bench, plan, first = crossing(auto=False)
     bench.follower.execute(bench.now)
     bench.run(1.0)
-    offer = bench.follower.commanded(bench.now).offer
-    replan = detour(offer.state, plan.poses[-1] + rise * UP, 3.0)
-    second = bench.order(replan, takeover=offer.takeover)
+    point = bench.follower.feedback(bench.now).takeover_point
+    replan = detour(point.state, plan.poses[-1] + rise * UP, 3.0)
+    second = bench.submit(replan, takeover=point.takeover)
     bench.run(0.1)
     if execute:
         bench.follower.execute(bench.now)
@@ -251,11 +251,11 @@ def test_without_auto_execute_only_a_new_goal_needs_execute(rise, execute, runs)
 def test_a_replan_that_skips_a_key_pose_is_a_new_goal():
     bench = Bench(auto=False)
     plan, stops = pick_and_place(bench.pose)
-    first = bench.order(plan, stops=stops)
+    first = bench.submit(plan, stops=stops)
     bench.follower.execute(bench.now)
     bench.run(0.3)
-    offer = bench.follower.commanded(bench.now).offer
-    shortcut = bench.order(detour(offer.state, plan.poses[-1]), takeover=offer.takeover)
+    point = bench.follower.feedback(bench.now).takeover_point
+    shortcut = bench.submit(detour(point.state, plan.poses[-1]), takeover=point.takeover)
     assert "needs riem_lfd/execute" in bench.outcome(shortcut).reason
     assert bench.outcome(first).succeeded and len(bench.hand.commands) == 2
 
@@ -264,12 +264,12 @@ def test_a_key_pose_passed_before_the_takeover_still_counts():
     bench = Bench()
     out = line(bench.pose, (0, 0.05, 0), 1.0)
     plan = chain(out, line(out.poses[-1], (0.1, 0, 0), 2.0))
-    bench.order(plan, stops=(Stop("far", 1.0), Stop("end", 3.0)))
+    bench.submit(plan, stops=(Stop("far", 1.0), Stop("end", 3.0)))
     bench.run(0.8)
-    offer = bench.follower.commanded(bench.now).offer
-    assert (completed(bench), offer.completed) == ("", "far")
-    replan = detour(offer.state, plan.poses[-1])
-    second = bench.order(replan, stops=(Stop("end", 2.0),), takeover=offer.takeover)
+    point = bench.follower.feedback(bench.now).takeover_point
+    assert (completed(bench), point.completed) == ("", "far")
+    replan = detour(point.state, plan.poses[-1])
+    second = bench.submit(replan, stops=(Stop("end", 2.0),), takeover=point.takeover)
     bench.run(0.6)
     assert completed(bench) == "far"
     assert bench.outcome(second).succeeded and completed(bench) == "end"
@@ -294,10 +294,10 @@ def test_a_blocked_plan_goes_on_until_a_replan_clears_it():
     bench, plan, _ = crossing(0.3)
     bench.obstacles = (Box(plan.positions[0] + (0, 0.3, -0.1), (0.2, 0.002, 0.19)),)
     bench.run(0.2)
-    offer = bench.follower.commanded(bench.now).offer
-    over = detour(offer.state, plan.poses[0] + 0.1 * UP + 0.3 * np.eye(7)[1], 2.5)
+    point = bench.follower.feedback(bench.now).takeover_point
+    over = detour(point.state, plan.poses[0] + 0.1 * UP + 0.3 * np.eye(7)[1], 2.5)
     down = detour(over.state_at(2.5), plan.poses[-1])
-    assert bench.outcome(bench.order(chain(over, down), takeover=offer.takeover)).succeeded
+    assert bench.outcome(bench.submit(chain(over, down), takeover=point.takeover)).succeeded
     bench.controller.check_smooth()
 
 
@@ -313,4 +313,4 @@ def test_an_obstacle_that_is_not_understood_brakes_at_once_and_blocks_plans():
     bench, _, plan_id = crossing(1.0)
     bench.obstacles = PlanError(Code.INVALID_REQUEST, "obstacle 7 cannot be used")
     assert "obstacle 7" in bench.outcome(plan_id, limit=0.4).reason
-    assert "obstacle 7" in bench.outcome(bench.order(line(bench.pose, (0.01, 0, 0)))).reason
+    assert "obstacle 7" in bench.outcome(bench.submit(line(bench.pose, (0.01, 0, 0)))).reason

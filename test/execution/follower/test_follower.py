@@ -19,7 +19,7 @@ both_modes = pytest.mark.parametrize("cartesian", [False, True], ids=["joint", "
 def under_way(seconds=1.0, **options):
     bench = Bench(**options)
     plan = line(bench.pose, ACROSS, 2.25, turn=(0.4, 0, 0.3))
-    plan_id = bench.order(plan)
+    plan_id = bench.submit(plan)
     bench.run(seconds)
     return bench, plan, plan_id
 
@@ -44,7 +44,7 @@ def test_nothing_is_sent_before_a_plan_or_after_it():
     bench = Bench()
     bench.run(1.0)
     assert bench.silent
-    bench.outcome(bench.order(line(bench.pose, (0.02, 0, 0), 0.5)))
+    bench.outcome(bench.submit(line(bench.pose, (0.02, 0, 0), 0.5)))
     count = len(bench.controller.windows)
     bench.run(1.0)
     assert len(bench.controller.windows) == count
@@ -59,19 +59,19 @@ def test_the_controller_gets_time_to_blend_from_its_own_target():
 def test_a_check_that_breaks_down_is_a_refusal(monkeypatch):
     bench = Bench()
     monkeypatch.setattr("riem_lfd_ros.execution.follower.solver.slowed", lambda *_: 1 / 0)
-    assert "could not be checked" in bench.outcome(bench.order(line(bench.pose, ACROSS))).reason
+    assert "could not be checked" in bench.outcome(bench.submit(line(bench.pose, ACROSS))).reason
 
 
 def test_a_plan_that_holds_still_succeeds():
     bench = Bench()
-    assert bench.outcome(bench.order(line(bench.pose, (0, 0, 0), 0.01, count=2))).succeeded
+    assert bench.outcome(bench.submit(line(bench.pose, (0, 0, 0), 0.01, count=2))).succeeded
     assert np.abs(bench.sense().joints - HOME).max() < 1e-9
 
 
 @pytest.mark.parametrize(("auto", "confirm"), [(False, False), (True, True)])
 def test_a_preview_moves_nothing_until_execute_and_runs_once(auto, confirm):
     bench = Bench(auto=auto)
-    plan_id = bench.order(line(bench.pose, ACROSS), confirm=confirm)
+    plan_id = bench.submit(line(bench.pose, ACROSS), confirm=confirm)
     bench.run(3.0)
     assert bench.status(plan_id).state is State.HOLDING and bench.silent
     assert bench.follower.execute(bench.now) == plan_id
@@ -82,7 +82,7 @@ def test_a_preview_moves_nothing_until_execute_and_runs_once(auto, confirm):
 
 def test_execute_checks_the_start_again():
     bench = Bench(auto=False)
-    plan_id = bench.order(line(bench.pose, ACROSS))
+    plan_id = bench.submit(line(bench.pose, ACROSS))
     bench.run(0.1)
     bench.offset[0] = 0.05
     with pytest.raises(PlanError, match="from the plan's start"):
@@ -93,7 +93,7 @@ def test_execute_checks_the_start_again():
 def test_execute_checks_obstacles_again():
     bench = Bench(auto=False)
     plan = line(bench.pose, ACROSS)
-    plan_id = bench.order(plan)
+    plan_id = bench.submit(plan)
     bench.run(0.1)
     bench.obstacles = (Sphere(plan.positions[-1], 0.01, name="the mug"),)
     bench.follower.execute(bench.now)
@@ -104,7 +104,7 @@ def test_execute_checks_obstacles_again():
 def test_a_stop_or_a_push_while_a_plan_is_being_solved_keeps_it_from_starting(event):
     bench = Bench()
     bench.worker.seconds = 0.5
-    plan_id = bench.order(line(bench.pose, ACROSS))
+    plan_id = bench.submit(line(bench.pose, ACROSS))
     bench.run(0.2)
     if event == "stop":
         bench.follower.stop(bench.now, "asked")
@@ -116,14 +116,14 @@ def test_a_stop_or_a_push_while_a_plan_is_being_solved_keeps_it_from_starting(ev
 
 def test_a_preview_expires():
     bench = Bench(auto=False, preview_timeout=2.0)
-    assert "it is old" in bench.outcome(bench.order(line(bench.pose, ACROSS))).reason
+    assert "it is old" in bench.outcome(bench.submit(line(bench.pose, ACROSS))).reason
 
 
 def test_a_refused_plan_also_drops_the_one_held_before_it():
     bench = Bench(auto=False)
-    first = bench.order(line(bench.pose, ACROSS))
+    first = bench.submit(line(bench.pose, ACROSS))
     bench.run(0.1)
-    bench.order(line(bench.pose, ACROSS), base_frame="world")
+    bench.submit(line(bench.pose, ACROSS), base_frame="world")
     assert bench.status(first).state is State.REPLACED
     with pytest.raises(PlanError, match="no plan is held"):
         bench.follower.execute(bench.now)
@@ -133,7 +133,7 @@ def test_a_refused_plan_also_drops_the_one_held_before_it():
 def test_a_start_within_tolerance_is_reached_without_a_jump(cartesian):
     bench = Bench(cartesian=cartesian)
     plan = line(bench.pose + np.eye(7)[2] * 0.004, ACROSS)
-    assert bench.outcome(bench.order(plan)).succeeded
+    assert bench.outcome(bench.submit(plan)).succeeded
     steps = np.linalg.norm(np.diff(bench.path()[:20, :3], axis=0), axis=1)
     assert steps.max() < 0.0006
     if not cartesian:
@@ -142,11 +142,11 @@ def test_a_start_within_tolerance_is_reached_without_a_jump(cartesian):
 
 def test_a_sagging_arm_gets_no_step_between_two_plans():
     bench = Bench(success_tolerance=0.005)
-    first = bench.order(line(bench.pose, (0, 0.05, 0), 1.0))
+    first = bench.submit(line(bench.pose, (0, 0.05, 0), 1.0))
     bench.run(0.5)
     bench.offset[1] = 0.005
     assert 0.002 < float(bench.outcome(first).values["position_error"]) < 0.004
-    assert bench.outcome(bench.order(line(bench.pose, (0, 0.05, 0), 1.0))).succeeded
+    assert bench.outcome(bench.submit(line(bench.pose, (0, 0.05, 0), 1.0))).succeeded
     bench.controller.check_smooth()
 
 
@@ -170,40 +170,40 @@ def test_success_is_judged_by_the_measured_pose():
 )
 def test_a_plan_for_other_frames_or_another_time_is_refused(fields, words):
     bench = Bench()
-    status = bench.outcome(bench.order(line(bench.pose, ACROSS), **fields))
+    status = bench.outcome(bench.submit(line(bench.pose, ACROSS), **fields))
     assert status.state is State.REFUSED and all(word in status.reason for word in words)
     assert bench.silent
-    assert bench.outcome(bench.order(line(bench.pose, (0.01, 0, 0), 0.5))).succeeded
+    assert bench.outcome(bench.submit(line(bench.pose, (0.01, 0, 0), 0.5))).succeeded
 
 
 def test_a_wrong_start_and_a_stale_state_are_refused_with_the_numbers():
     bench = Bench()
     beside = line(bench.pose + np.eye(7)[0] * 0.03, ACROSS)
-    assert "30.0 mm" in bench.outcome(bench.order(beside)).reason
+    assert "30.0 mm" in bench.outcome(bench.submit(beside)).reason
     bench.frozen = bench.sense()
     bench.run(1.5)
-    assert "1.50 s old" in bench.outcome(bench.order(line(bench.pose, ACROSS))).reason
+    assert "1.50 s old" in bench.outcome(bench.submit(line(bench.pose, ACROSS))).reason
     assert bench.silent
 
 
 def test_a_repeated_plan_does_not_run_twice():
     bench = Bench()
     still = line(bench.pose, (0.001, 0, 0), 0.2)
-    plan_id = bench.order(still)
+    plan_id = bench.submit(still)
     assert bench.outcome(plan_id).succeeded
-    assert "not newer" in bench.outcome(bench.order(still, plan_id=plan_id)).reason
+    assert "not newer" in bench.outcome(bench.submit(still, plan_id=plan_id)).reason
 
 
 def test_a_plan_that_was_on_its_way_during_a_stop_is_refused():
     bench = Bench()
     bench.follower.stop(bench.now, "asked")
-    late = bench.order(line(bench.pose, ACROSS), plan_id=bench.now - 1000)
+    late = bench.submit(line(bench.pose, ACROSS), plan_id=bench.now - 1000)
     assert "before the last stop" in bench.outcome(late).reason and bench.silent
 
 
 def test_a_plain_plan_during_a_motion_is_refused_and_the_motion_goes_on():
     bench, plan, plan_id = under_way()
-    assert "is moving" in bench.outcome(bench.order(line(bench.pose, (0.1, 0, 0)))).reason
+    assert "is moving" in bench.outcome(bench.submit(line(bench.pose, (0.1, 0, 0)))).reason
     assert bench.outcome(plan_id).succeeded
     bench.controller.check_smooth()
     assert_on_path(bench, plan)

@@ -109,7 +109,7 @@ def test_after_a_stop_a_key_that_is_still_held_moves_nothing():
 def test_a_jog_does_not_disturb_a_plan_or_start_when_it_ends():
     bench = Bench()
     plan = line(bench.pose, (0, 0.1, 0), 1.0)
-    plan_id = bench.order(plan)
+    plan_id = bench.submit(plan)
     bench.run(0.1)
     hold_key(bench, Z, 2.5)
     assert bench.status(plan_id).succeeded and "a plan is running" in bench.status(0).reason

@@ -12,7 +12,7 @@ from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.execution.follower.drive import Playback
 from riem_lfd_ros.execution.follower.joint_solver import JointSolver
 from riem_lfd_ros.execution.follower.solver import Solver, Start
-from riem_lfd_ros.execution.protocol import Order
+from riem_lfd_ros.execution.protocol import ExecutionRequest
 from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.geometry.solids import Box, Cylinder, Sphere, obstacle_rows
 from riem_lfd_ros.geometry.trajectory import Stop, Trajectory
@@ -33,7 +33,7 @@ def solver(share=1.0, jerk_share=1.0):
 
 def solve(plan, joints=HOME, obstacles=(), stops=(), using=None):
     start = Start.at_rest(panda().pose(joints), joints)
-    return (using or solver()).solve(Order(1, BASE, TOOL, plan, stops), start, obstacles)
+    return (using or solver()).solve(ExecutionRequest(1, BASE, TOOL, plan, stops), start, obstacles)
 
 
 @cache
@@ -167,7 +167,7 @@ def test_a_thin_wall_between_two_waypoints_is_found_where_it_is(distance):
     plan = line(START, (0, 0.4, 0), count=2)
     wall = Box(START[:3] + np.array([0, distance, 0]), (1, 1e-4, 1))
     checker = Solver(FollowerSettings(tool_radius=0.002))
-    route = checker.solve(Order(1, BASE, TOOL, plan), Start.at_rest(START, None), ())
+    route = checker.solve(ExecutionRequest(1, BASE, TOOL, plan), Start.at_rest(START, None), ())
     reached = route.tool.state_at(checker.contact(route, [wall]).time).pose[1] - START[1]
     assert distance - 0.0021 < reached < distance - 0.0009
 
@@ -182,8 +182,8 @@ def test_distances_match_closed_forms():
 def test_malformed_motion_is_refused_in_cartesian_mode_too():
     def refusal(plan):
         with pytest.raises(PlanError) as caught:
-            order = Order(1, BASE, TOOL, plan)
-            Solver(FollowerSettings()).solve(order, Start.at_rest(START, None), ())
+            request = ExecutionRequest(1, BASE, TOOL, plan)
+            Solver(FollowerSettings()).solve(request, Start.at_rest(START, None), ())
         return str(caught.value)
 
     plan = line(START, (0, 0.3, 0))

@@ -131,8 +131,8 @@ def test_the_gripper_is_worked_at_key_poses(robot):
 def test_a_replan_takes_over(robot):
     plan, first = under_way(robot, 0.2)
     robot.speed = 0.25
-    offer, goal = robot.commanded.offer, plan.poses[-1] + np.eye(7)[2] * 0.05
-    second = robot.send(detour(offer.state, goal), takeover=offer.takeover)
+    point, goal = robot.commanded.takeover_point, plan.poses[-1] + np.eye(7)[2] * 0.05
+    second = robot.send(detour(point.state, goal), takeover=point.takeover)
     robot.wait_for(first, State.REPLACED)
     robot.speed = 1.0
     robot.wait_for(second, State.SUCCEEDED)

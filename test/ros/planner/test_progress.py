@@ -8,7 +8,7 @@ from support.planner import Planner
 from support.pouring import on_the_way, out_and_back
 
 from riem_lfd_ros import Skill
-from riem_lfd_ros.execution.protocol import NANOSECONDS, Commanded, Offer, Takeover
+from riem_lfd_ros.execution.protocol import NANOSECONDS, Feedback, Takeover, TakeoverPoint
 from riem_lfd_ros.ros.common.status import find_id
 
 HALFWAY = on_the_way(0.5)
@@ -24,7 +24,7 @@ def running(tmp_path_factory):
 
 @pytest.fixture
 def planner(running):
-    running.report(Commanded(stamp=1))
+    running.report(Feedback(stamp=1))
     running.place_arm(HALFWAY)
     return running
 
@@ -44,7 +44,7 @@ def begin(planner):
     """Go to the start and ask for the skill, as a user would; return that plan's id."""
     planner.place_arm(on_the_way(0.0))
     to_start = find_id(planner.probe.call(Trigger, "riem_lfd/plan_to_start").message)
-    planner.report(Commanded(1, to_start))
+    planner.report(Feedback(1, to_start))
     answer = planner.ask()
     assert len(stops(answer)) == 2
     return answer.order.plan_id
@@ -62,21 +62,21 @@ def test_with_no_known_progress_it_refuses_and_the_user_may_choose_once(planner,
 def test_a_stop_on_the_way_out_and_one_on_the_way_back_resume_differently(planner, turn):
     plan_id = begin(planner)
     planner.place_arm(HALFWAY)
-    planner.report(Commanded(1, plan_id))
+    planner.report(Feedback(1, plan_id))
     assert stops(planner.ask()) == [turn, "end"]
-    planner.report(Commanded(1, plan_id, turn))
+    planner.report(Feedback(1, plan_id, turn))
     resumed = planner.ask()
     assert stops(resumed) == ["end"]
     # Stopped again, before the resumed plan has completed anything.
-    planner.report(Commanded(1, resumed.order.plan_id))
+    planner.report(Feedback(1, resumed.order.plan_id))
     assert stops(planner.ask()) == ["end"]
 
 
 def move(planner, plan_id, time, completed=""):
     """Report that a plan is running, with an offer to take over at its `time`."""
     plan = planner.answer_to(plan_id).plan
-    offer = Offer(Takeover(plan_id, 2 * NANOSECONDS), plan.state_at(time), completed, time)
-    planner.report(Commanded(NANOSECONDS, plan_id, "", plan.state_at(time - 0.5), offer))
+    point = TakeoverPoint(Takeover(plan_id, 2 * NANOSECONDS), plan.state_at(time), completed, time)
+    planner.report(Feedback(NANOSECONDS, plan_id, "", plan.state_at(time - 0.5), point))
 
 
 def test_a_key_pose_that_a_stop_came_before_is_not_skipped_after_a_replan(planner, turn):
@@ -86,7 +86,7 @@ def test_a_key_pose_that_a_stop_came_before_is_not_skipped_after_a_replan(planne
     replan = planner.ask()
     assert stops(replan) == ["end"]
     planner.place_arm(on_the_way(0.9))
-    planner.report(Commanded(NANOSECONDS, replan.order.plan_id))
+    planner.report(Feedback(NANOSECONDS, replan.order.plan_id))
     assert stops(planner.ask()) == [turn, "end"]
 
 
@@ -101,7 +101,7 @@ def test_a_motion_does_not_turn_into_the_skill_with_the_gripper_left_shut(planne
         assert planner.set("resume_after", "start").successful
         assert "open the gripper" in planner.ask().refusal
 
-        planner.report(Commanded(stamp=1))
+        planner.report(Feedback(stamp=1))
         skill = planner.ask().order
         assert skill.stops[0].gripper == 0.08
         move(planner, skill.plan_id, 0.6, "start")
@@ -111,13 +111,13 @@ def test_a_motion_does_not_turn_into_the_skill_with_the_gripper_left_shut(planne
 
 
 def test_a_finished_skill_is_not_done_again_unasked(planner):
-    planner.report(Commanded(1, begin(planner), "end"))
+    planner.report(Feedback(1, begin(planner), "end"))
     assert "plan_to_start" in planner.ask().refusal
 
 
 def test_progress_is_forgotten_once_the_arm_has_been_moved_otherwise(planner):
-    planner.report(Commanded(1, begin(planner), "end"))
+    planner.report(Feedback(1, begin(planner), "end"))
     planner.place_arm(HALFWAY)
     assert "resume_after" in planner.ask().refusal
-    planner.report(Commanded(1, planner.ask(goal=HALFWAY).order.plan_id))
+    planner.report(Feedback(1, planner.ask(goal=HALFWAY).order.plan_id))
     assert "resume_after" in planner.ask().refusal

@@ -8,7 +8,7 @@ from support.planner import Planner, ball
 from support.skills import example_skill
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
-from riem_lfd_ros.execution.protocol import NANOSECONDS, Commanded, Offer, Takeover
+from riem_lfd_ros.execution.protocol import NANOSECONDS, Feedback, Takeover, TakeoverPoint
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.poses import pose_distance, resample
 from riem_lfd_ros.ros import messages
@@ -30,7 +30,7 @@ def running():
 @pytest.fixture
 def planner(running):
     # A clock that goes back ends the wait for the last test's takeover.
-    running.report(Commanded(stamp=0))
+    running.report(Feedback(stamp=0))
     running.set_obstacles()
     return running
 
@@ -38,35 +38,35 @@ def planner(running):
 def move(planner, order, time):
     """Report that a plan is running, and return the offer to take over at its `time`."""
     takeover = Takeover(order.plan_id, 2 * NANOSECONDS)
-    offer = Offer(takeover, order.trajectory.state_at(time), "", time)
+    point = TakeoverPoint(takeover, order.trajectory.state_at(time), "", time)
     now = order.trajectory.state_at(time - 0.5)
-    planner.report(Commanded(NANOSECONDS, order.plan_id, "", now, offer))
-    return offer
+    planner.report(Feedback(NANOSECONDS, order.plan_id, "", now, point))
+    return point
 
 
 def passage(plan):
     return plan.positions[np.abs(plan.positions[:, 1]).argmin()]
 
 
-def assert_takes_over(answer, offer):
+def assert_takes_over(answer, point):
     first = answer.plan.state_at(0.0)
-    assert answer.order.takeover == offer.takeover
-    assert np.linalg.norm(offer.state.velocity) > 0.01
-    assert pose_distance(first.pose, offer.state.pose) < 1e-6
-    assert first.velocity == pytest.approx(offer.state.velocity, abs=1e-6)
-    assert first.acceleration == pytest.approx(offer.state.acceleration, abs=1e-6)
+    assert answer.order.takeover == point.takeover
+    assert np.linalg.norm(point.state.velocity) > 0.01
+    assert pose_distance(first.pose, point.state.pose) < 1e-6
+    assert first.velocity == pytest.approx(point.state.velocity, abs=1e-6)
+    assert first.acceleration == pytest.approx(point.state.acceleration, abs=1e-6)
 
 
 def test_a_request_during_a_motion_takes_over_and_only_one_at_a_time(planner):
-    offer = move(planner, planner.ask(goal=END).order, 1.5)
+    point = move(planner, planner.ask(goal=END).order, 1.5)
     answer = planner.ask(goal=SHOWN[60])
-    assert_takes_over(answer, offer)
+    assert_takes_over(answer, point)
     assert pose_distance(answer.plan.poses[-1], SHOWN[60]) < 1e-6
     assert "try again" in planner.ask(goal=END).refusal
     assert "riem_lfd/stop" in planner.probe.call(Trigger, "riem_lfd/plan_to_start").message
     planner.follower.publish(Status(State.REPLACED, "it did not run", answer.order.plan_id))
     planner.settle()
-    assert_takes_over(planner.ask(goal=END), offer)
+    assert_takes_over(planner.ask(goal=END), point)
 
 
 def test_the_skill_does_not_begin_halfway_to_its_start(planner):
@@ -79,16 +79,16 @@ def test_the_skill_does_not_begin_halfway_to_its_start(planner):
 
 def test_a_moving_arm_with_no_offer_is_never_planned_for_as_if_at_rest(planner):
     order = planner.ask(goal=END).order
-    planner.report(Commanded(1, order.plan_id, "", order.trajectory.state_at(2.0)))
+    planner.report(Feedback(1, order.plan_id, "", order.trajectory.state_at(2.0)))
     assert "the arm is moving" in planner.ask(goal=END).refusal
 
 
 @pytest.mark.parametrize("goal", [END, None], ids=["goal", "whole skill"])
 def test_an_obstacle_in_the_way_gives_a_takeover_to_the_same_end(planner, goal):
     order = planner.ask(goal=goal).order
-    offer, centre = move(planner, order, 1.0), passage(order.trajectory)
+    point, centre = move(planner, order, 1.0), passage(order.trajectory)
     answer = planner.answer_after(lambda: planner.set_obstacles(ball(centre, 0.05)))
-    assert_takes_over(answer, offer)
+    assert_takes_over(answer, point)
     assert "obstacle ball/0 blocks" in answer.status.reason
     assert pose_distance(answer.plan.poses[-1], order.trajectory.poses[-1]) < 1e-6
     assert [stop.name for stop in answer.order.stops] == [stop.name for stop in order.stops]
@@ -98,9 +98,9 @@ def test_an_obstacle_in_the_way_gives_a_takeover_to_the_same_end(planner, goal):
 
 def test_an_obstacle_that_only_the_hand_could_hit_gives_a_wider_plan(planner):
     order = planner.ask(goal=END).order
-    offer, centre = move(planner, order, 1.0), passage(order.trajectory) + np.array([0, 0, 0.09])
+    point, centre = move(planner, order, 1.0), passage(order.trajectory) + np.array([0, 0, 0.09])
     answer = planner.answer_after(lambda: planner.set_obstacles(ball(centre, 0.03)))
-    assert_takes_over(answer, offer)
+    assert_takes_over(answer, point)
     assert "is close to" in answer.status.reason
 
 
@@ -127,9 +127,9 @@ def test_a_replan_that_came_late_is_made_again(planner):
     first = planner.answer_after(
         lambda: planner.set_obstacles(ball(passage(order.trajectory), 0.05))
     )
-    offer = move(planner, order, 1.3)
+    point = move(planner, order, 1.3)
     late = Status(State.REFUSED, "late", first.order.plan_id, {"late": "true"})
-    assert_takes_over(planner.answer_after(lambda: planner.follower.publish(late)), offer)
+    assert_takes_over(planner.answer_after(lambda: planner.follower.publish(late)), point)
 
 
 def test_a_replan_keeps_the_via_poses_ahead_and_drops_those_behind(planner):
