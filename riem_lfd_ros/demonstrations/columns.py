@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from riem_lfd_ros.demonstrations.objects import OBJECT_COLUMN
 from riem_lfd_ros.demonstrations.options import METRES, SECONDS, ReadOptions, listed
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import POSE_COLUMNS
@@ -52,6 +53,7 @@ class Layout:
     unit: str = ""
     gripper_unit: str = ""
     sparse: bool = False  # rows of other topics leave the pose empty
+    objects: dict[str, list[int]] = field(default_factory=dict)
 
 
 class Name(NamedTuple):
@@ -151,7 +153,19 @@ def layout_from_names(names: list[Name], options: ReadOptions) -> Layout:
         unit=next(iter(units), ""),
         gripper_unit=gripper_unit,
         sparse=names[0].text == "__time",
+        objects=_objects(names),
     )
+
+
+def _objects(names: list[Name]) -> dict[str, list[int]]:
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    for column, name in enumerate(names):
+        if match := OBJECT_COLUMN.fullmatch(name.text):
+            found[match[1]][match[2].lower()] = column
+    for owner, columns in found.items():
+        if missing := [role for role in POSE_COLUMNS if role not in columns]:
+            raise DemonstrationError(f"the object {owner!r} has no column for {listed(missing)}")
+    return {owner: [columns[role] for role in POSE_COLUMNS] for owner, columns in found.items()}
 
 
 def layout_by_position(row_is_number: list[bool], options: ReadOptions) -> tuple[Layout, str]:
@@ -198,7 +212,7 @@ def _time_column(column: int, names: list[Name], from_rostopic: bool) -> TimeCol
 def _choose_pose(names: list[Name], options: ReadOptions) -> tuple[Words, list[int]]:
     groups: dict[Words, Group] = defaultdict(lambda: defaultdict(list))
     for column, name in enumerate(names):
-        if found := pose_role(name.words):
+        if not OBJECT_COLUMN.fullmatch(name.text) and (found := pose_role(name.words)):
             groups[found[0]][found[1]].append(column)
     for group in groups.values():
         _settle_quaternion(group, names, options)

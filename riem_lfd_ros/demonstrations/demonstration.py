@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riem_lfd_ros.demonstrations.gripper import WIDEST_GRIPPER
+from riem_lfd_ros.demonstrations.objects import checked_objects
 from riem_lfd_ros.demonstrations.options import as_text, frame_name
 from riem_lfd_ros.demonstrations.stamps import too_slow_for_seconds
 from riem_lfd_ros.errors import DemonstrationError
@@ -26,6 +27,7 @@ class Demonstration:
         dropped_lines: The lines, or message numbers, that held no valid pose.
         times_are_seconds: Believe times that look like milliseconds or nanoseconds.
         objects: Each object's (N, 7) poses in the base frame, by name; NaN where it was unseen.
+            One pose may be given instead: the object lay there at the first row.
     """
 
     poses: Array
@@ -45,6 +47,11 @@ class Demonstration:
             if (values := getattr(self, column)) is not None:
                 vars(self)[column] = self._floats(values, column)
         self._check_units()
+        try:
+            rows = len(self.poses) if np.ndim(self.poses) else 0
+            vars(self)["objects"] = checked_objects(self.objects, rows)
+        except DemonstrationError as error:
+            raise DemonstrationError(f"{self.name}: {error}") from error
 
     def _floats(self, values: object, column: str) -> Array:
         try:

@@ -1,7 +1,7 @@
 """Check the samples that a reader found, and make a demonstration of them."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Samples:
         unit: The unit of the positions, if the file states it.
         gripper_unit: Likewise; otherwise it is that of the positions.
         from_bag: Whether the samples are messages, not lines.
+        objects: Each object's (N, 7) poses, in the unit of the positions.
     """
 
     poses: Array
@@ -46,6 +47,7 @@ class Samples:
     unit: str = ""
     gripper_unit: str = ""
     from_bag: bool = False
+    objects: dict[str, Array] = field(default_factory=dict)
 
     @property
     def place_name(self) -> str:
@@ -106,9 +108,20 @@ def to_demonstration(samples: Samples, name: str, options: ReadOptions) -> Demon
             "%s: dropped %d with no valid pose, at %s %s",
             *(name, len(dropped), samples.place_name, listed(dropped, 10)),
         )
-    return Demonstration(
-        poses, times, gripper, base, tool, name, tuple(dropped), times_are_seconds=True
-    )
+    to_metres = np.repeat([scale, 1.0], [3, 4])
+    objects = {key: _sightings(seen, rows) * to_metres for key, seen in samples.objects.items()}
+    return Demonstration(poses, times, gripper, base, tool, name, tuple(dropped), True, objects)
+
+
+def _sightings(poses: Array, rows: np.ndarray) -> Array:
+    """Return an object's poses at `rows`. One seen on a dropped row passes to the next row."""
+    kept = np.sort(rows)
+    orphans = np.setdiff1d(np.flatnonzero(valid_poses(poses)), kept)
+    heirs = kept[np.minimum(np.searchsorted(kept, orphans), len(kept) - 1)]
+    free = ~valid_poses(poses[heirs])
+    poses = poses.copy()
+    poses[heirs[free]] = poses[orphans[free]]
+    return poses[rows]
 
 
 def _choose_frames(samples: Samples, options: ReadOptions) -> tuple[tuple[str, str], np.ndarray]:

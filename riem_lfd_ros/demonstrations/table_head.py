@@ -103,6 +103,7 @@ def _named_head(
         at += 1
     layout = layout_from_names(names, options)
     used = {*layout.pose, layout.gripper, layout.base, layout.tool}
+    used.update(*layout.objects.values())
     unknown = [name.text for column, name in enumerate(names) if name.text and column not in used]
     notes = []
     if unknown and not layout.times:

@@ -78,6 +78,7 @@ class _Table:
             if column is not None
         ]
         self.columns = layout.pose + self.stamp_columns
+        self.columns += chain(*layout.objects.values())
         if layout.gripper is not None:
             self.columns.append(layout.gripper)
         self.line = 0
@@ -123,6 +124,10 @@ class _Table:
             None if layout.gripper is None else by_column[layout.gripper],
             layout.unit,
             layout.gripper_unit,
+            objects={
+                name: np.column_stack([by_column[column] for column in columns])
+                for name, columns in layout.objects.items()
+            },
         )
 
     def _rows(self, lines: Iterable[tuple[int, str]]) -> Iterator[list[str]]:

@@ -1,30 +1,47 @@
 """Write demonstrations as CSV: a header, the frames as comments, then a row for each sample."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
+from riem_lfd_ros.demonstrations.objects import object_columns
 from riem_lfd_ros.demonstrations.options import frame_name
 from riem_lfd_ros.files import replacing
 from riem_lfd_ros.geometry.poses import POSE_COLUMNS
 
 NUMBER_FORMAT = "%.10g"
+ROWS_AT_ONCE = 10_000
 
 
-def csv_head(base_frame: str, tool_frame: str, *, timed: bool, gripper: bool) -> str:
+def csv_head(
+    base_frame: str, tool_frame: str, *, timed: bool, gripper: bool, objects: Iterable[str] = ()
+) -> str:
     """Return the lines above the data. The header is first, where other tools look for it."""
-    lines = [",".join(["t"] * timed + list(POSE_COLUMNS) + ["gripper"] * gripper)]
+    names = ["t"] * timed + list(POSE_COLUMNS) + ["gripper"] * gripper
+    lines = [",".join(names + [column for name in objects for column in object_columns(name)])]
     for role, frame in (("base", base_frame), ("tool", tool_frame)):
         if frame:
             lines.append(f"# {role}_frame: {frame_name(frame)}")
     return "\n".join(lines) + "\n"
 
 
+def csv_rows(rows: Sequence[Sequence[float]]) -> str:
+    """Return a line for each row, in the order of `csv_head`. NaN becomes an empty cell."""
+    line = ",".join([NUMBER_FORMAT] * len(rows[0])) + "\n"
+    return "".join(line % tuple(row) for row in rows).replace("nan", "")
+
+
 def write_csv(demo: Demonstration, path: str | Path) -> None:
     """Write a demonstration, replacing `path` only once all of it is on the disk."""
-    columns = [column for column in (demo.times, demo.poses, demo.gripper) if column is not None]
+    columns = (demo.times, demo.poses, demo.gripper, *demo.objects.values())
+    table = np.column_stack([column for column in columns if column is not None])
     timed, gripper = demo.times is not None, demo.gripper is not None
+    head = csv_head(
+        demo.base_frame, demo.tool_frame, timed=timed, gripper=gripper, objects=demo.objects
+    )
     with replacing(Path(path)) as scratch, scratch.open("w", encoding="utf-8") as file:
-        file.write(csv_head(demo.base_frame, demo.tool_frame, timed=timed, gripper=gripper))
-        np.savetxt(file, np.column_stack(columns), NUMBER_FORMAT, ",")
+        file.write(head)
+        for start in range(0, len(table), ROWS_AT_ONCE):
+            file.write(csv_rows(table[start : start + ROWS_AT_ONCE].tolist()))
