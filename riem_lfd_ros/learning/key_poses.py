@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from riem_lfd_ros.demonstrations.cleaning import Pause, Stroke, find_pauses
+from riem_lfd_ros.demonstrations.task_actions import find_task_actions
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import Array, arc_lengths, continuous, pose_distance
 from riem_lfd_ros.learning.alignment import facing, matches, partners, warp
-from riem_lfd_ros.learning.gripper_actions import find_gripper_actions
 from riem_lfd_ros.learning.tips import restored_tip
 from riem_lfd_ros.planning.routes import REPAIR_ROOM, Routes
 from riem_lfd_ros.skill.arrays import Indices
@@ -86,35 +86,19 @@ class _Finder:
 
     def gripper_keys(self) -> tuple[list[_Key], float | None]:
         """Return the gripper's actions, and the width to open to first if the first is a grasp."""
-        demos = {k: stroke.demonstration for k, stroke in enumerate(self.strokes)}
-        shown = {
-            k: find_gripper_actions(d.gripper) for k, d in demos.items() if d.gripper is not None
-        }
-        if not shown:
-            return [], None
-        orders = {k: tuple(action.closes for action in actions) for k, actions in shown.items()}
-        usual, votes = Counter(orders.values()).most_common(1)[0]
-        if 2 * votes <= len(orders):
-            told = (
-                f"{demos[k].name}: {', '.join('close' if c else 'open' for c in order) or 'none'}"
-                for k, order in orders.items()
-            )
-            raise DemonstrationError(
-                f"the recordings work the gripper differently ({'; '.join(told)})"
-            )
-        alike = {k: shown[k] for k in shown if orders[k] == usual}
+        actions = find_task_actions([stroke.demonstration for stroke in self.strokes])
         keys = [
             self.event(
                 "grasp" if closes else "release",
-                {k: actions[n].sample for k, actions in alike.items()},
-                gripper=float(np.median([actions[n].width for actions in alike.values()])),
+                {k: action.sample for k, action in shown.items()},
+                gripper=width,
                 grasp=closes,
             )
-            for n, closes in enumerate(usual)
+            for closes, width, shown in zip(
+                actions.closes, actions.widths, actions.shown, strict=True
+            )
         ]
-        if not (usual and usual[0]):
-            return keys, None
-        return keys, float(np.median([actions[0].width_before for actions in alike.values()]))
+        return keys, actions.first_width
 
     def hold_keys(self) -> tuple[list[_Key], list[dict[str, Any]]]:
         """Return the pauses that most strokes share, and a note of each other one."""
