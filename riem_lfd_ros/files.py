@@ -1,13 +1,17 @@
 """Find the package's data files, and write files atomically."""
 
+import fcntl
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from riem_lfd_ros.errors import RiemLfdError
+
+SCRATCH_NAME = re.compile(r"\.(.*)\.unfinished-[0-9a-f]{8}(.*)", re.DOTALL)
 
 
 def share_directory() -> Path:
@@ -30,11 +34,11 @@ def expand_home(path: Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def check_writable(folder: Path) -> None:
-    """Raise `OSError` unless files can be made in a folder, or the folder itself can be made."""
+def check_writable(folder: Path, size: int = 1) -> None:
+    """Raise `OSError` unless `size` bytes fit into a folder, which need not exist yet."""
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    with _naming(nearest):
-        tempfile.TemporaryFile(dir=nearest).close()
+    with _naming(nearest), tempfile.TemporaryFile(dir=nearest) as probe:
+        os.posix_fallocate(probe.fileno(), 0, size)
 
 
 @contextmanager
@@ -46,9 +50,22 @@ def _naming(path: Path) -> Iterator[None]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
 
 
-def hidden_sibling(path: Path) -> Path:
-    """Return an unused name beside `path` with the same suffix, so a rename to it is atomic."""
-    return path.with_name(f".{path.stem}.{secrets.token_hex(4)}{path.suffix}")
+@contextmanager
+def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """Hold an advisory lock on a file or folder. The system frees it when a process is killed."""
+    descriptor = os.open(path, os.O_RDONLY if shared or path.is_dir() else os.O_RDWR)
+    try:
+        mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        fcntl.flock(descriptor, mode if wait else mode | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def scratch_target(name: str) -> str | None:
+    """Return the name of the file that a scratch file was to replace; None for any other file."""
+    match = SCRATCH_NAME.fullmatch(name)
+    return "".join(match.groups()) if match else None
 
 
 def flush_to_disk(path: Path) -> None:
@@ -62,14 +79,24 @@ def flush_to_disk(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path to write; it replaces `path` only if the block succeeds."""
+    """Yield a scratch path to write; it replaces `path` only if the block succeeds.
+
+    A writer locks its scratch file, so an unlocked one was left by a killed writer, and goes.
+    """
     with _naming(path):
         check_writable(path.parent)
         path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = hidden_sibling(path)
+        for old in path.parent.glob(".*"):
+            if scratch_target(old.name) == path.name:
+                with suppress(OSError), locked(old, wait=False):
+                    old.unlink()
+        # Beside the path, so that the rename is atomic, and with its suffix, which picks a format.
+        scratch = path.with_name(f".{path.stem}.unfinished-{secrets.token_hex(4)}{path.suffix}")
         try:
-            yield scratch
-            flush_to_disk(scratch)
-            scratch.replace(path)
+            with scratch.open("xb") as claim:
+                fcntl.flock(claim, fcntl.LOCK_EX)
+                yield scratch
+                flush_to_disk(scratch)
+                scratch.replace(path)
         finally:
             scratch.unlink(missing_ok=True)

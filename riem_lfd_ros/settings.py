@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -39,12 +40,24 @@ def setting(default: float, low: float, high: float, description: str) -> Any:
     return field(default=default, metadata={"range": (low, high), "description": description})
 
 
+def structured(default: object, read: Callable[[Any], object], description: str) -> Any:
+    """Declare a field that is no number, such as a list.
+
+    `read` takes what YAML, JSON or a program gives, its own result included. It returns text,
+    numbers, tuples or frozen dataclasses of them, or raises `SettingsError`.
+    """
+    return field(default=default, metadata={"read": read, "description": description})
+
+
 @dataclass(frozen=True)
 class Section:
-    """A group of numeric settings that checks itself."""
+    """A group of settings that checks itself."""
 
     def __post_init__(self) -> None:
         for entry in fields(self):
+            if read := entry.metadata.get("read"):
+                object.__setattr__(self, entry.name, read(getattr(self, entry.name)))
+                continue
             value, (low, high) = getattr(self, entry.name), entry.metadata["range"]
             whole = isinstance(entry.default, int)
             is_number = isinstance(value, Integral if whole else Real) and type(value) is not bool
@@ -120,6 +133,10 @@ class Settings:
 
     training: TrainingSettings = field(default_factory=TrainingSettings)
     planning: PlanningSettings = field(default_factory=PlanningSettings)
+
+    def to_mapping(self) -> dict[str, Any]:
+        """Return every setting as the dictionaries, lists and numbers that `from_mapping` takes."""
+        return dict(json.loads(json.dumps(asdict(self))))
 
     @classmethod
     def from_mapping(cls, sections: object) -> Settings:

@@ -1,5 +1,3 @@
-from dataclasses import asdict
-
 import pytest
 import yaml
 
@@ -9,7 +7,7 @@ from riem_lfd_ros.files import share_directory
 
 def test_the_config_file_lists_every_default():
     listed = yaml.safe_load((share_directory() / "config" / "skill.yaml").read_bytes())
-    assert listed == asdict(Settings())
+    assert listed == Settings().to_mapping()
 
 
 @pytest.mark.parametrize(

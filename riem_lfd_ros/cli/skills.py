@@ -54,6 +54,7 @@ def train(
         time_unit=time_unit,
         quaternion_order=quaternion_order,
     )
+    check_destination(out, demonstrations)
 
     from riem_lfd_ros.learning import training
     from riem_lfd_ros.report.page import save_report

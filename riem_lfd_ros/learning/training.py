@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral
 
@@ -65,7 +66,7 @@ def train(
         model = replace(model, base_frame=base_frame, tool_frame=tool_frame, seed=int(seed))
         quality = model.quality | measure(model, demonstrations, strokes, track)
     console.print("\n".join(quality_lines(quality)))
-    return Skill(replace(model, quality=quality))
+    return Skill(replace(model, quality=quality, recordings=deepcopy(tuple(demonstrations))))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.geometry.poses import Array, angle_between, pose_distance
 from riem_lfd_ros.settings import PlanningSettings, Settings
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, Edges, Floats, Indices, Limits, Networks, Shown
@@ -110,7 +111,12 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A trained skill's contents. `quality` holds the figures that training measured."""
+    """A trained skill's contents.
+
+    Attributes:
+        quality: The figures that training measured.
+        recordings: What it was trained on, as it was read; none in a skill of format 1.
+    """
 
     vae: Weights
     field: Weights
@@ -121,6 +127,7 @@ class Model:
     tool_frame: str
     seed: int
     quality: dict[str, Any]
+    recordings: tuple[Demonstration, ...] = ()
 
     @cached_property
     def networks(self) -> Networks:

@@ -1,16 +1,14 @@
-"""Skill folders: `manifest.json`, and three safetensors files that it names by their digests.
+"""Skill folders: `manifest.json`, and safetensors files that it names by their digests.
 
-A save adds the new files, replaces the manifest in one step and then removes the old files. So the
-folder holds one whole skill at every moment, and other files in it are left alone.
+A save locks the folder, adds the new files, replaces the manifest in one step and then removes the
+old files. So the folder holds one whole skill at every moment. Other files in it are left alone.
 """
 
 import hashlib
 import json
 import re
-import shutil
-from collections.abc import Container
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +16,103 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from riem_lfd_ros.errors import SettingsError, SkillError
+from riem_lfd_ros.demonstrations.demonstration import Demonstration
+from riem_lfd_ros.errors import DemonstrationError, SettingsError, SkillError
 from riem_lfd_ros.files import (
     check_writable,
     expand_home,
     flush_to_disk,
-    hidden_sibling,
+    locked,
     replacing,
+    scratch_target,
 )
-from riem_lfd_ros.settings import Settings
-from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, POSE_FEATURES
-from riem_lfd_ros.skill.model import KeyPose, Model, Roadmap, Task
+from riem_lfd_ros.skill import format as skill_format
+from riem_lfd_ros.skill.contents import Arrays, Contents
+from riem_lfd_ros.skill.migrations import READABLE_VERSIONS, migrate
+from riem_lfd_ros.skill.model import Model
 
-FORMAT, FORMAT_VERSION = "riem_lfd_ros skill", 1
+FORMAT = "riem_lfd_ros skill"
 MANIFEST = "manifest.json"
-PARTS = ("vae", "node", "demonstrations")
+# The parts of every format version. Files with other names belong to the user.
+PARTS = ("vae", "node", "demonstrations", "roadmap", "recordings")
 PART_FILE = re.compile(rf"({'|'.join(PARTS)})-[0-9a-f]{{8}}\.safetensors")
 MAX_FILE_BYTES = 64_000_000
+MAX_RECORDINGS_BYTES = 1_000_000_000
+ROOM_BYTES = 16_000_000  # for a usual skill without its recordings, and its report
+
+
+def is_skill_folder(path: Path) -> bool:
+    """Return whether a path is meant as a skill, sound or not. Data sets have manifests too."""
+    folder = expand_home(path)
+    with suppress(SkillError):
+        if FORMAT.encode() in _read(folder / MANIFEST):
+            return True
+    return any(PART_FILE.fullmatch(file.name) for file in folder.glob("*"))
+
+
+def check_destination(folder: Path, recordings: Sequence[Demonstration] = ()) -> None:
+    """Raise `SkillError` now if a skill trained on these recordings could not be saved there."""
+    size = sum(values.nbytes for values in skill_format.recording_arrays(recordings).values())
+    _check_size(folder / "recordings", size)
+    try:
+        _check_replaceable(folder)
+        check_writable(folder, ROOM_BYTES + size)
+    except OSError as error:
+        raise SkillError(f"cannot save {folder}: {error.filename}: {error.strerror}") from error
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """Write a skill folder, or replace the skill in one. Saves to one folder take turns.
+
+    Raises:
+        SkillError: The folder holds anything but a readable skill, or cannot be written.
+    """
+    folder = expand_home(folder)
+    is_new = not folder.exists()
+    try:
+        files = _files(model, folder)
+        _check_replaceable(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked(folder):
+            try:
+                for name, content in files.items():
+                    with replacing(folder / name) as scratch:
+                        scratch.write_bytes(content)
+                    flush_to_disk(folder)
+            finally:
+                _remove_leftovers(folder)
+    except (OSError, ValueError) as error:
+        raise SkillError(f"cannot save {folder}: {error}") from error
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()  # which succeeds only if the save left it empty
+
+
+def load_model(folder: Path) -> Model:
+    """Read a skill folder of any released format, or raise a `SkillError` that names the fault."""
+    folder = expand_home(folder)
+    try:
+        _check_is_folder(folder)
+        with locked(folder, shared=True):
+            manifest = _read_manifest(folder)
+            if manifest.get("checksum") != _checksum(manifest):
+                raise SkillError(f"{folder / MANIFEST} was altered; use `riem-lfd edit` instead")
+            digests = dict(manifest["sha256"])
+            parts = {part: _read_part(folder, part, digest) for part, digest in digests.items()}
+        contents = Contents(manifest, parts)
+        migrate(contents, manifest["format_version"])
+        return skill_format.read(contents)
+    except (
+        OSError,
+        LookupError,
+        TypeError,
+        ValueError,
+        SafetensorError,
+        SettingsError,
+        DemonstrationError,
+    ) as error:
+        raise SkillError(f"{folder} is not a sound skill: {error!r}") from error
 
 
 def _digest(content: bytes) -> str:
@@ -47,104 +125,80 @@ def _checksum(manifest: dict[str, Any]) -> str:
 
 
 def _part_name(part: str, digest: str) -> str:
-    return f"{part}-{digest[:8]}.safetensors"
+    name = f"{part}-{digest[:8]}.safetensors"
+    if not PART_FILE.fullmatch(name):
+        raise ValueError(f"{name!r:.60} is no part of a skill")
+    return name
 
 
-def is_skill_folder(path: Path) -> bool:
-    """Return whether a path is meant as a skill, sound or not. Data sets have manifests too."""
-    folder = expand_home(path)
-    with suppress(SkillError):
-        if FORMAT.encode() in _read(folder / MANIFEST):
-            return True
-    return any(PART_FILE.fullmatch(file.name) for file in folder.glob("*"))
+def _files(model: Model, folder: Path) -> dict[str, bytes]:
+    """Return each file's content by name, the manifest last."""
+    contents = skill_format.write(model)
+    files, digests = {}, {}
+    for part, arrays in contents.parts.items():
+        # safetensors would write a strided view's memory as if it were in order.
+        content = save({name: np.asarray(values, order="C") for name, values in arrays.items()})
+        digests[part] = _digest(content)
+        files[_part_name(part, digests[part])] = content
+    manifest = {
+        "format": FORMAT,
+        "format_version": skill_format.FORMAT_VERSION,
+        **json.loads(json.dumps(contents.sections)),  # as the reader will see them
+        "sha256": digests,
+    }
+    manifest["checksum"] = _checksum(manifest)
+    files[MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"
+    for name, content in files.items():
+        _check_size(folder / name, len(content))
+    return files
 
 
-def check_destination(folder: Path) -> None:
-    """Refuse a place that cannot be written, or that holds anything but a skill we can read."""
+def _is_own(name: str) -> bool:
+    """Return whether a file is a part, or the scratch file of a part or of the manifest."""
+    target = scratch_target(name)
+    return target == MANIFEST or bool(PART_FILE.fullmatch(target or name))
+
+
+def _check_replaceable(folder: Path) -> None:
+    """Accept nothing, a skill that we can read, or what a killed first save left."""
     try:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            _read_manifest(folder)
-        check_writable(folder)
+        if folder.exists():
+            _check_is_folder(folder)
+            if not all(_is_own(path.name) for path in folder.iterdir()):
+                _read_manifest(folder)
     except SkillError as error:
         raise SkillError(f"will not save over {folder}: {error}") from error
-    except OSError as error:
-        raise SkillError(f"cannot save {folder}: {error.filename}: {error.strerror}") from error
 
 
-def save_model(model: Model, folder: Path) -> None:
-    """Write a skill folder, or replace the skill in one."""
-    folder = expand_home(folder)
-    check_destination(folder)
-    try:
-        if folder.is_dir():
-            _write_in_place(model, folder)
-        else:
-            _write_new(model, folder.resolve())
-    except (OSError, ValueError) as error:
-        raise SkillError(f"cannot save {folder}: {error}") from error
-
-
-def _write_new(model: Model, folder: Path) -> None:
-    scratch = hidden_sibling(folder)
-    try:
-        _write(model, scratch)
-        scratch.replace(folder)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _write_in_place(model: Model, folder: Path) -> None:
-    """Keep even an empty folder: it may be a mount point, or a shell's working directory."""
-    try:
-        _write(model, folder)
-    finally:
-        if not (folder / MANIFEST).exists():
-            _remove_parts(folder, keep=())
-
-
-def _remove_parts(folder: Path, keep: Container[str]) -> None:
+def _remove_leftovers(folder: Path) -> None:
+    """Remove the parts that the manifest does not name, and the scratch files of killed saves."""
+    digests = _read_manifest(folder).get("sha256", {}) if (folder / MANIFEST).exists() else {}
+    named = {_part_name(part, digest) for part, digest in digests.items()}
     for path in folder.iterdir():
-        if PART_FILE.fullmatch(path.name) and path.name not in keep:
+        if _is_own(path.name) and path.name not in named:
             path.unlink()
 
 
-def _write(model: Model, folder: Path) -> None:
-    arrays = {entry.name: getattr(model.roadmap, entry.name) for entry in fields(Roadmap)}
-    arrays |= {"pairs": model.roadmap.pairs.astype(np.int32), "marks": model.task.marks}
-    contents = dict(zip(PARTS, map(save, (model.vae, model.field, arrays)), strict=True))
-    manifest: dict[str, Any] = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "base_frame": model.base_frame,
-        "tool_frame": model.tool_frame,
-        "seed": model.seed,
-        "settings": asdict(model.settings),
-        "key_poses": [asdict(key) | {"pose": key.pose.tolist()} for key in model.task.key_poses],
-        "quality": model.quality,
-        "sha256": {part: _digest(content) for part, content in contents.items()},
-    }
-    manifest["checksum"] = _checksum(manifest)
-    files = {_part_name(part, manifest["sha256"][part]): contents[part] for part in PARTS}
-    files[MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"
-    for name, content in files.items():
-        with replacing(folder / name) as scratch:
-            scratch.write_bytes(content)
-        flush_to_disk(folder)
-    _remove_parts(folder, keep=files)
+def _check_is_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        reason = "is a file, and a skill is a folder" if folder.exists() else "does not exist"
+        raise SkillError(f"{folder} {reason}")
+
+
+def _check_size(path: Path, size: int) -> None:
+    limit = MAX_RECORDINGS_BYTES if path.name.startswith("recordings") else MAX_FILE_BYTES
+    if size > limit:
+        raise SkillError(f"{path} is larger than the limit of {limit // 10**6} MB")
 
 
 def _read(path: Path) -> bytes:
     if not path.is_file():
         raise SkillError(f"{path} is missing, so this is not a whole skill folder")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise SkillError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
+    _check_size(path, path.stat().st_size)
     return path.read_bytes()
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
-    if not folder.is_dir():
-        reason = "is a file, and a skill is a folder" if folder.exists() else "does not exist"
-        raise SkillError(f"{folder} {reason}")
     path = folder / MANIFEST
     try:
         manifest = json.loads(_read(path))
@@ -153,68 +207,17 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise SkillError(f"{path} is not a skill's manifest")
     version = manifest.get("format_version")
-    if version != FORMAT_VERSION:
+    if version not in READABLE_VERSIONS:
         raise SkillError(
-            f"{path} has format version {version!r:.20}, and this release reads {FORMAT_VERSION}; "
-            "a newer skill needs a newer riem_lfd_ros"
+            f"{path} has format version {version!r:.20}, and this release reads 1 to "
+            f"{skill_format.FORMAT_VERSION}; a newer skill needs a newer riem_lfd_ros"
         )
     return manifest
 
 
-def _read_part(folder: Path, part: str, digest: str) -> dict[str, Any]:
+def _read_part(folder: Path, part: str, digest: str) -> Arrays:
     path = folder / _part_name(part, digest)
     content = _read(path)
     if _digest(content) != digest:
         raise SkillError(f"{path} is truncated or was altered")
     return load(content)
-
-
-def load_model(folder: Path) -> Model:
-    """Read a skill folder, or raise a `SkillError` that names the file at fault."""
-    folder = expand_home(folder)
-    try:
-        manifest = _read_manifest(folder)
-        if manifest.get("checksum") != _checksum(manifest):
-            raise SkillError(f"{folder / MANIFEST} was altered; change settings when you plan")
-        vae, field, arrays = (_read_part(folder, part, manifest["sha256"][part]) for part in PARTS)
-        keys = (KeyPose(**key | {"pose": np.array(key["pose"])}) for key in manifest["key_poses"])
-        task = Task(tuple(keys), arrays.pop("marks"))
-        roadmap = Roadmap(**arrays | {"pairs": arrays["pairs"].astype(np.int64)})
-        settings = Settings.from_mapping(manifest["settings"])
-        frames = manifest["base_frame"], manifest["tool_frame"]
-        model = Model(
-            vae, field, roadmap, task, settings, *frames, manifest["seed"], manifest["quality"]
-        )
-        _check_shapes(model)
-    except (OSError, LookupError, TypeError, ValueError, SafetensorError, SettingsError) as error:
-        raise SkillError(f"{folder} is not a sound skill: {error!r}") from error
-    return model
-
-
-def _check_shapes(model: Model) -> None:
-    """The kernels index without bounds checks, so every size must be right."""
-    nets, roadmap = model.networks, model.roadmap
-    count, width, latent = len(roadmap.poses), nets.width, nets.latent
-
-    def size(inputs: int, outputs: int) -> tuple[int]:
-        return ((inputs + 1) * width + (width + 1) * ((HIDDEN_LAYERS - 1) * width + outputs),)
-
-    expected: list[tuple[np.ndarray, tuple[int, ...], type]] = [
-        (nets.encoder, size(POSE_FEATURES, latent), np.float32),
-        (nets.decoder, size(latent, 7), np.float32),
-        (nets.field, size(2 * latent, latent), np.float32),
-        (roadmap.poses, (max(count, 2), 7), np.float64),
-        (roadmap.consensus, (count, 7), np.float64),
-        (roadmap.slowness, (count,), np.float64),
-        (roadmap.pairs, (len(roadmap.costs), 2), np.int64),
-        (np.sqrt(roadmap.costs), (len(roadmap.pairs),), np.float64),
-        (model.task.marks, (len(model.task.marks), len(model.task.key_poses)), np.int64),
-    ]
-    if not all(
-        a.shape == shape and a.dtype == kind and np.isfinite(a).all() for a, shape, kind in expected
-    ):
-        raise ValueError("its arrays do not fit its settings")
-    if not all(
-        ((nodes >= 0) & (nodes < count)).all() for nodes in (roadmap.pairs, model.task.marks)
-    ):
-        raise ValueError("it refers to poses that it does not hold")

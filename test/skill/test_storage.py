@@ -1,5 +1,8 @@
 import json
-import shutil
+import os
+import resource
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +16,13 @@ from riem_lfd_ros.skill.storage import check_destination, save_model
 
 SKILL = example_skill()
 OTHER = Skill(replace(SKILL.model, field={k: v / 2 for k, v in SKILL.model.field.items()}, seed=7))
-FILES = sorted(path.name for path in example_skill_directory().iterdir())
-RELEASED = Path(__file__).parent / "released_skills"
+FILES = ["manifest.json", "node", "recordings", "roadmap", "vae"]
 
 
 @pytest.fixture
 def folder(tmp_path):
-    return Path(shutil.copytree(example_skill_directory(), tmp_path / "skill"))
+    SKILL.save(tmp_path / "skill")
+    return tmp_path / "skill"
 
 
 def test_a_saved_skill_plans_the_same(tmp_path):
@@ -35,31 +38,24 @@ def test_the_bundled_skill_is_under_a_megabyte():
     assert sum(path.stat().st_size for path in example_skill_directory().iterdir()) < 1e6
 
 
-def test_a_skill_of_format_version_1_opens_whole():
-    skill = Skill.load(RELEASED / "version_1")
-    stops = {stop.name: stop for stop in skill.plan().stops}
-    assert list(stops) == ["start", "grasp", "end"]
-    assert (stops["grasp"].gripper, round(stops["grasp"].hold)) == (0.04, 1)
-    assert skill.plan("start", "grasp").source == "node"
-
-
 @pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("damage", ["truncated", "altered", "missing"])
 def test_a_damaged_file_is_refused_by_name(folder, name, damage):
+    name = next(folder.glob(f"{name}*")).name
     content = (folder / name).read_bytes()
     (folder / name).unlink()
     if damage != "missing":
-        altered = content[::-1].replace(b"1", b"2", 1)[::-1]
-        (folder / name).write_bytes(content[:-40] if damage == "truncated" else altered)
+        altered = content[::-1].replace(b"1", b"2", 1)[::-1] if b"1" in content else content + b"1"
+        (folder / name).write_bytes(content[:-4] if damage == "truncated" else altered)
     with pytest.raises(SkillError, match=name):
         Skill.load(folder)
 
 
 def test_a_newer_skill_is_neither_read_nor_replaced(folder):
     manifest = json.loads((folder / "manifest.json").read_text())
-    (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 2}))
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 3}))
     for action in (Skill.load, SKILL.save):
-        with pytest.raises(SkillError, match="format version 2"):
+        with pytest.raises(SkillError, match="format version 3"):
             action(folder)
 
 
@@ -124,8 +120,8 @@ def test_a_save_replaces_a_skill_and_keeps_the_other_files_in_its_folder(folder)
 def test_an_interrupted_save_leaves_the_folder_as_it_was(folder, monkeypatch, renames, empty):
     allowed, rename = iter(range(renames)), Path.replace
     if empty:
-        for name in FILES:
-            (folder / name).unlink()
+        for path in folder.iterdir():
+            path.unlink()
 
     def interrupted(source, target):
         if next(allowed, None) is None:
@@ -139,3 +135,45 @@ def test_an_interrupted_save_leaves_the_folder_as_it_was(folder, monkeypatch, re
         assert list(folder.iterdir()) == []
     else:
         np.testing.assert_array_equal(Skill.load(folder).plan().table(), SKILL.plan().table())
+
+
+def test_saves_and_loads_at_one_time_always_meet_a_whole_skill(tmp_path):
+    def save_and_load(skill):
+        skill.save(tmp_path / "skill")
+        return Skill.load(tmp_path / "skill").seed
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(save_and_load, [SKILL, OTHER] * 10)) <= {SKILL.seed, 7}
+    assert len(list((tmp_path / "skill").iterdir())) == len(FILES)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("place", ["skill", "new"])
+def test_the_next_save_removes_what_a_killed_one_left(folder, place):
+    if (child := os.fork()) == 0:
+        Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        try:
+            OTHER.save(folder.parent / place)
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == signal.SIGKILL
+    assert list(folder.parent.rglob(".*"))
+    assert Skill.load(folder).seed == SKILL.seed
+    OTHER.save(folder.parent / place)
+    assert list(folder.parent.rglob(".*")) == []
+    assert Skill.load(folder.parent / place).seed == 7
+
+
+def test_a_disk_with_no_room_is_known_before_training_and_loses_nothing(folder):
+    before = sorted(folder.parent.rglob("*"))
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, usual[1]))
+    try:
+        for action in (check_destination, OTHER.save):
+            for place in (folder, folder.parent / "new"):
+                with pytest.raises(SkillError, match="cannot save"):
+                    action(place)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert sorted(folder.parent.rglob("*")) == before
+    assert Skill.load(folder).seed == SKILL.seed

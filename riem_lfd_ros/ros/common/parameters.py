@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import Field, fields
 from typing import Any, TypeVar
 from weakref import WeakSet
 
@@ -82,8 +82,8 @@ def declare(
 def declare_section(
     node: Node, defaults: AnySection, prefix: str = "", *, read_only: bool = True
 ) -> AnySection:
-    """Declare each setting of a section as `prefix + name`, and return their values."""
-    for entry in fields(defaults):
+    """Declare each numeric setting of a section as `prefix + name`, and return their values."""
+    for entry in _numeric(defaults):
         declare(
             node,
             prefix + entry.name,
@@ -97,8 +97,12 @@ def declare_section(
 
 def read_section(node: Node, section: AnySection, prefix: str = "") -> AnySection:
     """Return a declared section with the values that its parameters have now."""
-    names = [entry.name for entry in fields(section)]
+    names = [entry.name for entry in _numeric(section)]
     return section.changed({name: node.get_parameter(prefix + name).value for name in names})
+
+
+def _numeric(section: Section) -> list[Field[Any]]:
+    return [entry for entry in fields(section) if "range" in entry.metadata]
 
 
 def _convert_changes(node: Node) -> None:

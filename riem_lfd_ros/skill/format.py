@@ -1,0 +1,172 @@
+"""The current skill format: one writer and one reader, which spell out every name on the disk.
+
+A field of `Model` can be renamed freely. Changing what is written here after a release needs a new
+`FORMAT_VERSION` and a step in `migrations.py`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from riem_lfd_ros.demonstrations.demonstration import Demonstration
+from riem_lfd_ros.settings import Settings
+from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, POSE_FEATURES
+from riem_lfd_ros.skill.contents import Arrays, Contents
+from riem_lfd_ros.skill.model import KeyPose, Model, Roadmap, Task
+
+FORMAT_VERSION = 2
+
+
+def write(model: Model) -> Contents:
+    """Return a model as sections and arrays."""
+    sections = {
+        "base_frame": model.base_frame,
+        "tool_frame": model.tool_frame,
+        "seed": model.seed,
+        "settings": model.settings.to_mapping(),
+        "key_poses": [_write_key_pose(key) for key in model.task.key_poses],
+        "recordings": [_write_recording(recording) for recording in model.recordings],
+        "quality": model.quality,
+    }
+    parts = {
+        "vae": model.vae,
+        "node": model.field,
+        "roadmap": _write_roadmap(model.roadmap) | {"marks": model.task.marks.astype(np.int32)},
+        "recordings": recording_arrays(model.recordings),
+    }
+    return Contents(sections, parts)
+
+
+def read(contents: Contents) -> Model:
+    """Return the model, or raise `LookupError`, `TypeError`, `ValueError` or an error of ours."""
+    sections = contents.sections
+    roadmap = _read_roadmap(contents)
+    keys = tuple(map(_read_key_pose, sections["key_poses"]))
+    model = Model(
+        vae=contents.parts["vae"],
+        field=contents.parts["node"],
+        roadmap=roadmap,
+        task=Task(keys, contents.indices("roadmap/marks", len(roadmap.poses), None, len(keys))),
+        settings=Settings.from_mapping(sections["settings"]),
+        base_frame=sections["base_frame"],
+        tool_frame=sections["tool_frame"],
+        seed=sections["seed"],
+        quality=sections["quality"],
+        recordings=tuple(
+            _read_recording(contents, index, entry)
+            for index, entry in enumerate(sections["recordings"])
+        ),
+    )
+    _check_networks(model)
+    return model
+
+
+def _write_key_pose(key: KeyPose) -> dict[str, Any]:
+    return {
+        "name": key.name,
+        "pose": key.pose.tolist(),
+        "hold": key.hold,
+        "gripper": key.gripper,
+        "grasp": key.grasp,
+    }
+
+
+def _read_key_pose(entry: dict[str, Any]) -> KeyPose:
+    return KeyPose(
+        name=entry["name"],
+        pose=np.array(entry["pose"], dtype=float).reshape(7),
+        hold=entry["hold"],
+        gripper=entry["gripper"],
+        grasp=entry["grasp"],
+    )
+
+
+def _write_roadmap(roadmap: Roadmap) -> Arrays:
+    return {
+        "poses": roadmap.poses,
+        "consensus": roadmap.consensus,
+        "slowness": roadmap.slowness,
+        "stroke_starts": roadmap.stroke_starts.astype(np.int32),
+        "pairs": roadmap.pairs.astype(np.int32),
+        "costs": roadmap.costs,
+    }
+
+
+def _read_roadmap(contents: Contents) -> Roadmap:
+    poses = contents.array("roadmap/poses", np.float64, None, 7)
+    count = len(poses)
+    pairs = contents.indices("roadmap/pairs", count, None, 2)
+    costs = contents.array("roadmap/costs", np.float64, len(pairs))
+    if count < 2 or (costs < 0).any():
+        raise ValueError("its roadmap needs two poses, and no negative cost")
+    return Roadmap(
+        poses=poses,
+        consensus=contents.array("roadmap/consensus", np.float64, count, 7),
+        slowness=contents.array("roadmap/slowness", np.float64, count),
+        stroke_starts=contents.indices("roadmap/stroke_starts", count + 1, None),
+        pairs=pairs,
+        costs=costs,
+    )
+
+
+def _write_recording(recording: Demonstration) -> dict[str, Any]:
+    return {
+        "name": recording.name,
+        "base_frame": recording.base_frame,
+        "tool_frame": recording.tool_frame,
+        "dropped_lines": [int(line) for line in recording.dropped_lines],
+        "objects": list(recording.objects),
+    }
+
+
+def recording_arrays(recordings: Sequence[Demonstration]) -> Arrays:
+    """Return the recordings' samples as "N.poses", "N.times", "N.gripper" and "N.object.NAME"."""
+    arrays: Arrays = {}
+    for index, recording in enumerate(recordings):
+        columns = {"poses": recording.poses, "times": recording.times, "gripper": recording.gripper}
+        columns |= {f"object.{name}": poses for name, poses in recording.objects.items()}
+        arrays |= {
+            f"{index}.{name}": np.asarray(values, dtype=float)
+            for name, values in columns.items()
+            if values is not None
+        }
+    return arrays
+
+
+def _read_recording(contents: Contents, index: int, entry: dict[str, Any]) -> Demonstration:
+    poses = contents.array(f"recordings/{index}.poses", np.float64, None, 7)
+
+    def column(name: str) -> np.ndarray | None:
+        if f"{index}.{name}" not in contents.parts["recordings"]:
+            return None
+        return contents.array(f"recordings/{index}.{name}", np.float64, len(poses))
+
+    return Demonstration(
+        poses=poses,
+        times=column("times"),
+        gripper=column("gripper"),
+        base_frame=entry["base_frame"],
+        tool_frame=entry["tool_frame"],
+        name=entry["name"],
+        dropped_lines=tuple(entry["dropped_lines"]),
+        times_are_seconds=True,  # they were checked when the recording was read
+        objects={
+            name: contents.parts["recordings"][f"{index}.object.{name}"]
+            for name in entry["objects"]
+        },
+    )
+
+
+def _check_networks(model: Model) -> None:
+    networks = model.networks
+    width, latent = networks.width, networks.latent
+    for weights, inputs, outputs in (
+        (networks.encoder, POSE_FEATURES, latent),
+        (networks.decoder, latent, 7),
+        (networks.field, 2 * latent, latent),
+    ):
+        size = (inputs + 1) * width + (width + 1) * ((HIDDEN_LAYERS - 1) * width + outputs)
+        fits = weights.shape == (size,) and weights.dtype == np.float32
+        if not (fits and np.isfinite(weights).all()):
+            raise ValueError("its networks do not fit its settings")

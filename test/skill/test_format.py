@@ -1,0 +1,59 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from support.skills import example_skill
+
+from riem_lfd_ros import Demonstration, Skill
+from riem_lfd_ros.skill import format as skill_format
+
+VERSION_1 = Path(__file__).parent / "released_skills" / "version_1"
+
+
+@pytest.fixture(params=["as released", "saved again"])
+def migrated(request, tmp_path):
+    skill = Skill.load(VERSION_1)
+    if request.param == "saved again":
+        skill.save(tmp_path)
+        assert json.loads((tmp_path / "manifest.json").read_bytes())["format_version"] == 2
+        return Skill.load(tmp_path)
+    return skill
+
+
+def test_a_skill_of_format_version_1_plans_as_it_did(migrated):
+    stops = {stop.name: stop for stop in migrated.plan().stops}
+    assert list(stops) == ["start", "grasp", "end"]
+    assert (stops["grasp"].gripper, round(stops["grasp"].hold)) == (0.04, 1)
+    assert migrated.plan("start", "grasp").source == "node"
+
+
+def test_a_skill_of_format_version_1_opens_whole(migrated):
+    manifest = json.loads((VERSION_1 / "manifest.json").read_bytes())
+    contents = skill_format.write(migrated.model)
+    for old, new in (("vae", "vae"), ("node", "node"), ("demonstrations", "roadmap")):
+        for name, values in load_file(next(VERSION_1.glob(f"{old}-*"))).items():
+            np.testing.assert_array_equal(contents.parts[new][name], values)
+    for name in ("base_frame", "tool_frame", "seed"):
+        assert contents.sections[name] == manifest[name]
+    assert manifest["quality"].items() <= contents.sections["quality"].items()
+    for heading, values in manifest["settings"].items():
+        assert values.items() <= contents.sections["settings"][heading].items()
+    for old, new in zip(manifest["key_poses"], contents.sections["key_poses"], strict=True):
+        assert old.items() <= new.items()
+    assert migrated.model.recordings == ()
+
+
+def test_a_skill_keeps_its_recordings_exactly(tmp_path):
+    poses = example_skill().demonstrations[0][::2]
+    seen_once = np.where(np.arange(len(poses))[:, None] == 0, poses, np.nan)
+    times, widths = np.arange(len(poses)) / 30, np.linspace(0.08, 0.02, len(poses))
+    recordings = (
+        Demonstration(poses, times, widths, "base", "tool", "a/ä.csv", objects={"nut": seen_once}),
+        Demonstration(poses[::-1], dropped_lines=(3, 9)),
+    )
+    Skill(replace(example_skill().model, recordings=recordings)).save(tmp_path)
+    for saved, loaded in zip(recordings, Skill.load(tmp_path).model.recordings, strict=True):
+        np.testing.assert_equal(vars(loaded), vars(saved) | {"times_are_seconds": True})
