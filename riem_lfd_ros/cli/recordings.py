@@ -1,8 +1,7 @@
-"""The reading options that commands share, `convert`, and `inspect` for recordings."""
+"""The reading options that commands share, and `convert`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -95,35 +94,11 @@ def convert(
     )
     write_csv(demo, out)
     timing = "no times" if demo.times is None else f"{demo.times[-1]:.2f} s"
-    print(f"Wrote {out}: {len(demo.poses)} poses, {timing}, {_frames(demo)}")
+    print(f"Wrote {out}: {len(demo.poses)} poses, {timing}, {frames_in_words(demo)}")
 
 
-def inspect_demonstrations(demos: Sequence[Demonstration], plot: Path | None) -> None:
-    """Print each recording's figures and flaws, name any that disagrees, and save a plot."""
-    from riem_lfd_ros.demonstrations.loading import common_frames
-    from riem_lfd_ros.demonstrations.summary import describe, find_disagreements
-
-    for demo in demos:
-        print(f"{demo.name} ({_frames(demo)})")
-        for line in describe(demo):
-            print(f"  {line}")
-    disagreeing = find_disagreements(demos)
-    for number, metres in disagreeing.items():
-        print(
-            f"{demos[number].name} disagrees with the rest: on average it is {1000 * metres:.0f} "
-            "mm from the most similar recording. Record it again, or add another like it."
-        )
-    if len(demos) >= 3 and not disagreeing:
-        print("No recording disagrees with the rest.")
-    if plot is not None:
-        from riem_lfd_ros.report.demonstration_plot import plot_demonstrations
-
-        plot_demonstrations(demos, plot, disagreeing)
-        print(f"Wrote {plot}")
-    common_frames(demos)
-
-
-def _frames(demo: Demonstration) -> str:
+def frames_in_words(demo: Demonstration) -> str:
+    """Return the frames that a recording names."""
     if not (demo.base_frame or demo.tool_frame):
         return "no frames named"
     return f"{demo.tool_frame or 'an unnamed tool'} in {demo.base_frame or 'an unnamed frame'}"

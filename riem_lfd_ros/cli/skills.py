@@ -1,4 +1,4 @@
-"""`riem-lfd train`, `plan` and `inspect`."""
+"""`riem-lfd train` and `plan`."""
 
 from __future__ import annotations
 
@@ -134,67 +134,6 @@ def plan(
 
         save_plan_plot(skill, result, plot)
         print(f"Wrote {plot}")
-
-
-@app.command()
-def inspect(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="DEMOS...|SKILL", help="Recordings, or one skill.")
-    ],
-    plot: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE.png", callback=in_home, help="Draw the recordings, or the skill."
-        ),
-    ] = None,
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE.html", callback=in_home, help="Write a skill's report."),
-    ] = None,
-    topic: reading.Topic = "",
-    base_frame: reading.BaseFrame = "",
-    tool_frame: reading.ToolFrame = "",
-    unit: reading.Unit = "",
-    time_unit: reading.TimeUnit = "",
-    quaternion_order: reading.QuaternionOrder = "",
-) -> None:
-    """Describe recordings and their flaws, or a skill with its key poses and quality."""
-    from riem_lfd_ros.demonstrations.loading import load_demonstrations
-    from riem_lfd_ros.skill.storage import is_skill_folder
-
-    if len(paths) == 1 and is_skill_folder(paths[0]):
-        _inspect_skill(paths[0], plot, report)
-        return
-    if report:
-        raise RiemLfdError("--report needs one skill folder; for recordings, use --plot")
-    demonstrations = load_demonstrations(
-        paths,
-        topic=topic,
-        base_frame=base_frame,
-        tool_frame=tool_frame,
-        unit=unit,
-        time_unit=time_unit,
-        quaternion_order=quaternion_order,
-    )
-    reading.inspect_demonstrations(demonstrations, plot)
-
-
-def _inspect_skill(folder: Path, plot: Path | None, report: Path | None) -> None:
-    from riem_lfd_ros.planning.skill import Skill
-    from riem_lfd_ros.skill.summary import quality_lines, task_lines
-
-    skill = Skill.load(folder)
-    print("\n".join([*task_lines(skill.model), *quality_lines(skill.model.quality)]))
-    if plot:
-        from riem_lfd_ros.report.plan_plot import save_plan_plot
-
-        save_plan_plot(skill, skill.plan(), plot)
-        print(f"Wrote {plot}")
-    if report:
-        from riem_lfd_ros.report.page import save_report
-
-        save_report(skill, report, folder.resolve().name)
-        print(f"Wrote {report}")
 
 
 def _setting(text: str) -> tuple[str, float]:

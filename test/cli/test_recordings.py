@@ -6,7 +6,7 @@ import pytest
 from matplotlib.image import imread
 from support.recordings import HEADER, POSES, TABLE, TIMES, BagWriter, read, riem_lfd, table_text
 
-from riem_lfd_ros.cli.recordings import inspect_demonstrations
+from riem_lfd_ros.cli.inspect import inspect_demonstrations
 from riem_lfd_ros.demonstrations.summary import describe, find_disagreements
 from riem_lfd_ros.demonstrations.synthetic import cup_around_post
 from riem_lfd_ros.errors import RiemLfdError
