@@ -12,20 +12,11 @@ from numpy.typing import ArrayLike
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, conjugate, multiply
+from riem_lfd_ros.geometry.quintic import QUINTIC_HERMITE as QUINTIC_HERMITE
+from riem_lfd_ros.geometry.quintic import quintic, segments
 
 MAX_SAMPLES = 10_000_000
-
-# Row k holds the coefficients of u^k for (x0, v0 h, a0 h², x1, v1 h, a1 h²).
-QUINTIC_HERMITE = np.array(
-    [
-        [1, 0, 0, 0, 0, 0],
-        [0, 1, 0, 0, 0, 0],
-        [0, 0, 0.5, 0, 0, 0],
-        [-10, -6, -1.5, 10, -4, 0.5],
-        [15, 8, 1.5, -15, 7, -1],
-        [-6, -3, -0.5, 6, -3, 0.5],
-    ]
-)
+SAMPLES_AT_ONCE = 8192  # bounds the memory that evaluating takes
 
 
 class MotionState(NamedTuple):
@@ -78,7 +69,11 @@ class Trajectory:
         return np.column_stack([self.times, self.poses, self.velocities, self.accelerations])
 
     def sample(self, rate: float) -> Trajectory:
-        """Return the curve at `rate` Hz, both ends included; the last step may be shorter."""
+        """Return the curve at `rate` Hz, both ends included; the last step may be shorter.
+
+        Raises:
+            PlanError: The rate is no positive number, or gives over `MAX_SAMPLES` samples.
+        """
         if not (isinstance(rate, float | Real) and 0 < rate * self.duration <= MAX_SAMPLES):
             raise PlanError(
                 Code.INVALID_REQUEST,
@@ -90,25 +85,27 @@ class Trajectory:
         return self.at(np.r_[self.times[0] + np.arange(steps) / rate, self.times[-1]])
 
     def state_at(self, time: float) -> MotionState:
-        """Return the state at one time."""
+        """Return the state at `time` seconds, or raise `PlanError` if that is no number."""
         point = self.at([time])
         return MotionState(point.poses[0], point.velocities[0], point.accelerations[0])
 
     def at(self, times: ArrayLike) -> Trajectory:
-        """Return the curve at one time or many. Outside its span it has the nearer end's state."""
-        times = _checked_times(times)
-        inside = np.clip(times, self.times[0], self.times[-1])
-        first = np.minimum(np.searchsorted(self.times, inside, "right"), len(self.times) - 1) - 1
-        span = (self.times[first + 1] - self.times[first])[:, None]
-        u = (inside - self.times[first])[:, None] / span
+        """Return the curve at one time or at (M,), in seconds.
 
-        x0, v0, a0 = self.coordinates(first)
-        x1, v1, a1 = self.coordinates(first + 1)
-        ends = np.stack([0 * x0, v0 * span, a0 * span**2, x1 - x0, v1 * span, a1 * span**2], axis=1)
-        k = np.arange(6)
-        powers = [u**k, k * u ** np.maximum(k - 1, 0), k * (k - 1) * u ** np.maximum(k - 2, 0)]
-        x, v, a = (np.einsum("nk,nkd->nd", power @ QUINTIC_HERMITE, ends) for power in powers)
-        return from_coordinates(times, x0 + x, v / span, a / span**2)
+        Outside its span it has the nearer end's state.
+
+        Raises:
+            PlanError: A time is no number.
+        """
+        times = _checked_times(times)
+        poses, twists = np.empty((len(times), 7)), np.empty((2, len(times), 6))
+        for begin in range(0, len(times), SAMPLES_AT_ONCE):
+            rows = slice(begin, begin + SAMPLES_AT_ONCE)
+            first, elapsed, span = segments(self.times, times[rows])
+            jets = self.coordinates(first), self.coordinates(first + 1)
+            part = from_coordinates(times[rows], *quintic(*jets, elapsed, span))
+            poses[rows], twists[:, rows] = part.poses, (part.velocities, part.accelerations)
+        return Trajectory(times, poses, *twists)
 
     def coordinates(self, index: np.ndarray) -> tuple[Array, Array, Array]:
         """Return pose coordinates and derivatives: q̇ = ½ ω q and q̈ = ½ (α q + ω q̇)."""

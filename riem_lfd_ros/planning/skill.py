@@ -81,7 +81,7 @@ class Skill:
     @property
     def key_poses(self) -> tuple[KeyPose, ...]:
         """The poses that the whole skill reaches, from "start" to "end"."""
-        return self.model.task.key_poses
+        return tuple(replace(key, pose=key.pose.copy()) for key in self.model.task.key_poses)
 
     def with_settings(self, /, **changes: float) -> Skill:
         """Return the skill with other planning settings, such as `max_speed=0.1`."""
@@ -125,6 +125,8 @@ class Skill:
         if goal is None:
             if via:
                 raise PlanError(Code.INVALID_REQUEST, "via poses need a goal")
+            if after is None and isinstance(start, str):
+                after = start
             state = None if start is None else self._state(start)
             return Performance(self.model, self._geodesics).plan(state, after, scene)
 

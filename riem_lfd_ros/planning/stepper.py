@@ -57,7 +57,7 @@ class Stepper:
         """Head for a pose, position or key pose. A malformed one raises and changes nothing."""
         (_, pose) = resolve(self._skill.model, [self.state.pose, goal], ["start", "goal"])
         if self._goal is None or pose != self._goal:
-            self._goal, self._stale = pose, True
+            self._goal, self._stale, self.status = pose, True, "moving"
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> None:
         """Replace the obstacles."""

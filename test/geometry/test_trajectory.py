@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -66,3 +68,13 @@ def test_one_time_serves_as_a_list_of_one():
 def test_senseless_times_are_refused(times):
     with pytest.raises(PlanError, match="seconds"):
         closed_form(np.linspace(0, 1, 5)).at(times)
+
+
+def test_sampling_takes_little_more_memory_than_its_result():
+    curve = closed_form(np.linspace(0, 1, 5))
+    tracemalloc.start()
+    dense = curve.sample(200_000.0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * dense.table().nbytes
+    np.testing.assert_allclose(dense.positions, closed_form(dense.times).positions, atol=1e-12)

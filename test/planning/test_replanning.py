@@ -125,3 +125,12 @@ def test_a_stop_or_a_refused_goal_brakes(interrupt):
     assert not stepper.state.velocity.any()
     assert pose_distance(poses[-1], poses[800]) < 0.06
     assert_smooth(poses)
+
+
+def test_the_manuals_loop_makes_a_second_move():
+    stepper = Stepper(SKILL, DEMO[0])
+    for goal in (DEMO[10], DEMO[0]):
+        stepper.set_goal(goal)
+        while stepper.status not in ("arrived", "blocked"):
+            stepper.step()
+        assert pose_distance(stepper.state.pose, goal) < 1e-9
