@@ -37,6 +37,7 @@ class Code(StrEnum):
     OBJECT_UNKNOWN = auto()
     OBJECT_TOO_FAR = auto()
     OBJECT_TILTED = auto()
+    OBJECT_MOVED = auto()
     OBJECT_LOST = auto()
     HOLDING = auto()
     GRIPPER = auto()
@@ -49,6 +50,7 @@ class Code(StrEnum):
     TRACKING = auto()
     STOPPED = auto()
     CONNECTION_LOST = auto()
+    INTERNAL_ERROR = auto()
 
 
 class PlanError(RiemLfdError):

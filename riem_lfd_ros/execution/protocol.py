@@ -6,6 +6,8 @@ from enum import StrEnum, auto
 from riem_lfd_ros.geometry.trajectory import MotionState, Stop, Trajectory
 
 NANOSECONDS = 10**9
+# A follower reports at 20 Hz; one that is silent for this many seconds is gone.
+FOLLOWER_SILENCE = 2.0
 
 
 def format_id(plan_id: int) -> str:
@@ -82,11 +84,13 @@ class Hand:
     Attributes:
         key_pose: Where the object was grasped; "" for an empty hand, or a grasp on request.
         plan_id: The plan that grasped it, or 0.
+        width: The measured opening in metres; None for a tool that has none.
     """
 
     state: HandState = HandState.EMPTY
     key_pose: str = ""
     plan_id: int = 0
+    width: float | None = None
 
 
 @dataclass(frozen=True)

@@ -154,7 +154,12 @@ def to_commanded(commanded: Feedback, base_frame: str, tool_frame: str) -> Multi
     """Return the message for `riem_lfd/commanded`: a point for now, and one for the offer."""
     notes: dict[str, Any] = {"plan_id": commanded.plan_id, "completed": commanded.completed}
     if (hand := commanded.hand) is not None:
-        notes["hand"] = {"state": hand.state, "key_pose": hand.key_pose, "plan_id": hand.plan_id}
+        notes["hand"] = {
+            "state": hand.state,
+            "key_pose": hand.key_pose,
+            "plan_id": hand.plan_id,
+            "width": hand.width,
+        }
     times = {"time": commanded.time, "time_left": commanded.time_left}
     notes |= {name: value for name, value in times.items() if value is not None}
     timed = [] if commanded.state is None else [(0.0, commanded.state)]
@@ -175,7 +180,10 @@ def from_commanded(message: MultiDOFJointTrajectory) -> Feedback:
             progress = str(notes["completed_at_takeover"]), float(notes["time_at_takeover"])
             point = TakeoverPoint(takeover, states[1], *progress)
         if (hand := notes.get("hand")) is not None:
-            hand = Hand(HandState(hand["state"]), str(hand["key_pose"]), int(hand["plan_id"]))
+            width = None if hand.get("width") is None else float(hand["width"])
+            hand = Hand(
+                HandState(hand["state"]), str(hand["key_pose"]), int(hand["plan_id"]), width
+            )
         time, left = (float(notes[key]) if key in notes else None for key in ("time", "time_left"))
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise PlanError(

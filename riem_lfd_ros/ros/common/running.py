@@ -10,6 +10,7 @@ import rclpy
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
 
@@ -19,6 +20,8 @@ AnyNode = TypeVar("AnyNode", bound=Node)
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SIGNAL_CHECK_SECONDS = 0.05
+# A service queues 10 calls by default, and drops any more unanswered.
+SERVICE_QOS = QoSProfile(depth=1000)
 
 
 def steady_clock() -> Clock:
