@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from riem_lfd_ros.cli.app import app, in_home
+from riem_lfd_ros.demonstrations.options import ReadOptions
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.files import expand_home
 
@@ -50,18 +55,41 @@ QuaternionOrder = Annotated[
 ]
 
 
+Reading = dict[str, Any]  # keywords for `load_demonstrations`
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command every reading option; it gets those stated as its parameter `reading`."""
+    options = {}
+    for option in fields(ReadOptions):
+        flag = typer.Option(f"--{option.name.replace('_', '-')}", **option.metadata)
+        options[option.name] = inspect.Parameter(
+            option.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[str | None, flag],
+        )
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        reading = {name: value for name in options if (value := given.pop(name))}
+        command(**given, reading=reading)
+
+    own = inspect.signature(command, eval_str=True).parameters
+    parameters = {name: own[name] for name in own if name != "reading"} | options
+    vars(run)["__signature__"] = inspect.Signature(list(parameters.values()))
+    run.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
+    return run
+
+
 @app.command()
+@with_reading_options
 def convert(
     recording: Annotated[Path, typer.Argument(metavar="INPUT", help="A table or a bag.")],
     out: Annotated[
         Path, typer.Option(metavar="FILE.csv", callback=in_home, help="The CSV file to write.")
     ],
-    topic: Topic = "",
-    base_frame: BaseFrame = "",
-    tool_frame: ToolFrame = "",
-    unit: Unit = "",
-    time_unit: TimeUnit = "",
-    quaternion_order: QuaternionOrder = "",
+    reading: Reading,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a recording as t,x,y,z,qx,qy,qz,qw, in seconds and metres."""
@@ -83,15 +111,7 @@ def convert(
         raise DemonstrationError(f"{out} exists; pass --force to replace it")
     if out.exists() and not out.is_file():
         raise DemonstrationError(f"--out {out} is not a regular file")
-    (demo,) = load_demonstrations(
-        sources,
-        topic=topic,
-        base_frame=base_frame,
-        tool_frame=tool_frame,
-        unit=unit,
-        time_unit=time_unit,
-        quaternion_order=quaternion_order,
-    )
+    (demo,) = load_demonstrations(sources, **reading)
     write_csv(demo, out)
     timing = "no times" if demo.times is None else f"{demo.times[-1]:.2f} s"
     print(f"Wrote {out}: {len(demo.poses)} poses, {timing}, {frames_in_words(demo)}")

@@ -1,7 +1,7 @@
 """What a user can state about recordings, and the limits on their size."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from riem_lfd_ros.errors import DemonstrationError
@@ -15,16 +15,27 @@ SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 QUATERNION_ORDERS = ("xyzw", "wxyz")
 
 
+def _option(metavar: str, summary: str, default: Any = "") -> Any:
+    """Declare an option; the command line is built from these."""
+    return field(default=default, metadata={"metavar": metavar, "help": summary})
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """The keyword options of `load_demonstrations`. An empty one is not stated."""
 
-    topic: str = ""
-    base_frame: str = ""
-    tool_frame: str = ""
-    unit: str = ""
-    time_unit: str = ""
-    quaternion_order: str = ""
+    topic: str = _option("NAME", "Topic to read, where there are several.")
+    base_frame: str = _option(
+        "FRAME", "Frame that the poses are in: picks it from TF, or names it where a file does not."
+    )
+    tool_frame: str = _option("FRAME", "Frame of the tool, likewise.")
+    unit: str = _option("m|cm|mm", "Unit of positions.  [default: m]")
+    time_unit: str = _option(
+        "s|ms|us|ns", "Unit of stamps that are not epoch stamps.  [default: s]"
+    )
+    quaternion_order: str = _option(
+        "xyzw|wxyz", "Order of the quaternion in a table with no header.  [default: xyzw]"
+    )
 
     def __post_init__(self) -> None:
         for entry in fields(self):
