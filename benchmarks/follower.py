@@ -19,7 +19,7 @@ from riem_lfd_ros.execution.protocol import ExecutionRequest, Takeover
 from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.inverse_kinematics import reach
-from riem_lfd_ros.robot.route import Route
+from riem_lfd_ros.robot.motion import Motion
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.sim.panda import description_folder
 
@@ -28,9 +28,9 @@ ACCELERATION = np.array([15.0, 7.5, 10.0, 12.5, 15.0, 20.0, 20.0])
 TABLE = Box((0.3, 0.0, -0.05), (2.0, 2.0, 0.1))
 
 
-def figures(arm: Arm, route: Route) -> list[float]:
+def figures(arm: Arm, motion: Motion) -> list[float]:
     """Return the worst path errors, and shares of the joint limits, from samples at 1 kHz."""
-    samples = route.at(np.arange(0.0, route.end + 0.003, 0.001))
+    samples = motion.at(np.arange(0.0, motion.end + 0.003, 0.001))
     joints = samples.joints.positions
     errors = np.array([arm.error(*pair) for pair in zip(joints, samples.tool.poses, strict=True)])
     metres, radians = np.linalg.norm(errors.reshape(-1, 2, 3), axis=2).max(axis=0)
@@ -52,12 +52,12 @@ def main() -> None:
     solver = JointSolver(FollowerSettings(), arm, ACCELERATION, 500 * ACCELERATION)
     rows, refusals = {"plan": [], "replan": []}, Counter()
 
-    def solve(request: ExecutionRequest, start: Start) -> tuple[Route, list[float]]:
+    def solve(request: ExecutionRequest, start: Start) -> tuple[Motion, list[float]]:
         began = time.process_time()
-        route = solver.solve(request, start, [TABLE])
-        return route, [
+        motion = solver.solve(request, start, [TABLE])
+        return motion, [
             1000 * (time.process_time() - began),
-            route.end / request.trajectory.duration,
+            motion.end / request.trajectory.duration,
         ]
 
     for _ in range(count):
@@ -66,15 +66,15 @@ def main() -> None:
         kind = "plan"
         try:
             start = Start.at_rest(first, reach(arm, first, READY))
-            route, cost = solve(ExecutionRequest(1, *frames, skill.plan(first, second)), start)
-            rows[kind].append(cost + figures(arm, route))
-            kind, cut = "replan", random.uniform(0.1, 0.9) * route.end
-            start = Start.on(route, cut)
+            motion, cost = solve(ExecutionRequest(1, *frames, skill.plan(first, second)), start)
+            rows[kind].append(cost + figures(arm, motion))
+            kind, cut = "replan", random.uniform(0.1, 0.9) * motion.end
+            start = Start.on(motion, cut)
             request = ExecutionRequest(
                 2, *frames, skill.plan(start.tool, third), takeover=Takeover(1, 0)
             )
             sequel, cost = solve(request, start)
-            rows[kind].append(cost + figures(arm, route.spliced(cut, sequel)))
+            rows[kind].append(cost + figures(arm, motion.spliced(cut, sequel)))
         except PlanError as error:
             refusals[kind] += 1
             print(f"{kind} refused: {error}")

@@ -11,7 +11,7 @@ from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.solids import BOX, KIND, SPHERE, Obstacle, obstacle_rows
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.contacts import Contact, advance, distances, fine_times
-from riem_lfd_ros.robot.route import JointCurve
+from riem_lfd_ros.robot.motion import JointCurve
 
 # Links stay this far apart, and are checked each time that one may have moved twice as far.
 SELF_MARGIN = 0.004

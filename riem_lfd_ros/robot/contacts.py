@@ -1,4 +1,4 @@
-"""Where a route first touches an obstacle. This part needs no robot model."""
+"""Where a motion first touches an obstacle. This part needs no robot model."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -17,14 +17,14 @@ from riem_lfd_ros.geometry.solids import (
     obstacle_rows,
 )
 from riem_lfd_ros.geometry.trajectory import Trajectory
-from riem_lfd_ros.robot.route import subdivided
+from riem_lfd_ros.robot.motion import subdivided
 
 # A contact is missed only if it is shallower than half of this.
 FINEST_STEP = 0.001
 
 
 class Contact(NamedTuple):
-    """A time on a route, and what touches what."""
+    """A time on a motion, and what touches what."""
 
     time: float
     description: str

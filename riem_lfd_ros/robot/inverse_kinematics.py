@@ -12,7 +12,7 @@ from riem_lfd_ros.geometry.poses import (
 )
 from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.robot.arm import Arm
-from riem_lfd_ros.robot.route import JointCurve, JointState, place, subdivided
+from riem_lfd_ros.robot.motion import JointCurve, JointState, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
 
 MAX_PATH_ERROR = 0.0005

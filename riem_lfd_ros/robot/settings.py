@@ -54,7 +54,7 @@ class FollowerSettings(Section):
     brake_time: float = setting(0.3, 0.1, 1.0, "Duration of a brake, s")
     latency: float = setting(0.03, 0.0, 0.06, "Time that a command takes to the controller, s")
     max_stall: float = setting(
-        1.0, 0.0, 30.0, "Longest hold-up of this process after which a plan goes on, s"
+        1.0, 0.0, 30.0, "Longest overrun of this process after which a plan goes on, s"
     )
     takeover_lead: float = setting(
         0.5, 0.15, 5.0, "Least time ahead at which a replan takes over, s"

@@ -1,4 +1,4 @@
-"""Slow a route where limits need it, and leave room to brake at every moment."""
+"""Slow a motion where limits need it, and leave room to brake at every moment."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from scipy.interpolate import BSpline
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.robot.route import Route, place, subdivided
+from riem_lfd_ros.robot.motion import Motion, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
 
 SAMPLES_PER_INTERVAL = 6
@@ -48,59 +48,59 @@ class _Demand(NamedTuple):
 
     times: Array
     names: tuple[str, ...]
-    motion: list[Array]
+    values: list[Array]
     limits: list[Array]
 
     def loads(self, brake_time: float, rate: Array | float = 1.0, slope: float = 0.0) -> Array:
-        """Return the (3, M, k) shares of the limits, were the route run at `rate` and braked.
+        """Return the (3, M, k) shares of the limits, were the motion run at `rate` and braked.
 
         A brake's rate 1 − 3u² + 2u³ changes by at most 1.5/T, and that by at most 6/T².
         """
-        v, a, j = (value * rate ** (order + 1) for order, value in enumerate(self.motion))
+        v, a, j = (value * rate ** (order + 1) for order, value in enumerate(self.values))
         change = 1.5 / brake_time + slope * rate
         worst = v, a + v * change, j + 3 * a * change + v * 6 / brake_time**2
         return np.array([value / limit for value, limit in zip(worst, self.limits, strict=True)])
 
 
-def excess(route: Route, limits: JointLimits | None, settings: FollowerSettings) -> str:
-    """Say which limit a route breaks, should it be braked at the worst moment, or return ""."""
-    demand = _demand(route, limits, settings)
+def excess(motion: Motion, limits: JointLimits | None, settings: FollowerSettings) -> str:
+    """Say which limit a motion breaks, should it be braked at the worst moment, or return ""."""
+    demand = _demand(motion, limits, settings)
     loads = demand.loads(settings.brake_time)
-    return "" if loads.max() <= ALLOWED else _worst(route, demand, loads)
+    return "" if loads.max() <= ALLOWED else _worst(motion, demand, loads)
 
 
-def slowed(route: Route, limits: JointLimits | None, settings: FollowerSettings) -> Route:
-    """Return the route, slower only around the places where it would break a limit.
+def slowed(motion: Motion, limits: JointLimits | None, settings: FollowerSettings) -> Motion:
+    """Return the motion, slower only around the places where it would break a limit.
 
-    A route that starts in motion keeps its first state, and a hold keeps its length.
+    A motion that does not start at rest keeps its first state, and a hold keeps its length.
 
     Raises:
         PlanError: No slowing helps. Says which limit and where.
     """
-    demand = _demand(route, limits, settings)
+    demand = _demand(motion, limits, settings)
     loads = demand.loads(settings.brake_time)
     if loads.max() <= ALLOWED:
-        return route
-    route = route.refined(np.ceil(np.diff(route.tool.times) / SPLINE_STEP).astype(int))
-    demand = _demand(route, limits, settings)
+        return motion
+    motion = motion.refined(np.ceil(np.diff(motion.tool.times) / SPLINE_STEP).astype(int))
+    demand = _demand(motion, limits, settings)
     loads = demand.loads(settings.brake_time)
     needed = _needed_slowness(demand, settings.brake_time)
     if needed.max() >= MAX_SLOWNESS:
         raise PlanError(
-            Code.LIMITS, f"even {MAX_SLOWNESS:.0f} times slower, {_worst(route, demand, loads)}"
+            Code.LIMITS, f"even {MAX_SLOWNESS:.0f} times slower, {_worst(motion, demand, loads)}"
         )
-    result = _stretched(route, _envelope(demand.times, needed, route.tool.velocities[0].any()))
+    result = _stretched(motion, _envelope(demand.times, needed, motion.tool.velocities[0].any()))
     if problem := excess(result, limits, settings):
         raise PlanError(Code.LIMITS, f"the plan cannot be slowed in time: {problem}")
     return result
 
 
-def _demand(route: Route, limits: JointLimits | None, settings: FollowerSettings) -> _Demand:
+def _demand(motion: Motion, limits: JointLimits | None, settings: FollowerSettings) -> _Demand:
     # Jerk jumps at a knot, so each is sampled from both sides.
-    knots = route.tool.times
+    knots = motion.tool.times
     times = np.sort(np.r_[subdivided(knots, SAMPLES_PER_INTERVAL), knots[1:] - 1e-9])
-    tool = route.tool.at(times)
-    motion = [
+    tool = motion.tool.at(times)
+    values = [
         np.linalg.norm(twists.reshape(-1, 2, 3), axis=2)
         for twists in (tool.velocities, tool.accelerations, 0 * tool.velocities)
     ]
@@ -110,22 +110,22 @@ def _demand(route: Route, limits: JointLimits | None, settings: FollowerSettings
         np.full(2, np.inf),
     ]
     names = ("the tool's linear", "the tool's angular")
-    if route.joints is None or limits is None:
-        return _Demand(times, names, motion, bounds)
-    position, *derivatives = route.joints.derivatives(times, 4)
+    if motion.joints is None or limits is None:
+        return _Demand(times, names, values, bounds)
+    position, *derivatives = motion.joints.derivatives(times, 4)
     joint_bounds = limits.speed_limits(position, derivatives[0]), limits.acceleration, limits.jerk
     return _Demand(
         times,
         (*names, *(f"{name}'s" for name in limits.names)),
-        [np.c_[ours, np.abs(more)] for ours, more in zip(motion, derivatives, strict=True)],
+        [np.c_[ours, np.abs(more)] for ours, more in zip(values, derivatives, strict=True)],
         [np.concatenate(pair, axis=-1) for pair in zip(bounds, joint_bounds, strict=True)],
     )
 
 
-def _worst(route: Route, demand: _Demand, loads: Array) -> str:
+def _worst(motion: Motion, demand: _Demand, loads: Array) -> str:
     order, sample, axis = np.unravel_index(loads.argmax(), loads.shape)
     kind = ("velocity", "acceleration", "jerk")[order]
-    where = place(route.tool, float(demand.times[sample]))
+    where = place(motion.tool, float(demand.times[sample]))
     return f"{demand.names[axis]} {kind} is too high ({loads.max():.0%} of its limit) {where}"
 
 
@@ -161,14 +161,16 @@ def _envelope(times: Array, needed: Array, keep_start: bool) -> BSpline:
     return BSpline((np.arange(len(logs) + 4) - 3) * SPLINE_STEP, np.exp(logs), 3)
 
 
-def _stretched(route: Route, slowness: BSpline) -> Route:
-    """Run a route at dτ/dt = 1/σ, so that d²τ/dt² = −σ′/σ³."""
-    old = route.tool.times
+def _stretched(motion: Motion, slowness: BSpline) -> Motion:
+    """Run a motion at dτ/dt = 1/σ, so that d²τ/dt² = −σ′/σ³."""
+    old = motion.tool.times
     spans = np.diff(slowness.antiderivative()(old))
-    still = np.abs(route.tool.velocities).max(axis=1) < 1e-9
+    still = np.abs(motion.tool.velocities).max(axis=1) < 1e-9
     spans = np.where(still[1:] & still[:-1], np.minimum(spans, np.diff(old)), spans)
     new = np.r_[0.0, np.cumsum(spans)]
     rate = 1 / slowness(old)
-    stops = tuple(replace(stop, time=float(np.interp(stop.time, old, new))) for stop in route.stops)
-    warped = route.warped(new, rate, -slowness(old, 1) * rate**3)
-    return replace(route, tool=warped.tool, joints=warped.joints, stops=stops)
+    stops = tuple(
+        replace(stop, time=float(np.interp(stop.time, old, new))) for stop in motion.stops
+    )
+    warped = motion.warped(new, rate, -slowness(old, 1) * rate**3)
+    return replace(motion, tool=warped.tool, joints=warped.joints, stops=stops)

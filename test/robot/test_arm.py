@@ -47,9 +47,9 @@ def test_another_robot_moves_in_its_own_base_frame_and_turns_without_end():
     assert pose_distance(pose, np.array([0.2, 0.3, 0.4, 0, 0, 0, 1])) < 1e-12
     request = ExecutionRequest(1, "link0", "link6", line(pose, (0.1, 0.2, 0.3), 3.0, (0, 0, 7.0)))
     solver = JointSolver(FollowerSettings(), arm, [5.0], [500.0])
-    route = solver.solve(request, Start.at_rest(pose, joints), ())
-    assert route.joints.positions[-1] == pytest.approx([0.3, 0.5, 0.7, 0, 0, 7.0], abs=1e-8)
-    assert 0.8 < route.joints.velocities[:, 5].max() <= 1.0
+    motion = solver.solve(request, Start.at_rest(pose, joints), ())
+    assert motion.joints.positions[-1] == pytest.approx([0.3, 0.5, 0.7, 0, 0, 7.0], abs=1e-8)
+    assert 0.8 < motion.joints.velocities[:, 5].max() <= 1.0
 
 
 def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):

@@ -17,10 +17,10 @@ from support.arm import (
     panda,
 )
 
+from riem_lfd_ros.execution.follower.cell import Cell, Measured
 from riem_lfd_ros.execution.follower.follower import Follower
 from riem_lfd_ros.execution.follower.gripper import PositionGripper
 from riem_lfd_ros.execution.follower.joint_solver import JointSolver
-from riem_lfd_ros.execution.follower.rig import Measured, Rig
 from riem_lfd_ros.execution.follower.solver import Solver
 from riem_lfd_ros.execution.protocol import ExecutionRequest, next_id
 from riem_lfd_ros.robot.settings import FollowerSettings
@@ -52,7 +52,7 @@ class Worker(Executor):
 class Bench:
     """Set `frozen` to stop the state, `offset` to push the joints, `absent` for no controller.
 
-    Set `held` to a state, and the arm stays there.
+    Set `blocked` to a state, and the arm stays there.
     """
 
     def __init__(
@@ -65,7 +65,7 @@ class Bench:
         self.targets = [(self.now, panda().pose(joints))]
         self.reports, self.obstacles = [], ()
         self.frozen, self.offset, self.absent = None, np.zeros(7), ""
-        self.held = None
+        self.blocked = None
         settings = FollowerSettings(**more)
         solver = (
             Solver(settings) if cartesian else JointSolver(settings, panda(), acceleration, JERK)
@@ -74,7 +74,7 @@ class Bench:
             self.hand.command, lambda: (self.now, self.hand.width), lambda _: "", settings
         )
         links = self, gripper if hand else None, self.sense, self._obstacles, self.reports.append
-        self.follower = Follower(Rig(BASE, TOOL, solver, *links), auto, self.worker, self.worker)
+        self.follower = Follower(Cell(BASE, TOOL, solver, *links), auto, self.worker, self.worker)
 
     def problem(self):
         return self.absent
@@ -89,8 +89,8 @@ class Bench:
     def sense(self):
         if self.frozen is not None:
             return self.frozen
-        if self.held is not None:
-            return self.held._replace(stamp=self.now)
+        if self.blocked is not None:
+            return self.blocked._replace(stamp=self.now)
         if self.cartesian:
             return Measured(self.now, self.targets[-1][1] + self.offset, None)
         joints = self.controller.at(self.now) + self.offset

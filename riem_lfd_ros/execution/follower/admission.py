@@ -3,20 +3,20 @@
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.follower.rig import Gap, Measured, Rig
+from riem_lfd_ros.execution.follower.cell import Cell, Gap, Measured
 from riem_lfd_ros.execution.follower.solver import Start
 from riem_lfd_ros.execution.protocol import NANOSECONDS, ExecutionRequest
 
-# A joint further than this from where a route begins would jump.
+# A joint further than this from where a motion begins would jump.
 SAME_POSTURE = 0.02
 CLOCK_SLACK = 1.0
 
 
-def check_frames(request: ExecutionRequest, rig: Rig) -> None:
+def check_frames(request: ExecutionRequest, cell: Cell) -> None:
     """Refuse a plan for other frames, or for none."""
     for role, theirs, ours in (
-        ("base_frame", request.base_frame, rig.base_frame),
-        ("tool_frame", request.tool_frame, rig.tool_frame),
+        ("base_frame", request.base_frame, cell.base_frame),
+        ("tool_frame", request.tool_frame, cell.tool_frame),
     ):
         if not theirs:
             raise PlanError(
@@ -30,15 +30,15 @@ def check_frames(request: ExecutionRequest, rig: Rig) -> None:
             )
 
 
-def check_age(request: ExecutionRequest, rig: Rig, now: int) -> None:
+def check_age(request: ExecutionRequest, cell: Cell, now: int) -> None:
     """Refuse a plan that is old, or stamped by another clock."""
-    age, limit = (now - request.plan_id) / NANOSECONDS, rig.settings.max_plan_age
+    age, limit = (now - request.plan_id) / NANOSECONDS, cell.settings.max_plan_age
     if age > limit:
         hint = "; do both nodes have the same use_sim_time?" if age > 1e6 else ""
         raise PlanError(
             Code.LATE, f"the plan is {age:.1f} s old, and max_plan_age is {limit} s{hint}"
         )
-    if -age > max(CLOCK_SLACK, rig.settings.state_timeout):
+    if -age > max(CLOCK_SLACK, cell.settings.state_timeout):
         raise PlanError(
             Code.LATE,
             f"the plan is stamped {-age:.1f} s in the future; "
@@ -46,12 +46,12 @@ def check_age(request: ExecutionRequest, rig: Rig, now: int) -> None:
         )
 
 
-def check_gripper(request: ExecutionRequest, rig: Rig, now: int) -> None:
+def check_gripper(request: ExecutionRequest, cell: Cell, now: int) -> None:
     """Refuse a plan that needs a gripper which is missing."""
     stop = next((stop for stop in request.stops if stop.gripper is not None), None)
     if stop is not None:
         problem = (
-            "the parameter gripper is none" if rig.gripper is None else rig.gripper.problem(now)
+            "the parameter gripper is none" if cell.gripper is None else cell.gripper.problem(now)
         )
         if problem:
             raise PlanError(
@@ -59,10 +59,10 @@ def check_gripper(request: ExecutionRequest, rig: Rig, now: int) -> None:
             )
 
 
-def check_start(request: ExecutionRequest, rig: Rig, measured: Measured) -> None:
+def check_start(request: ExecutionRequest, cell: Cell, measured: Measured) -> None:
     """Refuse a plan that does not start where the arm is."""
     gap = Gap.between(measured.pose, request.trajectory.poses[0])
-    allowed = Gap(rig.settings.start_tolerance, rig.settings.start_degrees)
+    allowed = Gap(cell.settings.start_tolerance, cell.settings.start_degrees)
     if not gap.within(*allowed):
         raise PlanError(
             Code.NOT_AT_START,
@@ -71,10 +71,10 @@ def check_start(request: ExecutionRequest, rig: Rig, measured: Measured) -> None
         )
 
 
-def is_at(start: Start, rig: Rig, measured: Measured) -> bool:
+def is_at(start: Start, cell: Cell, measured: Measured) -> bool:
     """Whether commanding `start` would be no jump for the arm."""
     gap = Gap.between(measured.pose, start.tool.pose)
-    if not gap.within(rig.settings.start_tolerance, rig.settings.start_degrees):
+    if not gap.within(cell.settings.start_tolerance, cell.settings.start_degrees):
         return False
     if start.joints is None or measured.joints is None:
         return True

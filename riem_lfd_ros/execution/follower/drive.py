@@ -1,4 +1,4 @@
-"""Send a route to a controller as time passes, and brake along it.
+"""Send a motion to a controller as time passes, and brake along it.
 
 A joint controller finishes what it was sent, so each command is a short window that ends in a
 brake. A Cartesian controller holds its last target, so it gets one pose at a time.
@@ -13,7 +13,7 @@ import numpy as np
 
 from riem_lfd_ros.execution.protocol import NANOSECONDS
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.robot.route import Route
+from riem_lfd_ros.robot.motion import Motion
 from riem_lfd_ros.robot.settings import FollowerSettings
 
 # Every window has its points on one grid, so that those which overlap agree exactly.
@@ -21,7 +21,7 @@ GRID = 10_000_000
 WINDOW_PERIOD = 40_000_000
 # After a longer gap in a pose stream, the next target would be a jump.
 LONGEST_STREAM_GAP = 50_000_000
-# A joint controller's own target may lie a little beside a route's start. It gets this long
+# A joint controller's own target may lie a little beside a motion's start. It gets this long
 # before the first point to blend across.
 RUN_UP = 100_000_000
 NEVER = 2**62
@@ -43,19 +43,19 @@ class Controller(Protocol):
     def problem(self) -> str:
         """Say why a command would not arrive, or return ""."""
 
-    def send(self, stamp: int, points: Route, deadline: int) -> bool:
+    def send(self, stamp: int, points: Motion, deadline: int) -> bool:
         """Send points timed from `stamp`; once it is past `deadline`, only return False."""
 
 
 @dataclass(frozen=True)
 class Playback:
-    """The map from the clock, in nanoseconds, to a route's time.
+    """The map from the clock, in nanoseconds, to a motion's time.
 
     Attributes:
-        start, offset: At the moment `start`, the route's time is `offset`.
+        start, offset: At the moment `start`, the motion's time is `offset`.
         blend: The seconds that easing in or braking takes.
-        eases_in: Whether the rate rises from 0, as it must where the route itself is not at rest.
-        gate: The route's time stands still here, where the route is at rest.
+        eases_in: Whether the rate rises from 0, as it must where the motion itself is not at rest.
+        gate: The motion's time stands still here, where the motion is at rest.
         onset: The moment at which the brake begins.
     """
 
@@ -72,11 +72,11 @@ class Playback:
         return self.onset + to_nanoseconds(self.blend)
 
     def time(self, moment: int) -> float:
-        """Return the route's time at one moment."""
+        """Return the motion's time at one moment."""
         return float(self.map(np.array([moment]))[0][0])
 
     def map(self, moments: np.ndarray) -> tuple[Array, Array, Array]:
-        """Return the route's time and its first two derivatives. The rate is never above 1."""
+        """Return the motion's time and its first two derivatives. The rate is never above 1."""
         braked, rate, change = self._fading((moments - self.onset) / NANOSECONDS)
         time = (np.minimum(moments, self.onset) - self.start) / NANOSECONDS + braked
         if self.eases_in:
@@ -101,8 +101,8 @@ class Drive:
     """One motion of the arm, from rest to rest.
 
     Attributes:
-        stop_by: The arm brakes so as to rest before this time of the route.
-        held_up: Whether this process ran late, so that the controller began a closing brake.
+        stop_by: The arm brakes so as to rest before this time of the motion.
+        overran: Whether this process ran late, so that the controller began a closing brake.
         cut_short: Whether the brake for `stop_by` has begun.
     """
 
@@ -113,18 +113,18 @@ class Drive:
 
     def __init__(
         self,
-        route: Route,
+        motion: Motion,
         controller: Controller,
         settings: FollowerSettings,
         now: int,
         gate: float = np.inf,
     ) -> None:
-        self.route = route
+        self.motion = motion
         self.stop_by = np.inf
-        self.held_up = self.cut_short = False
+        self.overran = self.cut_short = False
         self._controller, self._settings = controller, settings
         self._latency = to_nanoseconds(settings.latency)
-        self._streams = route.joints is None
+        self._streams = motion.joints is None
         self._begin(now, 0.0, gate, eases_in=False, delay=0 if self._streams else RUN_UP)
 
     @property
@@ -137,62 +137,62 @@ class Drive:
         return now >= self.playback.rest
 
     def time(self, moment: int) -> float:
-        """Return the route's time at a moment."""
+        """Return the motion's time at a moment."""
         return self.playback.time(moment)
 
-    def command(self, moment: int) -> Route:
-        """Return what is commanded at a moment, as a route of one point."""
-        return _points(self.route, self.playback, np.array([moment]), moment)
+    def command(self, moment: int) -> Motion:
+        """Return what is commanded at a moment, as a motion of one point."""
+        return _points(self.motion, self.playback, np.array([moment]), moment)
 
     def earliest_change(self, now: int) -> int:
         """Return the first moment that a command sent now can still change."""
         return on_grid(now + self._latency + GRID)
 
     def runs_freely_at(self, moment: int) -> bool:
-        """Whether the route passes at its own rate then, before any gate, brake or its end."""
+        """Whether the motion passes at its own rate then, before any gate, brake or its end."""
         time, rate, _ = self.playback.map(np.array([moment]))
-        clear_until = min(self.route.end, self.stop_by - self.playback.blend / 2)
+        clear_until = min(self.motion.end, self.stop_by - self.playback.blend / 2)
         return not self.braking and rate[0] == 1 and time[0] < clear_until
 
     def tick(self, now: int) -> None:
         """Send what is due."""
-        self.notice_hold_up(now)
+        self.notice_overrun(now)
         if not self.braking and self._must_brake_by(now + self._latency + 2 * WINDOW_PERIOD):
             self.cut_short = True
             self.brake(now)
         elif self._streams or (not self.braking and now >= self._sent_at + WINDOW_PERIOD - GRID):
-            self._send(now, self.route, self.playback)
+            self._send(now, self.motion, self.playback)
 
     def brake(self, now: int) -> None:
-        """Brake along the route as soon as the controller can."""
-        self.notice_hold_up(now)
+        """Brake along the motion as soon as the controller can."""
+        self.notice_overrun(now)
         if not self.braking:
             onset = min(self.earliest_change(now), self._sent_onset)
             playback = replace(self.playback, onset=now if self._streams else onset)
-            if not self._send(now, self.route, playback):
+            if not self._send(now, self.motion, playback):
                 playback = replace(self.playback, onset=self._sent_onset)
             self.playback = playback
 
     def resume(self, now: int) -> None:
-        """Go on, gently, from the rest that a hold-up caused."""
-        self.held_up = False
+        """Go on, gently, from the rest that an overrun caused."""
+        self.overran = False
         self._begin(now, self.time(now), self.playback.gate, eases_in=True)
 
     def open_gate(self, now: int, next_gate: float) -> None:
         """Go on from the gate at which the arm waits."""
-        self.held_up = False
+        self.overran = False
         self._begin(now, self.playback.gate, next_gate, eases_in=False)
 
-    def switch(self, now: int, moment: int, route: Route, gate: float = np.inf) -> bool:
-        """Take a route that equals this one up to `moment`, unless it is too late for that."""
-        self.notice_hold_up(now)
+    def switch(self, now: int, moment: int, motion: Motion, gate: float = np.inf) -> bool:
+        """Take a motion that equals this one up to `moment`, unless it is too late for that."""
+        self.notice_overrun(now)
         if self.braking or now + self._latency > moment:
             return False
         playback, stop_by, self.stop_by = replace(self.playback, gate=gate), self.stop_by, np.inf
-        if not self._send(now, route, playback, moment):
+        if not self._send(now, motion, playback, moment):
             self.stop_by = stop_by
             return False
-        self.route, self.playback = route, playback
+        self.motion, self.playback = motion, playback
         return True
 
     def _begin(self, now: int, offset: float, gate: float, eases_in: bool, delay: int = 0) -> None:
@@ -201,28 +201,28 @@ class Drive:
         # Until a window is out, the arm rests as if it had braked here.
         self._sent_at, self._sent_onset = now, start - to_nanoseconds(self.playback.blend)
         self._resting = True
-        self._send(now, self.route, self.playback, start + self._latency)
+        self._send(now, self.motion, self.playback, start + self._latency)
 
     def _must_brake_by(self, moment: int) -> bool:
         braked = replace(self.playback, onset=moment)
         return self.stop_by < np.inf and braked.time(braked.rest) > self.stop_by
 
-    def notice_hold_up(self, now: int) -> None:
+    def notice_overrun(self, now: int) -> None:
         """If this process has run late, take on what the controller did meanwhile."""
         if self._streams:
             if now - self._sent_at > LONGEST_STREAM_GAP and not self.at_rest(self._sent_at):
-                self.held_up = self.held_up or not self.braking
+                self.overran = self.overran or not self.braking
                 frozen = self._sent_at - to_nanoseconds(self.playback.blend)
                 time = self.time(self._sent_at)
                 self.playback = replace(self.playback, start=now, offset=time, onset=frozen)
         elif not self.braking and now + self._latency > self._sent_onset:
-            self.held_up = True
+            self.overran = True
             self.playback = replace(self.playback, onset=self._sent_onset)
 
-    def _send(self, now: int, route: Route, playback: Playback, change: int = NEVER) -> bool:
+    def _send(self, now: int, motion: Motion, playback: Playback, change: int = NEVER) -> bool:
         if self._streams:
             repeated, self._sent_at = now == self._sent_at, now
-            points = _points(route, playback, np.array([now]), now)
+            points = _points(motion, playback, np.array([now]), now)
             return repeated or self._controller.send(now, points, NEVER)
         if playback.onset == NEVER:
             onset = (now + to_nanoseconds(self._settings.horizon)) // GRID * GRID
@@ -234,12 +234,12 @@ class Drive:
         moments = np.arange(first, max(on_grid(playback.rest), first + GRID) + 1, GRID)
         # The window must arrive before the controller is past the place where it differs.
         deadline = min(change, playback.onset, NEVER if self._resting else self._sent_onset)
-        if not self._controller.send(stamp, _points(route, playback, moments, stamp), deadline):
+        if not self._controller.send(stamp, _points(motion, playback, moments, stamp), deadline):
             return False
         self._sent_at, self._sent_onset, self._resting = now, playback.onset, False
         return True
 
 
-def _points(route: Route, playback: Playback, moments: np.ndarray, stamp: int) -> Route:
+def _points(motion: Motion, playback: Playback, moments: np.ndarray, stamp: int) -> Motion:
     times, rate, change = playback.map(moments)
-    return route.at(times).warped((moments - stamp) / NANOSECONDS, rate, change)
+    return motion.at(times).warped((moments - stamp) / NANOSECONDS, rate, change)

@@ -8,9 +8,9 @@ import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.follower.activity import Activity
+from riem_lfd_ros.execution.follower.cell import Cell, Gap, Measured
 from riem_lfd_ros.execution.follower.drive import Drive, on_grid, to_nanoseconds
 from riem_lfd_ros.execution.follower.gripper import narrowest
-from riem_lfd_ros.execution.follower.rig import Gap, Measured, Rig
 from riem_lfd_ros.execution.follower.solver import Start
 from riem_lfd_ros.execution.protocol import (
     NANOSECONDS,
@@ -24,7 +24,7 @@ from riem_lfd_ros.geometry.poses import Array, arc_lengths, pose_distance
 from riem_lfd_ros.geometry.solids import Obstacle
 from riem_lfd_ros.geometry.trajectory import Stop
 from riem_lfd_ros.robot.contacts import Contact
-from riem_lfd_ros.robot.route import Route
+from riem_lfd_ros.robot.motion import Motion
 
 # The arm rests this much tool travel before a contact.
 STANDOFF = 0.03
@@ -54,12 +54,20 @@ class Execution(Activity):
     """A plan under way. `completed` names the last key pose that it has done."""
 
     def __init__(
-        self, rig: Rig, watcher: Executor, plan_id: int, route: Route, now: int, held: float | None
+        self,
+        cell: Cell,
+        watcher: Executor,
+        plan_id: int,
+        motion: Motion,
+        now: int,
+        held: float | None,
     ) -> None:
         """`held` is the width of an object that an earlier plan left in the gripper."""
-        super().__init__(rig, Drive(route, rig.controller, rig.settings, now, _gate(route.stops)))
+        super().__init__(
+            cell, Drive(motion, cell.controller, cell.settings, now, _gate(motion.stops))
+        )
         self.plan_id, self.completed = plan_id, ""
-        self._stops = list(route.stops)
+        self._stops = list(motion.stops)
         self._switched_at = 0
         self._watcher = watcher
         self._watched: tuple[Obstacle, ...] = ()
@@ -68,11 +76,11 @@ class Execution(Activity):
         self._arrival: tuple[int, Measured] | None = None
         self._gripping_since: int | None = None
         self._held_width = held
-        self._grasp_slack = rig.settings.grasp_tolerance + GRASP_CREEP
+        self._grasp_slack = cell.settings.grasp_tolerance + GRASP_CREEP
 
     def takeover_point(self, now: int, lead: float) -> TakeoverPoint | None:
         """Return a moment for a replan: `lead` seconds ahead, or as near to that as there is."""
-        for seconds in np.unique(np.linspace(self._rig.settings.takeover_lead, lead, 5))[::-1]:
+        for seconds in np.unique(np.linspace(self._cell.settings.takeover_lead, lead, 5))[::-1]:
             moment = max(on_grid(now + to_nanoseconds(float(seconds))), self._switched_at)
             if (point := self._takeover_point_at(moment)) is not None:
                 return point
@@ -85,7 +93,7 @@ class Execution(Activity):
         if self.stop_reason or unfinished or not self.drive.runs_freely_at(moment):
             return None
         completed = begun[-1].name if begun else self.completed
-        tool, plan_times = self.drive.route.tool, self.drive.route.plan_times
+        tool, plan_times = self.drive.motion.tool, self.drive.motion.plan_times
         assert plan_times is not None
         plan_time = float(np.interp(time, tool.times, plan_times))
         return TakeoverPoint(
@@ -97,13 +105,13 @@ class Execution(Activity):
         assert request.takeover is not None
         cut = self.drive.time(request.takeover.moment)
         left = [stop.name for stop in self._stops if stop.time > cut]
-        ours, theirs = self.drive.route.tool.poses[-1], request.trajectory.poses[-1]
+        ours, theirs = self.drive.motion.tool.poses[-1], request.trajectory.poses[-1]
         same_end = bool(pose_distance(ours, theirs) < SAME_GOAL)
         return same_end and [stop.name for stop in request.stops] == left
 
     def still_held(self) -> float | None:
         """Return the width of the object that was grasped, if the fingers are on it now."""
-        held, gripper = self._held_width, self._rig.gripper
+        held, gripper = self._held_width, self._cell.gripper
         if held is None or gripper is None or (width := gripper.width()) is None:
             return None
         slack = self._grasp_slack
@@ -117,12 +125,12 @@ class Execution(Activity):
             raise LateError(
                 Code.LATE, f"plan {format_id(request.takeover.plan_id)} is no longer running"
             )
-        late = (now - moment) / NANOSECONDS + self._rig.settings.latency
+        late = (now - moment) / NANOSECONDS + self._cell.settings.latency
         if late > 0:
             raise LateError(
                 Code.LATE, f"the replan is {late:.2f} s late for its moment, and is dropped"
             )
-        start = Start.on(self.drive.route, self.drive.time(moment))
+        start = Start.on(self.drive.motion, self.drive.time(moment))
         first = request.trajectory.state_at(0.0)
         twists = np.r_[first.velocity, first.acceleration] - np.r_[start.tool[1], start.tool[2]]
         apart = max(pose_distance(first.pose, start.tool.pose), np.abs(twists).max() / 100)
@@ -132,12 +140,12 @@ class Execution(Activity):
             )
         return start
 
-    def take_over(self, request: ExecutionRequest, route: Route, now: int) -> None:
+    def take_over(self, request: ExecutionRequest, motion: Motion, now: int) -> None:
         """Switch to a solved replan at its moment, or raise `LateError`."""
         assert request.takeover is not None
         self.start_of(request, now)
         cut, same_goal = self.drive.time(request.takeover.moment), self.has_goal_of(request)
-        joined = self.drive.route.spliced(cut, route)
+        joined = self.drive.motion.spliced(cut, motion)
         if not self.drive.switch(now, request.takeover.moment, joined, _gate(joined.stops)):
             raise LateError(Code.LATE, "the replan is late for its moment, and is dropped")
         values = {"successor": format_id(request.plan_id)} if same_goal else {}
@@ -148,7 +156,7 @@ class Execution(Activity):
         self.plan_id, self.completed = request.plan_id, self.completed if same_goal else ""
         self._watched, self._watch, self._blocker = (), None, ""
         self._switched_at = request.takeover.moment
-        self._rig.report(replaced)
+        self._cell.report(replaced)
 
     def _advance(self, now: int, measured: Measured) -> None:
         drive = self.drive
@@ -158,7 +166,7 @@ class Execution(Activity):
             )
         self._watch_obstacles(now)
         self._check_held_object()
-        if drive.held_up:
+        if drive.overran:
             self._recover(now)
             return
         time = drive.time(now)
@@ -171,23 +179,23 @@ class Execution(Activity):
                 return
             self.completed = self._stops.pop(0).name
             self._report(f"key pose {stop.name} is done")
-        if time >= drive.route.end:
-            gap = self._settled(drive.route.tool.poses[-1], "the goal", now, measured)
+        if time >= drive.motion.end:
+            gap = self._settled(drive.motion.tool.poses[-1], "the goal", now, measured)
             if gap is not None:
                 self.over = True
                 values = {"position_error": f"{gap.metres:.6f}"}
                 values["angle_error_degrees"] = f"{gap.degrees:.4f}"
                 reason = f"the tool is {gap} from the goal"
-                self._rig.report(Status(State.SUCCEEDED, reason, self.plan_id, values))
+                self._cell.report(Status(State.SUCCEEDED, reason, self.plan_id, values))
 
     def _report(self, reason: str) -> None:
         values = {"completed": self.completed}
-        self._rig.report(Status(State.EXECUTING, reason, self.plan_id, values))
+        self._cell.report(Status(State.EXECUTING, reason, self.plan_id, values))
 
     def _recover(self, now: int) -> None:
         if self.drive.at_rest(now):
             seconds = (now - self.drive.playback.rest) / NANOSECONDS
-            if seconds > self._rig.settings.max_stall:
+            if seconds > self._cell.settings.max_stall:
                 raise PlanError(
                     Code.LATE, f"the follower's process was held up for over {seconds:.1f} s"
                 )
@@ -195,19 +203,19 @@ class Execution(Activity):
             self.drive.resume(now)
 
     def _watch_obstacles(self, now: int) -> None:
-        obstacles, route = self._rig.obstacles(), self.drive.route
+        obstacles, motion = self._cell.obstacles(), self.drive.motion
         if self._watch is not None and self._watch.done():
             contact, self._watch = checked(self._watch), None
             self._blocker = "" if contact is None else contact.description
-            self.drive.stop_by = np.inf if contact is None else _short_of(route, contact.time)
+            self.drive.stop_by = np.inf if contact is None else _short_of(motion, contact.time)
         if self._watch is None and obstacles is not self._watched:
             self._watched = obstacles
             since = self.drive.time(now)
-            self._watch = self._watcher.submit(self._rig.solver.contact, route, obstacles, since)
+            self._watch = self._watcher.submit(self._cell.solver.contact, motion, obstacles, since)
 
     def _settled(self, pose: Array, what: str, now: int, measured: Measured) -> Gap | None:
         """Return the error once the tool has stood still near `pose`; raise if it never does."""
-        allowed = Gap(self._rig.settings.success_tolerance, self._rig.settings.success_degrees)
+        allowed = Gap(self._cell.settings.success_tolerance, self._cell.settings.success_degrees)
         arrived, anchor = self._arrival or (now, measured._replace(stamp=now))
         if not Gap.between(anchor.pose, measured.pose).within(*(part / 5 for part in allowed)):
             anchor = measured
@@ -217,7 +225,7 @@ class Execution(Activity):
         ):
             self._arrival = None
             return gap
-        if now - arrived > to_nanoseconds(self._rig.settings.settle_timeout):
+        if now - arrived > to_nanoseconds(self._cell.settings.settle_timeout):
             raise PlanError(
                 Code.TRACKING,
                 f"the tool did not settle: it is {gap} from {what}, and {allowed} are allowed; "
@@ -226,10 +234,10 @@ class Execution(Activity):
         return None
 
     def _work_gripper(self, stop: Stop, now: int, measured: Measured) -> None:
-        gripper, settings = self._rig.gripper, self._rig.settings
+        gripper, settings = self._cell.gripper, self._cell.settings
         assert gripper is not None and stop.gripper is not None
         if self._gripping_since is None:
-            pose = self.drive.route.tool.state_at(stop.time).pose
+            pose = self.drive.motion.tool.state_at(stop.time).pose
             if self._settled(pose, f"key pose {stop.name}", now, measured) is not None:
                 self._gripping_since, self._held_width = now, None
                 gripper.command(stop.gripper, stop.grasp, now)
@@ -252,9 +260,9 @@ class Execution(Activity):
         self.drive.open_gate(now, _gate(self._stops))
 
     def _check_held_object(self) -> None:
-        if self._held_width is None or self._rig.gripper is None:
+        if self._held_width is None or self._cell.gripper is None:
             return
-        width = self._rig.gripper.width()
+        width = self._cell.gripper.width()
         if width is not None and width < narrowest(self._held_width, self._grasp_slack):
             raise PlanError(
                 Code.OBJECT_LOST,
@@ -267,8 +275,8 @@ def _gate(stops: list[Stop] | tuple[Stop, ...]) -> float:
     return next((stop.time for stop in stops if stop.gripper is not None), np.inf)
 
 
-def _short_of(route: Route, time: float) -> float:
+def _short_of(motion: Motion, time: float) -> float:
     """Return the time at which the tool is `STANDOFF` before its place at `time`."""
-    times = route.tool.times
-    travel = arc_lengths(route.tool.poses) + 1e-12 * np.arange(len(times))
+    times = motion.tool.times
+    travel = arc_lengths(motion.tool.poses) + 1e-12 * np.arange(len(times))
     return float(np.interp(np.interp(time, times, travel) - STANDOFF, travel, times))

@@ -8,18 +8,18 @@ import numpy as np
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.follower import admission
 from riem_lfd_ros.execution.follower.activity import Activity
+from riem_lfd_ros.execution.follower.cell import Cell, Measured
 from riem_lfd_ros.execution.follower.drive import to_nanoseconds
 from riem_lfd_ros.execution.follower.execution import Execution, LateError, checked
 from riem_lfd_ros.execution.follower.jog import RELEASED, Jog, clamped
-from riem_lfd_ros.execution.follower.rig import Measured, Rig
 from riem_lfd_ros.execution.follower.solver import Start
 from riem_lfd_ros.execution.protocol import NANOSECONDS, ExecutionRequest, Feedback, format_id
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.trajectory import MotionState
-from riem_lfd_ros.robot.route import Route
+from riem_lfd_ros.robot.motion import Motion
 
-# Longer than the wait before a held key repeats.
+# Longer than the wait before a pressed key repeats.
 JOG_RELEASE = NANOSECONDS
 # On a slow computer a takeover is offered further ahead, going by how long the last plan took.
 LEAD_FACTOR, PLANNER_SECONDS, LONGEST_LEAD = 1.5, 0.2, 5.0
@@ -27,28 +27,30 @@ LEAD_FACTOR, PLANNER_SECONDS, LONGEST_LEAD = 1.5, 0.2, 5.0
 
 @dataclass
 class _Candidate:
-    """A plan that is being solved, or is held."""
+    """A plan that is being solved, or waits for execute."""
 
     request: ExecutionRequest
     start: Start
-    route: Future[Route]
+    motion: Future[Motion]
     approved: bool
     begun: int
-    held_since: int | None = None
+    pending_since: int | None = None
 
 
 class Follower:
     """Call `tick` steadily. Every `now` is the same clock's time, in nanoseconds."""
 
-    def __init__(self, rig: Rig, auto_execute: bool, solving: Executor, watching: Executor) -> None:
+    def __init__(
+        self, cell: Cell, auto_execute: bool, solving: Executor, watching: Executor
+    ) -> None:
         """Plans are solved on `solving`; `watching` checks the running one against obstacles."""
-        self._rig, self._auto_execute = rig, auto_execute
+        self._cell, self._auto_execute = cell, auto_execute
         self._solving, self._watching = solving, watching
         self._candidate: _Candidate | None = None
         self._activity: Activity | None = None
         self._execution: Execution | None = None
         self._last_command: Start | None = None
-        self._lead = rig.settings.takeover_lead
+        self._lead = cell.settings.takeover_lead
         self._last_tick = self._newest_id = self._stopped_at = 0
         self._jog_heard_at = -JOG_RELEASE
         self._jog_barred = self._jog_refused = False
@@ -59,11 +61,11 @@ class Follower:
         return self._activity is not None
 
     def receive(self, request: ExecutionRequest, now: int) -> None:
-        """Check a new plan and start to solve it. Whatever becomes of it, a held one is dropped."""
-        self.drop_held(request.plan_id)
+        """Check a new plan and start to solve it. A pending one is dropped either way."""
+        self.drop_pending(request.plan_id)
         try:
-            admission.check_frames(request, self._rig)
-            admission.check_age(request, self._rig, now)
+            admission.check_frames(request, self._cell)
+            admission.check_age(request, self._cell, now)
             if request.plan_id <= self._newest_id:
                 raise PlanError(
                     Code.LATE, f"it is not newer than plan {format_id(self._newest_id)}"
@@ -75,23 +77,23 @@ class Follower:
         except PlanError as error:
             self._refuse(request.plan_id, error)
 
-    def drop_held(self, newer_id: int) -> None:
+    def drop_pending(self, newer_id: int) -> None:
         """Forget a plan that has not started, since the user has asked for something else.
 
         An approved replan stays: without it the arm would go on to an old goal, or to an obstacle.
         """
-        held = self._candidate
-        if held is None or (held.approved and held.request.takeover is not None):
+        pending = self._candidate
+        if pending is None or (pending.approved and pending.request.takeover is not None):
             return
-        if held.request.plan_id < newer_id:
+        if pending.request.plan_id < newer_id:
             self._give_way_to(newer_id)
 
     def execute(self, now: int) -> int:
-        """Approve the held plan and return its id; the status tells whether it then starts."""
+        """Approve the pending plan and return its id; the status tells whether it then starts."""
         candidate = self._candidate
         if candidate is None:
             raise PlanError(Code.INVALID_REQUEST, "no plan is held; call plan_geodesic first")
-        if candidate.request.takeover is not None or candidate.held_since is None:
+        if candidate.request.takeover is not None or candidate.pending_since is None:
             candidate.approved = True
         else:
             self._candidate = None
@@ -115,19 +117,19 @@ class Follower:
         if still or now - self._jog_heard_at >= JOG_RELEASE:
             self._jog_barred = self._jog_refused = False
         self._jog_heard_at = now
-        twist = np.zeros(6) if still else clamped(twist, self._rig.settings)
+        twist = np.zeros(6) if still else clamped(twist, self._cell.settings)
         if isinstance(self._activity, Jog):
             self._activity.steer(twist, now)
         elif twist.any() and not self._jog_barred:
             try:
                 if self._activity is not None:
                     raise PlanError(Code.BUSY, "a plan is running; call riem_lfd/stop first")
-                start = self._resting_start(self._rig.measure(now))
-                self._activity = Jog(self._rig, start, twist, now)
+                start = self._resting_start(self._cell.measure(now))
+                self._activity = Jog(self._cell, start, twist, now)
             except PlanError as error:
                 if not self._jog_refused:
                     self._jog_refused = True
-                    self._rig.report(Status(State.REFUSED, f"jog: {error}"))
+                    self._cell.report(Status(State.REFUSED, f"jog: {error}"))
 
     def tick(self, now: int) -> None:
         """Move on, and start or refuse a plan that has been solved."""
@@ -138,13 +140,13 @@ class Follower:
             activity.tick(now)
             if activity.over:
                 drive, self._activity = activity.drive, None
-                last = Start.on(drive.route, drive.time(now))
+                last = Start.on(drive.motion, drive.time(now))
                 joints = None if last.joints is None else last.joints.position
                 self._last_command = Start.at_rest(last.tool.pose, joints)
                 self._jog_barred |= activity.stop_reason != RELEASED
                 if activity.stop_reason not in ("", RELEASED):
                     self._stopped_at = max(self._stopped_at, drive.playback.onset)
-        if (candidate := self._candidate) is not None and candidate.route.done():
+        if (candidate := self._candidate) is not None and candidate.motion.done():
             try:
                 self._attend_to(candidate, now)
             except PlanError as error:
@@ -164,8 +166,8 @@ class Follower:
         return Feedback(now, self._execution.plan_id, self._execution.completed, state, point)
 
     def _solve(self, request: ExecutionRequest, approved: bool, now: int) -> None:
-        measured = self._rig.measure(now)
-        admission.check_gripper(request, self._rig, now)
+        measured = self._cell.measure(now)
+        admission.check_gripper(request, self._cell, now)
         if request.takeover is not None:
             running = self._running(request)
             start = running.start_of(request, now)
@@ -173,45 +175,45 @@ class Follower:
         else:
             self._check_at_start(request, measured)
             start = self._resting_start(measured)
-        obstacles = self._rig.obstacles()
+        obstacles = self._cell.obstacles()
         self._give_way_to(request.plan_id)
-        route = self._solving.submit(self._rig.solver.solve, request, start, obstacles)
-        self._candidate = _Candidate(request, start, route, approved, now)
+        motion = self._solving.submit(self._cell.solver.solve, request, start, obstacles)
+        self._candidate = _Candidate(request, start, motion, approved, now)
 
     def _attend_to(self, candidate: _Candidate, now: int) -> None:
-        request, route, rig = candidate.request, checked(candidate.route), self._rig
-        if candidate.held_since is None:
+        request, motion, cell = candidate.request, checked(candidate.motion), self._cell
+        if candidate.pending_since is None:
             self._set_lead(LEAD_FACTOR * (now - candidate.begun) / NANOSECONDS + PLANNER_SECONDS)
-        values = {"duration": f"{route.end:.3f}"}
+        values = {"duration": f"{motion.end:.3f}"}
         if not candidate.approved:
-            if candidate.held_since is None:
-                candidate.held_since = now
-                reason = f"it takes {route.end:.2f} s; call riem_lfd/execute to run it"
+            if candidate.pending_since is None:
+                candidate.pending_since = now
+                reason = f"it takes {motion.end:.2f} s; call riem_lfd/execute to run it"
                 confirm = {"confirm": "true"} if request.confirm else {}
-                rig.report(Status(State.HOLDING, reason, request.plan_id, values | confirm))
+                cell.report(Status(State.HOLDING, reason, request.plan_id, values | confirm))
             if request.takeover is not None and now > request.takeover.moment:
                 raise PlanError(
                     Code.LATE, "a new goal during a motion needs riem_lfd/execute before its moment"
                 )
-            if now - candidate.held_since > to_nanoseconds(rig.settings.preview_timeout):
+            if now - candidate.pending_since > to_nanoseconds(cell.settings.preview_timeout):
                 raise PlanError(
-                    Code.LATE, f"it is old: no execute came in {rig.settings.preview_timeout} s"
+                    Code.LATE, f"it is old: no execute came in {cell.settings.preview_timeout} s"
                 )
             return
-        measured = rig.measure(now)
+        measured = cell.measure(now)
         if request.takeover is not None:
-            self._running(request).take_over(request, route, now)
+            self._running(request).take_over(request, motion, now)
         else:
             self._check_at_start(request, measured)
-            if not admission.is_at(candidate.start, rig, measured):
+            if not admission.is_at(candidate.start, cell, measured):
                 raise PlanError(Code.NOT_AT_START, "the arm moved while the plan was being checked")
             held = None if self._execution is None else self._execution.still_held()
             self._activity = self._execution = Execution(
-                rig, self._watching, request.plan_id, route, now, held
+                cell, self._watching, request.plan_id, motion, now, held
             )
         self._candidate = None
-        reason = f"it takes {route.end:.2f} s, planned as {request.trajectory.duration:.2f} s"
-        rig.report(Status(State.EXECUTING, reason, request.plan_id, values))
+        reason = f"it takes {motion.end:.2f} s, planned as {request.trajectory.duration:.2f} s"
+        cell.report(Status(State.EXECUTING, reason, request.plan_id, values))
 
     def _running(self, request: ExecutionRequest) -> Execution:
         assert request.takeover is not None
@@ -226,12 +228,12 @@ class Follower:
             raise PlanError(
                 Code.BUSY, "the arm is moving, and this plan does not take that motion over"
             )
-        admission.check_start(request, self._rig, measured)
+        admission.check_start(request, self._cell, measured)
 
     def _resting_start(self, measured: Measured) -> Start:
         """Go on from the controller's last target if it still holds it, so a sag causes no step."""
         last = self._last_command
-        if last is not None and admission.is_at(last, self._rig, measured):
+        if last is not None and admission.is_at(last, self._cell, measured):
             return last
         return Start.at_rest(measured.pose, measured.joints)
 
@@ -241,18 +243,18 @@ class Follower:
     def _drop(self, state: State, reason: str) -> None:
         if (candidate := self._candidate) is not None:
             self._candidate = None
-            candidate.route.cancel()
-            self._rig.report(Status(state, reason, candidate.request.plan_id))
+            candidate.motion.cancel()
+            self._cell.report(Status(state, reason, candidate.request.plan_id))
 
     def _refuse(self, plan_id: int, error: PlanError) -> None:
         values = {}
         if isinstance(error, LateError):
             values["late"] = "true"
             self._set_lead(LEAD_FACTOR * self._lead)
-        self._rig.report(Status(State.REFUSED, str(error), plan_id, values))
+        self._cell.report(Status(State.REFUSED, str(error), plan_id, values))
 
     def _set_lead(self, seconds: float) -> None:
-        self._lead = max(self._rig.settings.takeover_lead, min(seconds, LONGEST_LEAD))
+        self._lead = max(self._cell.settings.takeover_lead, min(seconds, LONGEST_LEAD))
 
     def _forget_time(self) -> None:
         """The controller's last window ends in a brake, so silence stops the arm."""

@@ -4,11 +4,11 @@ import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.follower.activity import Activity
+from riem_lfd_ros.execution.follower.cell import Cell, Measured
 from riem_lfd_ros.execution.follower.drive import WINDOW_PERIOD, Drive, to_nanoseconds
-from riem_lfd_ros.execution.follower.rig import Measured, Rig
 from riem_lfd_ros.execution.follower.solver import JOG_BLEND, Start
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.robot.route import Route
+from riem_lfd_ros.robot.motion import Motion
 from riem_lfd_ros.robot.settings import FollowerSettings
 
 RELEASED = "the jog was released"
@@ -27,12 +27,12 @@ def clamped(twist: Array, settings: FollowerSettings) -> Array:
 
 
 class Jog(Activity):
-    """A jog. It keeps replacing the next half second of its route, each time fully checked."""
+    """A jog. It keeps replacing the next half second of its motion, each time fully checked."""
 
-    def __init__(self, rig: Rig, start: Start, twist: Array, now: int) -> None:
+    def __init__(self, cell: Cell, start: Start, twist: Array, now: int) -> None:
         """Raises `PlanError` where the arm cannot move that way."""
-        route = _leg(rig, start, twist)
-        super().__init__(rig, Drive(route, rig.controller, rig.settings, now))
+        motion = _leg(cell, start, twist)
+        super().__init__(cell, Drive(motion, cell.controller, cell.settings, now))
         self._twist, self._heard_at, self._steered_at = twist, now, now
 
     def steer(self, twist: Array, now: int) -> None:
@@ -47,22 +47,22 @@ class Jog(Activity):
             super().abandon(f"jog: {reason}")
 
     def _advance(self, now: int, measured: Measured) -> None:
-        drive, settings = self.drive, self._rig.settings
+        drive, settings = self.drive, self._cell.settings
         silent = now - self._heard_at > to_nanoseconds(settings.jog_timeout)
-        if silent or not self._twist.any() or drive.held_up:
+        if silent or not self._twist.any() or drive.overran:
             raise PlanError(Code.LIMITS, RELEASED)
         if now - self._steered_at >= WINDOW_PERIOD:
             self._steered_at = now
             moment = drive.earliest_change(now)
             cut = drive.time(moment)
-            leg = _leg(self._rig, Start.on(drive.route, cut), self._twist)
-            route = drive.route.spliced(cut, leg, since=cut - settings.state_timeout - 1.0)
-            if not drive.switch(now, moment, route):
+            leg = _leg(self._cell, Start.on(drive.motion, cut), self._twist)
+            motion = drive.motion.spliced(cut, leg, since=cut - settings.state_timeout - 1.0)
+            if not drive.switch(now, moment, motion):
                 raise PlanError(Code.LIMITS, RELEASED)
 
 
-def _leg(rig: Rig, start: Start, twist: Array) -> Route:
-    """Return a route that outlasts any window sent before the next leg replaces it."""
-    settings = rig.settings
+def _leg(cell: Cell, start: Start, twist: Array) -> Motion:
+    """Return a motion that outlasts any window sent before the next leg replaces it."""
+    settings = cell.settings
     cruise = max(0.1, settings.horizon + settings.brake_time / 2 + 0.25 - JOG_BLEND)
-    return rig.solver.jog(start, twist, cruise, rig.obstacles())
+    return cell.solver.jog(start, twist, cruise, cell.obstacles())

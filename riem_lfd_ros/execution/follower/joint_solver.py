@@ -1,4 +1,4 @@
-"""Routes for joint mode: inverse kinematics, joint limits and the arm's links."""
+"""Motions for joint mode: inverse kinematics, joint limits and the arm's links."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.collisions import Links
 from riem_lfd_ros.robot.contacts import Contact
 from riem_lfd_ros.robot.inverse_kinematics import follow, joint_velocity
-from riem_lfd_ros.robot.route import JointCurve, Route, place, subdivided
+from riem_lfd_ros.robot.motion import JointCurve, Motion, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.robot.timing import JointLimits
 
@@ -55,30 +55,30 @@ class JointSolver(Solver):
         )
 
     def contact(
-        self, route: Route, obstacles: Sequence[Obstacle], since: float = 0.0
+        self, motion: Motion, obstacles: Sequence[Obstacle], since: float = 0.0
     ) -> Contact | None:
         """Return where the tool or a link first touches an obstacle."""
-        found = [super().contact(route, obstacles, since)]
-        if obstacles and route.joints is not None:
+        found = [super().contact(motion, obstacles, since)]
+        if obstacles and motion.joints is not None:
             margin = self.settings.obstacle_margin
-            found.append(self._links.contact(route.joints, obstacles, margin, since))
+            found.append(self._links.contact(motion.joints, obstacles, margin, since))
         return min(filter(None, found), default=None)
 
-    def _with_joints(self, route: Route, start: Start) -> Route:
+    def _with_joints(self, motion: Motion, start: Start) -> Motion:
         assert start.joints is not None
-        joints = follow(self._arm.copy(), route.tool, start.joints, self.settings)
+        joints = follow(self._arm.copy(), motion.tool, start.joints, self.settings)
         if contact := self._links.self_contact(joints):
             raise PlanError(
-                Code.BLOCKED, f"{contact.description} {place(route.tool, contact.time)}"
+                Code.BLOCKED, f"{contact.description} {place(motion.tool, contact.time)}"
             )
-        return replace(route, joints=joints)
+        return replace(motion, joints=joints)
 
     def _gap(self, state: Start, obstacles: Sequence[Obstacle]) -> float:
         assert state.joints is not None
         links = self._links.gauge(obstacles, self.settings.obstacle_margin)
         return min(super()._gap(state, obstacles), links(state.joints.position)[0])
 
-    def _jog_route(self, start: Start, twist: Array, cruise: float) -> Route:
+    def _jog_motion(self, start: Start, twist: Array, cruise: float) -> Motion:
         assert start.joints is not None
         arm, (position, velocity, acceleration) = self._arm.copy(), start.joints
         target = joint_velocity(arm, position + JOG_LAG * velocity, twist)
@@ -94,7 +94,7 @@ class JointSolver(Solver):
         )
         joints = coarse.at(subdivided(coarse.times, 2))
         self._check_jog(arm, joints)
-        return Route(_tool_curve(arm, joints), joints)
+        return Motion(_tool_curve(arm, joints), joints)
 
     def _check_jog(self, arm: Arm, joints: JointCurve) -> None:
         first, last = joints.positions[0], joints.positions[-1]

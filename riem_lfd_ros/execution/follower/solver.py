@@ -1,4 +1,4 @@
-"""Turn a plan into a checked route. `Solver` is Cartesian mode; `JointSolver` adds an arm."""
+"""Turn a plan into a checked motion. `Solver` is Cartesian mode; `JointSolver` adds an arm."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ from riem_lfd_ros.geometry.poses import (
 from riem_lfd_ros.geometry.solids import Obstacle
 from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory
 from riem_lfd_ros.robot.contacts import Contact, tool_contact, tool_gap
-from riem_lfd_ros.robot.route import JointState, Route, place, subdivided
+from riem_lfd_ros.robot.motion import JointState, Motion, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.robot.timing import JointLimits, excess, slowed
 
@@ -31,7 +31,7 @@ JOG_BLEND = 0.3
 
 
 class Start(NamedTuple):
-    """The commanded state that a route begins with. `joints` is None in Cartesian mode."""
+    """The commanded state that a motion begins with. `joints` is None in Cartesian mode."""
 
     tool: MotionState
     joints: JointState | None
@@ -43,10 +43,10 @@ class Start(NamedTuple):
         return cls(MotionState(pose, np.zeros(6), np.zeros(6)), resting)
 
     @classmethod
-    def on(cls, route: Route, time: float) -> "Start":
-        """Return a route's state at one time."""
-        joints = None if route.joints is None else route.joints.state_at(time)
-        return cls(route.tool.state_at(time), joints)
+    def on(cls, motion: Motion, time: float) -> "Start":
+        """Return a motion's state at one time."""
+        joints = None if motion.joints is None else motion.joints.state_at(time)
+        return cls(motion.tool.state_at(time), joints)
 
 
 class Solver:
@@ -59,54 +59,54 @@ class Solver:
 
     def solve(
         self, request: ExecutionRequest, start: Start, obstacles: Sequence[Obstacle]
-    ) -> Route:
-        """Return the whole route from `start`, or raise `PlanError` with the place of a fault."""
-        route = _with_close_knots(_from_start(_resting_where_it_must(request), start.tool))
-        lead_in = route.end - request.trajectory.duration
-        route = replace(route, plan_times=np.maximum(route.tool.times - lead_in, 0.0))
-        route = self._with_joints(route, start)
-        if contact := self.contact(route, obstacles):
+    ) -> Motion:
+        """Return the whole motion from `start`, or raise `PlanError` with the place of a fault."""
+        motion = _with_close_knots(_from_start(_resting_where_it_must(request), start.tool))
+        lead_in = motion.end - request.trajectory.duration
+        motion = replace(motion, plan_times=np.maximum(motion.tool.times - lead_in, 0.0))
+        motion = self._with_joints(motion, start)
+        if contact := self.contact(motion, obstacles):
             raise PlanError(
-                Code.BLOCKED, f"{contact.description} {place(route.tool, contact.time)}"
+                Code.BLOCKED, f"{contact.description} {place(motion.tool, contact.time)}"
             )
-        return slowed(route, self.limits, self.settings)
+        return slowed(motion, self.limits, self.settings)
 
     def contact(
-        self, route: Route, obstacles: Sequence[Obstacle], since: float = 0.0
+        self, motion: Motion, obstacles: Sequence[Obstacle], since: float = 0.0
     ) -> Contact | None:
-        """Return where a route first touches an obstacle, from the time `since` on."""
+        """Return where a motion first touches an obstacle, from the time `since` on."""
         if not obstacles:
             return None
-        return tool_contact(route.tool, obstacles, self.settings.tool_radius, since)
+        return tool_contact(motion.tool, obstacles, self.settings.tool_radius, since)
 
     def jog(
         self, start: Start, twist: Array, cruise: float, obstacles: Sequence[Obstacle]
-    ) -> Route:
-        """Return a route that blends into `twist` and keeps it for `cruise` seconds.
+    ) -> Motion:
+        """Return a motion that blends into `twist` and keeps it for `cruise` seconds.
 
         Raises:
             PlanError: It would break a limit or hit something. It may lead out of an obstacle.
         """
-        route = self._jog_route(start, twist, cruise)
-        if contact := self.contact(route, obstacles):
-            times = subdivided(route.tool.times, 3)
-            gaps = [self._gap(Start.on(route, time), obstacles) for time in times]
+        motion = self._jog_motion(start, twist, cruise)
+        if contact := self.contact(motion, obstacles):
+            times = subdivided(motion.tool.times, 3)
+            gaps = [self._gap(Start.on(motion, time), obstacles) for time in times]
             if (np.diff(np.minimum(gaps, 0)) < -1e-6).any() or gaps[-1] <= gaps[0]:
                 raise PlanError(Code.BLOCKED, contact.description)
-        if problem := excess(route, self.limits, self.settings):
+        if problem := excess(motion, self.limits, self.settings):
             raise PlanError(Code.INVALID_REQUEST, problem)
-        return route
+        return motion
 
-    def _with_joints(self, route: Route, start: Start) -> Route:
-        return route
+    def _with_joints(self, motion: Motion, start: Start) -> Motion:
+        return motion
 
     def _gap(self, state: Start, obstacles: Sequence[Obstacle]) -> float:
         return tool_gap(state.tool.pose[:3], obstacles, self.settings.tool_radius)[0]
 
-    def _jog_route(self, start: Start, twist: Array, cruise: float) -> Route:
+    def _jog_motion(self, start: Start, twist: Array, cruise: float) -> Motion:
         pose, velocity, acceleration = start.tool
         blended = _moved(pose, blend_travel(velocity, acceleration, twist))
-        return Route(
+        return Motion(
             Trajectory(
                 np.array([0.0, JOG_BLEND, JOG_BLEND + cruise]),
                 np.array([pose, blended, _moved(blended, twist * cruise)]),
@@ -127,7 +127,7 @@ def _moved(pose: Array, step: Array) -> Array:
     return np.r_[pose[:3] + step[:3], multiply(turn, pose[3:])]
 
 
-def _resting_where_it_must(request: ExecutionRequest) -> Route:
+def _resting_where_it_must(request: ExecutionRequest) -> Motion:
     """Return a copy of the plan that rests exactly at its ends and wherever the gripper works."""
     plan = request.trajectory
     rests = {len(plan.times) - 1: "at its end"}
@@ -141,15 +141,17 @@ def _resting_where_it_must(request: ExecutionRequest) -> Route:
         if np.abs(np.r_[velocities[index], accelerations[index]]).max() > AT_REST:
             raise PlanError(Code.INVALID_REQUEST, f"the plan is not at rest {where}")
         velocities[index] = accelerations[index] = 0.0
-    return Route(Trajectory(plan.times, plan.poses, velocities, accelerations), None, request.stops)
+    return Motion(
+        Trajectory(plan.times, plan.poses, velocities, accelerations), None, request.stops
+    )
 
 
-def _from_start(route: Route, start: MotionState) -> Route:
+def _from_start(motion: Motion, start: MotionState) -> Motion:
     """Put a slow step from the arm's pose before a plan that starts a little beside it."""
-    tool = route.tool
+    tool = motion.tool
     gap = float(pose_distance(start.pose, tool.poses[0]))
     if gap < SAME_POSE or tool.velocities[0].any():
-        return route
+        return motion
     seconds = max(SHORTEST_LEAD_IN, 1.875 * gap / LEAD_IN_SPEED)  # a quintic's peak over its mean
     longer = Trajectory(
         np.r_[0.0, tool.times + seconds],
@@ -157,12 +159,12 @@ def _from_start(route: Route, start: MotionState) -> Route:
         np.vstack([start.velocity, tool.velocities]),
         np.vstack([start.acceleration, tool.accelerations]),
     )
-    return Route(longer, None, tuple(replace(s, time=s.time + seconds) for s in route.stops))
+    return Motion(longer, None, tuple(replace(s, time=s.time + seconds) for s in motion.stops))
 
 
-def _with_close_knots(route: Route) -> Route:
+def _with_close_knots(motion: Motion) -> Motion:
     """Return the same curve with knots close enough for inverse kinematics."""
-    tool = route.tool
+    tool = motion.tool
     twists = tool.at(subdivided(tool.times, 4)[:-1]).velocities
     speeds = np.linalg.norm(twists * np.repeat([1, METRES_PER_RADIAN], 3), axis=1)
     peaks, spans = speeds.reshape(-1, 4).max(axis=1), np.diff(tool.times)
@@ -177,4 +179,4 @@ def _with_close_knots(route: Route) -> Route:
             f"the plan is over the limit of {MAX_KNOTS * KNOT_SECONDS:.0f} s "
             f"or {MAX_KNOTS * KNOT_METRES:.0f} m of motion",
         )
-    return route.refined(parts.astype(int))
+    return motion.refined(parts.astype(int))

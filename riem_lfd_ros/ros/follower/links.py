@@ -11,9 +11,9 @@ from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.follower.rig import Measured
+from riem_lfd_ros.execution.follower.cell import Measured
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.robot.route import Route
+from riem_lfd_ros.robot.motion import Motion
 from riem_lfd_ros.ros.common.frames import FrameError, Frames
 from riem_lfd_ros.ros.messages import (
     from_pose,
@@ -108,7 +108,7 @@ class JointController:
         """Say why a command would not arrive, or return ""."""
         return unheard(self.publisher)
 
-    def send(self, stamp: int, points: Route, deadline: int) -> bool:
+    def send(self, stamp: int, points: Motion, deadline: int) -> bool:
         """Send a window, unless building it has taken past `deadline`."""
         assert points.joints is not None
         rows = zip(*(values.tolist() for values in points.joints), strict=True)
@@ -139,7 +139,7 @@ class CartesianController:
             return f"another node also publishes {topic}; a controller can follow only one"
         return unheard(self.publisher)
 
-    def send(self, stamp: int, points: Route, deadline: int) -> bool:
+    def send(self, stamp: int, points: Motion, deadline: int) -> bool:
         """Send one target."""
         self.publisher.publish(to_pose_stamped(points.tool.poses[0], stamp, self._base_frame))
         return True

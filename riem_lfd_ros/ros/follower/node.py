@@ -22,9 +22,9 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from riem_lfd_ros.errors import Code, PlanError, SettingsError
+from riem_lfd_ros.execution.follower.cell import Cell, Measured
 from riem_lfd_ros.execution.follower.follower import Follower
 from riem_lfd_ros.execution.follower.gripper import Gripper
-from riem_lfd_ros.execution.follower.rig import Measured, Rig
 from riem_lfd_ros.execution.follower.solver import Solver
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.ros import messages
@@ -54,7 +54,7 @@ class FollowerNode(Node):
         self._frames = Frames(self)
         self._obstacles = ObstacleListener(self, self._frames, lambda: options.base_frame)
         self._workers = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._rig: Rig | None = None
+        self._cell: Cell | None = None
         self._follower: Follower | None = None
         self._unavailable = f"no URDF has arrived on {self.resolve_topic_name('robot_description')}"
         self._starting: list[tuple[int, Future]] = []
@@ -122,7 +122,7 @@ class FollowerNode(Node):
             return
 
         def on_description(message: String) -> None:
-            if self._rig is None:
+            if self._cell is None:
                 self._use_arm(arm_type(message.data, *frames, options.package_paths))
 
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -148,7 +148,7 @@ class FollowerNode(Node):
         sense: Callable[[], Measured],
     ) -> None:
         options, self._sense = self._options, sense
-        self._rig = Rig(
+        self._cell = Cell(
             options.base_frame,
             options.tool_frame,
             solver,
@@ -158,7 +158,7 @@ class FollowerNode(Node):
             lambda: self._obstacles.current(options.base_frame),
             self._report,
         )
-        self._follower = Follower(self._rig, options.auto_execute, *self._workers)
+        self._follower = Follower(self._cell, options.auto_execute, *self._workers)
         # A full collection of every imported module's objects would hold up a motion.
         gc.freeze()
 
@@ -186,7 +186,7 @@ class FollowerNode(Node):
                 entry[1].set_result(status)
 
     def _tick(self) -> None:
-        if self._follower is None or self._rig is None:
+        if self._follower is None or self._cell is None:
             return
         was_moving = self._follower.moving
         self._follower.tick(self._now())
@@ -197,7 +197,7 @@ class FollowerNode(Node):
                 stamp, pose, _ = self._sense()
                 if stamp != self._published_stamp:
                     self._published_stamp = stamp
-                    self._pose.publish(messages.to_pose_stamped(pose, stamp, self._rig.base_frame))
+                    self._pose.publish(messages.to_pose_stamped(pose, stamp, self._cell.base_frame))
 
     def _publish_commanded(self) -> None:
         if self._follower is not None:
@@ -207,9 +207,9 @@ class FollowerNode(Node):
 
     def _announce_readiness(self) -> None:
         try:
-            if self._rig is None:
+            if self._cell is None:
                 raise PlanError(Code.INVALID_REQUEST, self._unavailable)
-            self._rig.measure(self._now())
+            self._cell.measure(self._now())
         except PlanError as error:
             self._readiness_checks += 1
             if self._readiness_checks % CHECKS_BETWEEN_COMPLAINTS == 0:
@@ -229,7 +229,7 @@ class FollowerNode(Node):
         try:
             if self._follower is None:
                 raise PlanError(Code.INVALID_REQUEST, self._unavailable)
-            self._follower.drop_held(plan_id)
+            self._follower.drop_pending(plan_id)
             self._follower.receive(messages.from_trajectory(message), self._now())
         except PlanError as error:
             self._report(Status(State.REFUSED, str(error), plan_id))
@@ -242,7 +242,7 @@ class FollowerNode(Node):
             self._rival_heard |= self._reports_unheard < 0
         elif status.state is State.REFUSED and self._follower is not None:
             # After a refused request, execute must not run the plan from before it.
-            self._follower.drop_held(status.plan_id)
+            self._follower.drop_pending(status.plan_id)
 
     def _on_jog(self, message: Twist) -> None:
         if self._follower is not None:

@@ -217,7 +217,7 @@ def test_a_request_that_the_planner_refuses_does_not_cancel_a_replan():
     bench.worker.seconds = 0.1
     point = bench.follower.feedback(bench.now).takeover_point
     second = bench.submit(detour(point.state, plan.poses[-1] + 0.1 * UP), takeover=point.takeover)
-    bench.follower.drop_held(second + 1)
+    bench.follower.drop_pending(second + 1)
     assert bench.outcome(second).succeeded
 
 

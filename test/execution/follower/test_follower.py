@@ -119,7 +119,7 @@ def test_a_preview_expires():
     assert "it is old" in bench.outcome(bench.submit(line(bench.pose, ACROSS))).reason
 
 
-def test_a_refused_plan_also_drops_the_one_held_before_it():
+def test_a_refused_plan_also_drops_the_one_pending_before_it():
     bench = Bench(auto=False)
     first = bench.submit(line(bench.pose, ACROSS))
     bench.run(0.1)
@@ -252,10 +252,10 @@ def test_a_fault_during_a_motion_brakes_it(cartesian, fault):
 @both_modes
 def test_a_blocked_arm_gets_its_target_back_and_so_stays_when_it_is_freed(cartesian):
     bench, plan, plan_id = under_way(0.6, cartesian=cartesian)
-    bench.held = bench.sense()
+    bench.blocked = bench.sense()
     status = bench.outcome(plan_id, limit=5)
     assert status.state is State.STOPPED and "tracking error" in status.reason
-    assert pose_distance(bench.path()[-1], bench.held.pose) < 0.001
+    assert pose_distance(bench.path()[-1], bench.blocked.pose) < 0.001
     assert_on_path(bench, plan)
     if not cartesian:
         bench.controller.check_smooth()
@@ -264,9 +264,9 @@ def test_a_blocked_arm_gets_its_target_back_and_so_stays_when_it_is_freed(cartes
 @both_modes
 def test_the_target_stops_going_back_once_the_arm_is_free(cartesian):
     bench, _, plan_id = under_way(0.6, cartesian=cartesian)
-    bench.held = bench.sense()
+    bench.blocked = bench.sense()
     bench.run(1.8)
-    bench.held = None
+    bench.blocked = None
     freed_at = bench.pose
     bench.outcome(plan_id, limit=0.5)
     assert 0 < pose_distance(bench.pose, freed_at) < 0.012
@@ -302,7 +302,7 @@ def test_whenever_the_follower_dies_the_arm_rests_within_half_a_second(seconds):
 
 @settings(max_examples=15)
 @given(st.floats(0.02, 2.4), st.floats(0.05, 0.8), st.floats(0.0, 0.7), st.floats(0.05, 0.4))
-def test_short_hold_ups_cause_no_jump_and_the_plan_ends(before, first, between, second):
+def test_short_overruns_cause_no_jump_and_the_plan_ends(before, first, between, second):
     bench, _, plan_id = under_way(before)
     bench.stall(first)
     bench.run(0.02 + between)
@@ -311,7 +311,7 @@ def test_short_hold_ups_cause_no_jump_and_the_plan_ends(before, first, between, 
     bench.controller.check_smooth()
 
 
-def test_a_held_up_pose_stream_goes_on_from_its_last_target():
+def test_after_an_overrun_a_pose_stream_goes_on_from_its_last_target():
     bench, _, plan_id = under_way(cartesian=True)
     bench.stall(0.4)
     assert bench.outcome(plan_id).succeeded
@@ -319,7 +319,7 @@ def test_a_held_up_pose_stream_goes_on_from_its_last_target():
 
 
 @both_modes
-def test_after_a_long_hold_up_the_arm_stays_at_rest(cartesian):
+def test_after_a_long_overrun_the_arm_stays_at_rest(cartesian):
     bench, _, plan_id = under_way(cartesian=cartesian)
     bench.stall(10.0)
     resting = bench.pose

@@ -93,7 +93,7 @@ def test_a_jog_stops_before_an_obstacle_and_may_leave_one(cartesian):
     assert bench.pose[2] > height + 0.05
 
 
-def test_after_a_stop_a_key_that_is_still_held_moves_nothing():
+def test_after_a_stop_a_key_that_is_still_down_moves_nothing():
     bench = Bench()
     hold_key(bench, Z, 0.5)
     bench.follower.stop(bench.now, "asked")

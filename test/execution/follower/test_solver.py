@@ -20,7 +20,7 @@ from riem_lfd_ros.robot import inverse_kinematics
 from riem_lfd_ros.robot.collisions import Links
 from riem_lfd_ros.robot.contacts import distances, tool_contact
 from riem_lfd_ros.robot.inverse_kinematics import reach
-from riem_lfd_ros.robot.route import JointCurve
+from riem_lfd_ros.robot.motion import JointCurve
 from riem_lfd_ros.robot.settings import FollowerSettings
 
 START = panda().pose(HOME)
@@ -41,8 +41,8 @@ def crossing():
     return solve(line(START, (0, 0.4, 0)))
 
 
-def differences(route):
-    joints = route.joints.at(np.arange(-0.005, route.end + 0.005, 0.001)).positions
+def differences(motion):
+    joints = motion.joints.at(np.arange(-0.005, motion.end + 0.005, 0.001)).positions
     return [np.abs(np.diff(joints, order, axis=0)).max(axis=0) * 1000**order for order in (1, 2, 3)]
 
 
@@ -54,18 +54,20 @@ def vectors(size):
 @given(vectors(0.12), vectors(0.4), st.floats(0.2, 3.0))
 def test_the_joints_follow_any_line_within_tolerance_and_limits(shift, turn, seconds):
     plan = line(START, shift, seconds, turn)
-    route = solve(plan)
-    times = np.linspace(0, route.end, 300)
-    pairs = zip(route.joints.at(times).positions, route.tool.at(times).poses, strict=True)
+    motion = solve(plan)
+    times = np.linspace(0, motion.end, 300)
+    pairs = zip(motion.joints.at(times).positions, motion.tool.at(times).poses, strict=True)
     errors = np.array([panda().error(*pair) for pair in pairs])
     assert np.linalg.norm(errors[:, :3], axis=1).max() < 0.0005
     assert np.degrees(np.linalg.norm(errors[:, 3:], axis=1)).max() < 0.1
     dense = plan.at(np.linspace(0, seconds, 5000)).poses
-    assert max(pose_distance(dense, pose).min() for pose in route.tool.at(times[::10]).poses) < 1e-4
-    for found, limit in zip(differences(route), (VELOCITY, ACCELERATION, JERK), strict=True):
+    assert (
+        max(pose_distance(dense, pose).min() for pose in motion.tool.at(times[::10]).poses) < 1e-4
+    )
+    for found, limit in zip(differences(motion), (VELOCITY, ACCELERATION, JERK), strict=True):
         assert (found <= limit).all()
-    assert np.array_equal(route.joints.positions[0], HOME)
-    assert not route.joints.velocities[[0, -1]].any()
+    assert np.array_equal(motion.joints.positions[0], HOME)
+    assert not motion.joints.velocities[[0, -1]].any()
 
 
 def test_a_plan_within_the_limits_keeps_its_timing():
@@ -76,26 +78,26 @@ def test_only_the_part_that_needs_it_is_slowed_and_a_hold_keeps_its_length():
     slow = line(START, (0, 0.1, 0), 3.0)
     hold = line(slow.poses[-1], (0, 0, 0), 0.5, count=2)
     plan = chain(slow, hold, line(slow.poses[-1], (0, 0.2, 0), 0.4))
-    route = solve(plan, stops=(Stop("pause", 3.0, 0.5),))
-    assert pose_distance(route.tool.state_at(2.0).pose, plan.state_at(2.0).pose) < 1e-9
-    arrival = route.stops[0].time
-    assert not route.tool.at(np.linspace(arrival, arrival + 0.4999, 9)).velocities.round(9).any()
-    assert route.tool.state_at(arrival + 0.55).velocity[1] > 1e-4
-    assert 0.2 * 1.875 / 0.5 <= route.end - arrival - 0.5 < 1.6
+    motion = solve(plan, stops=(Stop("pause", 3.0, 0.5),))
+    assert pose_distance(motion.tool.state_at(2.0).pose, plan.state_at(2.0).pose) < 1e-9
+    arrival = motion.stops[0].time
+    assert not motion.tool.at(np.linspace(arrival, arrival + 0.4999, 9)).velocities.round(9).any()
+    assert motion.tool.state_at(arrival + 0.55).velocity[1] > 1e-4
+    assert 0.2 * 1.875 / 0.5 <= motion.end - arrival - 0.5 < 1.6
 
 
 @pytest.mark.parametrize(("share", "jerk_share"), [(0.05, 1.0), (1.0, 0.001)])
 def test_low_acceleration_or_jerk_limits_slow_the_path(share, jerk_share):
-    route = solve(line(START, (0, 0.3, 0), 2.0), using=solver(share, jerk_share))
-    _, acceleration, jerk = differences(route)
-    assert route.end > 2.5
+    motion = solve(line(START, (0, 0.3, 0), 2.0), using=solver(share, jerk_share))
+    _, acceleration, jerk = differences(motion)
+    assert motion.end > 2.5
     assert (acceleration <= ACCELERATION * share).all() and (jerk <= JERK * jerk_share).all()
 
 
 def test_a_joint_slows_down_before_its_position_limit():
     joints = np.r_[HOME[:6], 1.8]
-    route = solve(line(panda().pose(joints), (0, 0, 0), 1.0, (0, 0, -1.0)), joints)
-    _, position, velocity, _ = route.joints.at(np.arange(0, route.end, 0.001))
+    motion = solve(line(panda().pose(joints), (0, 0, 0), 1.0, (0, 0, -1.0)), joints)
+    _, position, velocity, _ = motion.joints.at(np.arange(0, motion.end, 0.001))
     assert position[:, 6].max() > 2.75
     assert (velocity[:, 6] <= np.sqrt(2 * (panda().upper[6] - position[:, 6]))).all()
 
@@ -167,8 +169,8 @@ def test_a_thin_wall_between_two_waypoints_is_found_where_it_is(distance):
     plan = line(START, (0, 0.4, 0), count=2)
     wall = Box(START[:3] + np.array([0, distance, 0]), (1, 1e-4, 1))
     checker = Solver(FollowerSettings(tool_radius=0.002))
-    route = checker.solve(ExecutionRequest(1, BASE, TOOL, plan), Start.at_rest(START, None), ())
-    reached = route.tool.state_at(checker.contact(route, [wall]).time).pose[1] - START[1]
+    motion = checker.solve(ExecutionRequest(1, BASE, TOOL, plan), Start.at_rest(START, None), ())
+    reached = motion.tool.state_at(checker.contact(motion, [wall]).time).pose[1] - START[1]
     assert distance - 0.0021 < reached < distance - 0.0009
 
 

@@ -14,7 +14,7 @@ from riem_lfd_ros.execution.protocol import NANOSECONDS
 from riem_lfd_ros.execution.status import Status
 from riem_lfd_ros.geometry.poses import Array, angle_between
 from riem_lfd_ros.geometry.solids import Obstacle
-from riem_lfd_ros.robot.route import Route
+from riem_lfd_ros.robot.motion import Motion
 from riem_lfd_ros.robot.settings import FollowerSettings
 
 
@@ -47,7 +47,7 @@ class Gap(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rig:
+class Cell:
     """The follower's surroundings. `sense` and `obstacles` raise `PlanError` with the reason."""
 
     base_frame: str
@@ -83,7 +83,7 @@ class Rig:
             raise PlanError(Code.NO_STATE, problem)
         return measured
 
-    def check_tracking(self, command: Route, measured: Measured) -> None:
+    def check_tracking(self, command: Motion, measured: Measured) -> None:
         """Raise `PlanError` where the arm was too far from the command at its stamp."""
         settings = self.settings
         gap = Gap.between(measured.pose, command.tool.poses[0])

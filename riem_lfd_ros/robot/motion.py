@@ -59,7 +59,7 @@ class JointCurve(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Route:
+class Motion:
     """Curves that share their knots.
 
     Attributes:
@@ -77,11 +77,11 @@ class Route:
         """The time of the last knot."""
         return float(self.tool.times[-1])
 
-    def at(self, times: Array) -> Route:
+    def at(self, times: Array) -> Motion:
         """Return both curves at (M,) times."""
-        return Route(self.tool.at(times), None if self.joints is None else self.joints.at(times))
+        return Motion(self.tool.at(times), None if self.joints is None else self.joints.at(times))
 
-    def refined(self, parts: np.ndarray) -> Route:
+    def refined(self, parts: np.ndarray) -> Motion:
         """Return the same curves with each interval cut into `parts`. Old knots stay exact."""
         times = subdivided(self.tool.times, parts)
         fine, old = self.at(times), np.r_[0, np.cumsum(parts)]
@@ -93,7 +93,7 @@ class Route:
             return replace(fine, stops=self.stops)
         return replace(fine, stops=self.stops, plan_times=subdivided(self.plan_times, parts))
 
-    def warped(self, times: Array, rate: Array, rate_change: Array) -> Route:
+    def warped(self, times: Array, rate: Array, rate_change: Array) -> Motion:
         """Return the knots at new `times`, where old time passes at `rate`: the chain rule."""
         r, dr = rate[:, None], rate_change[:, None]
 
@@ -102,11 +102,11 @@ class Route:
 
         tool = Trajectory(times, self.tool.poses, *scaled(self.tool))
         if self.joints is None:
-            return Route(tool)
-        return Route(tool, JointCurve(times, self.joints.positions, *scaled(self.joints)))
+            return Motion(tool)
+        return Motion(tool, JointCurve(times, self.joints.positions, *scaled(self.joints)))
 
-    def spliced(self, cut: float, sequel: Route, since: float = -np.inf) -> Route:
-        """Return this route up to `cut`, then `sequel`, which starts at 0 from the state there.
+    def spliced(self, cut: float, sequel: Motion, since: float = -np.inf) -> Motion:
+        """Return this motion up to `cut`, then `sequel`, which starts at 0 from the state there.
 
         What lies wholly before `since` is forgotten. Only the sequel's stops are kept.
         """
@@ -126,7 +126,7 @@ class Route:
         plan_times = sequel.plan_times
         if plan_times is not None:
             plan_times = np.r_[np.zeros(len(joined) - len(plan_times)), plan_times]
-        return Route(Trajectory(joined, continuous(poses), *twists), joints, stops, plan_times)
+        return Motion(Trajectory(joined, continuous(poses), *twists), joints, stops, plan_times)
 
 
 def subdivided(times: Array, parts: int | np.ndarray) -> Array:
