@@ -69,7 +69,15 @@ class FollowerSettings(Section):
     )
     gripper_timeout: float = setting(10.0, 0.5, 60.0, "Time allowed for the gripper, s")
     gripper_squeeze: float = setting(
-        0.02, 0.0, 0.1, "How far inside the object a grasp by topic aims, m"
+        0.02, 0.0, 0.1, "How far inside the object a grasp aims, except with the Franka hand, m"
     )
-    gripper_speed: float = setting(0.05, 0.005, 0.1, "Speed of the Franka hand, m/s")
-    grasp_force: float = setting(30.0, 1.0, 70.0, "Grasp force of the Franka hand, N")
+    gripper_empty_width: float = setting(
+        0.001, 0.0001, 0.02, "Width below which closed fingers hold nothing, m"
+    )
+    gripper_speed: float = setting(
+        0.05, 0.005, 0.1, "Speed of the Franka hand, or of fingers on a topic, m/s"
+    )
+    grasp_force: float = setting(30.0, 1.0, 250.0, "Grasp force of a gripper with an action, N")
+    gripper_switch_time: float = setting(
+        0.5, 0.0, 10.0, "Time that an on/off tool takes to grip or let go, s"
+    )

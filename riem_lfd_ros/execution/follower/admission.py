@@ -46,19 +46,6 @@ def check_age(request: ExecutionRequest, cell: Cell, now: int) -> None:
         )
 
 
-def check_gripper(request: ExecutionRequest, cell: Cell, now: int) -> None:
-    """Refuse a plan that needs a gripper which is missing."""
-    stop = next((stop for stop in request.stops if stop.gripper is not None), None)
-    if stop is not None:
-        problem = (
-            "the parameter gripper is none" if cell.gripper is None else cell.gripper.problem(now)
-        )
-        if problem:
-            raise PlanError(
-                Code.GRIPPER, f"the plan works the gripper at {stop.name}, but {problem}"
-            )
-
-
 def check_start(request: ExecutionRequest, cell: Cell, measured: Measured) -> None:
     """Refuse a plan that does not start where the arm is."""
     gap = Gap.between(measured.pose, request.trajectory.poses[0])

@@ -10,7 +10,7 @@ from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.follower.activity import Activity
 from riem_lfd_ros.execution.follower.cell import Cell, Gap, Measured
 from riem_lfd_ros.execution.follower.drive import Drive, on_grid, to_nanoseconds
-from riem_lfd_ros.execution.follower.gripper import narrowest
+from riem_lfd_ros.execution.follower.hand import GripperAction, HandSupervisor
 from riem_lfd_ros.execution.follower.solver import Start
 from riem_lfd_ros.execution.protocol import (
     NANOSECONDS,
@@ -29,7 +29,6 @@ from riem_lfd_ros.robot.motion import Motion
 # The arm rests this much tool travel before a contact.
 STANDOFF = 0.03
 SETTLED_SECONDS = 0.1
-GRASP_CREEP = 0.002
 SAME_GOAL, SAME_STATE = 1e-4, 1e-6
 Result = TypeVar("Result")
 
@@ -60,9 +59,9 @@ class Execution(Activity):
         plan_id: int,
         motion: Motion,
         now: int,
-        held: float | None,
+        hand: HandSupervisor,
     ) -> None:
-        """`held` is the width of an object that an earlier plan left in the gripper."""
+        """The plan answers for whatever `hand` holds now."""
         super().__init__(
             cell, Drive(motion, cell.controller, cell.settings, now, _gate(motion.stops))
         )
@@ -74,9 +73,17 @@ class Execution(Activity):
         self._watch: Future[Contact | None] | None = None
         self._blocker = ""
         self._arrival: tuple[int, Measured] | None = None
-        self._gripping_since: int | None = None
-        self._held_width = held
-        self._grasp_slack = cell.settings.grasp_tolerance + GRASP_CREEP
+        self._hand = hand
+        self._action: GripperAction | None = None  # that of the first of `_stops`
+        hand.begin_plan(self._stops)
+
+    @property
+    def done(self) -> str:
+        """The key pose to resume after. A stop ends no gripper action, so none may be repeated."""
+        action = self._action
+        if self.stop_reason and action is not None and action.over and not action.error:
+            return action.key_pose
+        return self.completed
 
     def takeover_point(self, now: int, lead: float) -> TakeoverPoint | None:
         """Return a moment for a replan: `lead` seconds ahead, or as near to that as there is."""
@@ -108,14 +115,6 @@ class Execution(Activity):
         ours, theirs = self.drive.motion.tool.poses[-1], request.trajectory.poses[-1]
         same_end = bool(pose_distance(ours, theirs) < SAME_GOAL)
         return same_end and [stop.name for stop in request.stops] == left
-
-    def still_held(self) -> float | None:
-        """Return the width of the object that was grasped, if the fingers are on it now."""
-        held, gripper = self._held_width, self._cell.gripper
-        if held is None or gripper is None or (width := gripper.width()) is None:
-            return None
-        slack = self._grasp_slack
-        return held if narrowest(held, slack) <= width <= held + slack else None
 
     def start_of(self, request: ExecutionRequest, now: int) -> Start:
         """Return the commanded state at a replan's moment, or raise `LateError`."""
@@ -165,7 +164,7 @@ class Execution(Activity):
                 Code.BLOCKED, f"the way is blocked, and no replan came in time: {self._blocker}"
             )
         self._watch_obstacles(now)
-        self._check_held_object()
+        self._hand.check_load()
         if drive.overran:
             self._recover(now)
             return
@@ -177,11 +176,12 @@ class Execution(Activity):
                 return
             if time < stop.time + stop.hold:
                 return
-            self.completed = self._stops.pop(0).name
+            self.completed, self._action = self._stops.pop(0).name, None
             self._report(f"key pose {stop.name} is done")
         if time >= drive.motion.end:
             gap = self._settled(drive.motion.tool.poses[-1], "the goal", now, measured)
             if gap is not None:
+                self._hand.check_load(now)
                 self.over = True
                 values = {"position_error": f"{gap.metres:.6f}"}
                 values["angle_error_degrees"] = f"{gap.degrees:.4f}"
@@ -234,41 +234,16 @@ class Execution(Activity):
         return None
 
     def _work_gripper(self, stop: Stop, now: int, measured: Measured) -> None:
-        gripper, settings = self._cell.gripper, self._cell.settings
-        assert gripper is not None and stop.gripper is not None
-        if self._gripping_since is None:
+        if self._action is None:
             pose = self.drive.motion.tool.state_at(stop.time).pose
             if self._settled(pose, f"key pose {stop.name}", now, measured) is not None:
-                self._gripping_since, self._held_width = now, None
-                gripper.command(stop.gripper, stop.grasp, now)
+                self._action = self._hand.work(self._stops, self.plan_id, now)
                 self._report(f"the gripper {'grasps' if stop.grasp else 'moves'} at {stop.name}")
-            return
-        try:
-            if not gripper.finished(now):
-                if now - self._gripping_since > to_nanoseconds(settings.gripper_timeout):
-                    raise PlanError(
-                        Code.GRIPPER, f"it did not finish in {settings.gripper_timeout} s"
-                    )
-                return
-        except PlanError as error:
-            action = "grasp" if stop.grasp else "gripper"
-            raise PlanError(Code.GRIPPER, f"the {action} failed at {stop.name}: {error}") from error
-        self._gripping_since = None
-        # Not the measured width, which may lag behind the end of the grasp.
-        self._held_width = stop.gripper if stop.grasp else None
-        self._stops[0] = replace(stop, gripper=None)
-        self.drive.open_gate(now, _gate(self._stops))
-
-    def _check_held_object(self) -> None:
-        if self._held_width is None or self._cell.gripper is None:
-            return
-        width = self._cell.gripper.width()
-        if width is not None and width < narrowest(self._held_width, self._grasp_slack):
-            raise PlanError(
-                Code.OBJECT_LOST,
-                f"the object is lost: the fingers closed to {1000 * width:.1f} mm, "
-                f"where {1000 * self._held_width:.1f} mm was shown",
-            )
+        elif self._action.error:
+            raise self._action.error
+        elif self._action.over:
+            self._stops[0] = replace(stop, gripper=None)
+            self.drive.open_gate(now, _gate(self._stops))
 
 
 def _gate(stops: list[Stop] | tuple[Stop, ...]) -> float:

@@ -11,6 +11,7 @@ from riem_lfd_ros.execution.follower.activity import Activity
 from riem_lfd_ros.execution.follower.cell import Cell, Measured
 from riem_lfd_ros.execution.follower.drive import to_nanoseconds
 from riem_lfd_ros.execution.follower.execution import Execution, LateError, checked
+from riem_lfd_ros.execution.follower.hand import GripperAction, HandSupervisor
 from riem_lfd_ros.execution.follower.jog import RELEASED, Jog, clamped
 from riem_lfd_ros.execution.follower.solver import Start
 from riem_lfd_ros.execution.protocol import NANOSECONDS, ExecutionRequest, Feedback, format_id
@@ -46,6 +47,7 @@ class Follower:
         """Plans are solved on `solving`; `watching` checks the running one against obstacles."""
         self._cell, self._auto_execute = cell, auto_execute
         self._solving, self._watching = solving, watching
+        self.hand = HandSupervisor(cell.gripper, cell.settings)
         self._candidate: _Candidate | None = None
         self._activity: Activity | None = None
         self._execution: Execution | None = None
@@ -111,6 +113,14 @@ class Follower:
         if self._activity is not None:
             self._activity.stop(now, reason)
 
+    def work_gripper(self, close: bool, now: int) -> GripperAction:
+        """Begin to open or close the gripper, and drop a plan that has not started."""
+        if isinstance(self._activity, Execution):
+            raise PlanError(Code.BUSY, "a plan is running; call riem_lfd/stop first")
+        action = self.hand.request(close, now)
+        self._drop(State.REPLACED, "the gripper was worked before it ran")
+        return action
+
     def jog(self, twist: Array, now: int) -> None:
         """Move at a twist in the base frame. After a stop, the messages must first pause."""
         still = not (np.abs(twist) < 1e6).all() or not twist.any()
@@ -136,6 +146,7 @@ class Follower:
         if now < self._last_tick - NANOSECONDS // 10:
             self._forget_time()
         self._last_tick = now
+        self.hand.tick(now)
         if (activity := self._activity) is not None:
             activity.tick(now)
             if activity.over:
@@ -162,12 +173,13 @@ class Follower:
             if isinstance(self._activity, Execution):
                 point = self._activity.takeover_point(now, self._lead)
         if self._execution is None:
-            return Feedback(now, state=state)
-        return Feedback(now, self._execution.plan_id, self._execution.completed, state, point)
+            return Feedback(now, state=state, hand=self.hand.state)
+        return Feedback(
+            now, self._execution.plan_id, self._execution.done, state, point, self.hand.state
+        )
 
     def _solve(self, request: ExecutionRequest, approved: bool, now: int) -> None:
         measured = self._cell.measure(now)
-        admission.check_gripper(request, self._cell, now)
         if request.takeover is not None:
             running = self._running(request)
             start = running.start_of(request, now)
@@ -175,6 +187,7 @@ class Follower:
         else:
             self._check_at_start(request, measured)
             start = self._resting_start(measured)
+        self.hand.admit(request.stops, now)
         obstacles = self._cell.obstacles()
         self._give_way_to(request.plan_id)
         motion = self._solving.submit(self._cell.solver.solve, request, start, obstacles)
@@ -201,15 +214,15 @@ class Follower:
                 )
             return
         measured = cell.measure(now)
+        self.hand.admit(request.stops, now)
         if request.takeover is not None:
             self._running(request).take_over(request, motion, now)
         else:
             self._check_at_start(request, measured)
             if not admission.is_at(candidate.start, cell, measured):
                 raise PlanError(Code.NOT_AT_START, "the arm moved while the plan was being checked")
-            held = None if self._execution is None else self._execution.still_held()
             self._activity = self._execution = Execution(
-                cell, self._watching, request.plan_id, motion, now, held
+                cell, self._watching, request.plan_id, motion, now, self.hand
             )
         self._candidate = None
         reason = f"it takes {motion.end:.2f} s, planned as {request.trajectory.duration:.2f} s"

@@ -1,42 +1,51 @@
-"""Work a gripper at a key pose, and judge a grasp by the fingers' width."""
+"""Move a gripper, and tell when it has stopped. Widths are in metres, times in nanoseconds."""
 
 from collections.abc import Callable
 from typing import Protocol
 
-from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.demonstrations.gripper import NOMINAL_STROKE
 from riem_lfd_ros.execution.follower.drive import to_nanoseconds
 from riem_lfd_ros.robot.settings import FollowerSettings
 
 STILL_METRES, STILL_SECONDS = 0.0003, 0.25
 # Fingers that have not moved yet may only be waiting for the command.
 REACTION_SECONDS = 1.0
-# Fingers this close hold nothing.
-SHUT = 0.001
 
 
-def narrowest(width: float, tolerance: float) -> float:
+def narrowest(width: float, tolerance: float, settings: FollowerSettings) -> float:
     """Return the least width that still holds an object, which may be thinner than `tolerance`."""
-    return max(width - tolerance, SHUT) if width > 2 * SHUT else width - tolerance
+    return max(width - tolerance, settings.gripper_empty_width)
 
 
 class Gripper(Protocol):
-    """A gripper. Widths are in metres and times in nanoseconds."""
+    """A gripper. One without fingers reads `stroke` off, half that on an object, and else 0."""
+
+    has_fingers: bool
 
     def problem(self, now: int) -> str:
-        """Say why it cannot be worked, or return ""."""
+        """Say why it cannot be worked or measured, or return ""."""
 
-    def command(self, width: float, grasp: bool, now: int) -> None:
-        """Move to `width`, or close on an object of about that width."""
-
-    def finished(self, now: int) -> bool:
-        """Whether the command has succeeded. Raises `PlanError` where it has failed."""
+    def stroke(self) -> float | None:
+        """Return its width when fully open, if that is known."""
 
     def width(self) -> float | None:
         """Return the last measured width."""
 
+    def command(self, width: float, grasp: bool, now: int) -> float:
+        """Move to `width`, or close on an object of about that width, which is 0 if unknown.
+
+        Returns:
+            The width at which it would stop if nothing were in the way.
+        """
+
+    def finished(self, now: int) -> bool:
+        """Whether it has stopped. Raises `PlanError` where its driver reports a failure."""
+
 
 class PositionGripper:
     """Force-limited fingers that take a target width, and report where they are."""
+
+    has_fingers = True
 
     def __init__(
         self,
@@ -44,43 +53,95 @@ class PositionGripper:
         sense: Callable[[], tuple[int, float] | None],
         problem: Callable[[int], str],
         settings: FollowerSettings,
+        stroke: Callable[[], float | None] = lambda: None,
     ) -> None:
         """`send` takes a width; `sense` gives the last measured stamp and width."""
-        self._send, self._sense, self._problem, self._settings = send, sense, problem, settings
-        self._wanted, self._target, self._grasp = 0.0, 0.0, False
+        self._send, self._sense, self._problem, self._stroke = send, sense, problem, stroke
+        self._settings = settings
+        self._target, self._grasp = 0.0, False
         self._last_width, self._still_by = 0.0, 0
 
     def problem(self, now: int) -> str:
-        """Say why it cannot be worked, or return ""."""
+        """Say why it cannot be worked or measured, or return ""."""
         return self._problem(now)
+
+    def stroke(self) -> float | None:
+        """Return its width when fully open, if that is known."""
+        return self._stroke()
 
     def width(self) -> float | None:
         """Return the last measured width."""
         measured = self._sense()
         return None if measured is None else measured[1]
 
-    def command(self, width: float, grasp: bool, now: int) -> None:
+    def command(self, width: float, grasp: bool, now: int) -> float:
         """A grasp aims inside the object, so that the fingers press on it."""
-        self._wanted, self._grasp = width, grasp
-        self._target = max(0.0, width - self._settings.gripper_squeeze * grasp)
+        self._target, self._grasp = max(0.0, width - self._settings.gripper_squeeze * grasp), grasp
         self._last_width = self.width() or 0.0
         self._still_by = now + to_nanoseconds(REACTION_SECONDS)
         self._send(self._target)
+        return self._target
 
     def finished(self, now: int) -> bool:
-        """Judge the width once the fingers stand still."""
+        """Whether the fingers have opened to their target, or stand still."""
         stamp, width = self._sense() or (0, self._last_width)
         if abs(width - self._last_width) > STILL_METRES:
             self._last_width, self._still_by = width, stamp + to_nanoseconds(STILL_SECONDS)
-        if not self._grasp and abs(width - self._target) < STILL_METRES:
-            return True
-        if stamp < self._still_by:
+        arrived = not self._grasp and abs(width - self._target) < STILL_METRES
+        return arrived or stamp >= self._still_by
+
+
+class SwitchGripper:
+    """An on/off tool, such as a suction cup.
+
+    Attributes:
+        on: What it was last told; None before that.
+    """
+
+    has_fingers = False
+
+    def __init__(
+        self,
+        send: Callable[[bool], None],
+        confirmed: Callable[[], bool],
+        sense: Callable[[], bool | None],
+        problem: Callable[[int], str],
+        settings: FollowerSettings,
+    ) -> None:
+        """`confirmed` says whether the last `send` was carried out, or raises `PlanError`.
+
+        `sense` says whether it holds something, or gives None for a tool with no sensor.
+        """
+        self._send, self._confirmed, self._sense, self._problem = send, confirmed, sense, problem
+        self._settings = settings
+        self.on: bool | None = None
+        self._wanted, self._switched_at = False, 0
+
+    def problem(self, now: int) -> str:
+        """Say why it cannot be worked or measured, or return ""."""
+        return self._problem(now)
+
+    def stroke(self) -> float:
+        """Return what it reads when it is off."""
+        return NOMINAL_STROKE
+
+    def width(self) -> float:
+        """With no sensor, it is taken to hold something unless it was switched off."""
+        sensed = self._sense()
+        if sensed or (sensed is None and self.on is not False):
+            return NOMINAL_STROKE / 2
+        return 0.0 if self.on else NOMINAL_STROKE
+
+    def command(self, width: float, grasp: bool, now: int) -> float:
+        """Switch it on for a grasp, and else off."""
+        self._wanted, self._switched_at = grasp, now
+        self._send(grasp)
+        return 0.0 if grasp else NOMINAL_STROKE
+
+    def finished(self, now: int) -> bool:
+        """Whether `gripper_switch_time` has passed since its driver confirmed."""
+        if not self._confirmed():
+            self._switched_at = now
             return False
-        closed_on_nothing = self._grasp and self._wanted > 2 * SHUT and width < self._target + SHUT
-        if closed_on_nothing or abs(width - self._wanted) > self._settings.grasp_tolerance:
-            raise PlanError(
-                Code.GRIPPER,
-                f"the fingers stopped at {1000 * width:.1f} mm, "
-                f"where {1000 * self._wanted:.1f} mm was shown",
-            )
-        return True
+        self.on = self._wanted
+        return now - self._switched_at >= to_nanoseconds(self._settings.gripper_switch_time)

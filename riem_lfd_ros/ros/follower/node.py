@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,7 +25,6 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from riem_lfd_ros.errors import Code, PlanError, SettingsError
 from riem_lfd_ros.execution.follower.cell import Cell, Measured
 from riem_lfd_ros.execution.follower.follower import Follower
-from riem_lfd_ros.execution.follower.gripper import Gripper
 from riem_lfd_ros.execution.follower.solver import Solver
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.ros import messages
@@ -33,7 +33,7 @@ from riem_lfd_ros.ros.common.obstacle_markers import ObstacleListener
 from riem_lfd_ros.ros.common.running import run_node, steady_clock
 from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, StatusPublisher, from_status
 from riem_lfd_ros.ros.follower import links
-from riem_lfd_ros.ros.follower.grippers import Fingers, FrankaHand, topic_gripper
+from riem_lfd_ros.ros.follower.grippers import GripperServices, connect_gripper
 from riem_lfd_ros.ros.follower.parameters import declare_parameters
 
 if TYPE_CHECKING:
@@ -75,6 +75,7 @@ class FollowerNode(Node):
         self.create_service(
             Trigger, "riem_lfd/execute", self._on_execute, callback_group=ReentrantCallbackGroup()
         )
+        self._gripper_services = GripperServices(self, self._available, self._report)
         period = JOINT_TICK_SECONDS if options.mode == "joint" else 1 / options.stream_rate
         self.create_timer(period, self._tick)
         self.create_timer(COMMANDED_SECONDS, self._publish_commanded)
@@ -98,21 +99,19 @@ class FollowerNode(Node):
 
     def _connect(self) -> None:
         options = self._options
-        finger_topic = options.finger_states_topic or options.joint_states_topic
-        topics = {options.joint_states_topic} if options.mode == "joint" else set()
-        topics |= set() if options.gripper == "none" else {finger_topic}
-        self._states = {topic: links.JointStates(self, topic) for topic in topics}
-        self._gripper: Gripper | None = None
-        if options.gripper != "none":
-            fingers = Fingers(self._states[finger_topic], options.finger_joints)
-            kind = topic_gripper if options.gripper == "topic" else FrankaHand
-            self._gripper = kind(self, options.gripper_topic, fingers, options.settings)
+        states = cache(lambda topic: links.JointStates(self, topic))
+        self._gripper = connect_gripper(
+            self,
+            lambda topic: states(topic or options.joint_states_topic),
+            options.urdf,
+            options.settings,
+        )
         if options.mode == "cartesian":
             poses = links.ToolPoses(self, options.pose_topic, options.base_frame, self._frames)
             controller = links.CartesianController(self, options.command_topic, options.base_frame)
             self._assemble(Solver(options.settings), controller, poses.read)
             return
-        self._pose = None
+        self._states, self._pose = states(options.joint_states_topic), None
         if options.publish_pose:
             self._pose = self.create_publisher(PoseStamped, options.pose_topic, 10)
         arm_type, frames = _arm_type(), (options.base_frame, options.tool_frame)
@@ -134,7 +133,7 @@ class FollowerNode(Node):
         options = self._options
 
         def sense() -> Measured:
-            stamp, joints = self._states[options.joint_states_topic].read(arm.joint_names)
+            stamp, joints = self._states.read(arm.joint_names)
             return Measured(stamp, arm.pose(joints), joints)
 
         solver = JointSolver(options.settings, arm, options.joint_acceleration, options.joint_jerk)
@@ -172,6 +171,11 @@ class FollowerNode(Node):
             )
         return self._sense()
 
+    def _available(self) -> Follower:
+        if self._follower is None:
+            raise PlanError(Code.NO_STATE, self._unavailable)
+        return self._follower
+
     def _now(self) -> int:
         return int(self.get_clock().now().nanoseconds)
 
@@ -190,7 +194,7 @@ class FollowerNode(Node):
             return
         was_moving = self._follower.moving
         self._follower.tick(self._now())
-        if self._follower.moving != was_moving:
+        if self._gripper_services.answer_finished() or self._follower.moving != was_moving:
             self._publish_commanded()
         if self._options.mode == "joint" and self._pose is not None:
             with suppress(PlanError):

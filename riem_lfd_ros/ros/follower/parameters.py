@@ -27,10 +27,6 @@ class FollowerParameters:
     publish_pose: bool
     pose_topic: str
     stream_rate: float
-    gripper: str
-    gripper_topic: str
-    finger_states_topic: str
-    finger_joints: list[str]
     settings: FollowerSettings
 
 
@@ -61,17 +57,9 @@ def declare_parameters(node: Node) -> FollowerParameters:
         stream_rate=declare(
             node, "stream_rate", 200.0, "Targets a second in Cartesian mode", limits=(50, 500)
         ),
-        gripper=text("gripper", "none", "The kind of gripper", "none", "topic", "franka"),
-        gripper_topic=text("gripper_topic", "", "The fingers' input, or the Franka hand's node"),
-        finger_states_topic=text(
-            "finger_states_topic", "", "The fingers' joint states; if empty, joint_states_topic"
-        ),
-        finger_joints=declare(node, "finger_joints", [""], "The joints whose sum is the width"),
         settings=declare_section(node, FollowerSettings()),
     )
     required = ["base_frame", "tool_frame", "command_topic"]
-    if parameters.gripper != "none":
-        required += ["gripper_topic", "finger_joints"]
     if missing := [name for name in required if not any(getattr(parameters, name))]:
         raise SettingsError(
             f"the follower needs the parameters {', '.join(missing)}; "

@@ -1,5 +1,7 @@
 """Key poses and the gripper, obstacles during a motion, and replans."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,7 +10,6 @@ from support.arm import ACCELERATION, SECOND, chain, detour, line, pick_and_plac
 from support.bench import Bench
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.follower.gripper import PositionGripper
 from riem_lfd_ros.execution.protocol import format_id
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.geometry.poses import pose_distance
@@ -104,9 +105,10 @@ def test_an_object_that_the_user_took_out_is_not_missed(width):
     assert bench.outcome(plan_id).succeeded
 
 
-def test_a_width_that_lags_behind_the_end_of_a_grasp_is_no_lost_object(monkeypatch):
-    monkeypatch.setattr(PositionGripper, "finished", lambda *_: True)
+def test_a_width_that_lags_behind_the_end_of_a_grasp_is_no_lost_object():
     bench, _, plan_id = picking()
+    step, ticks = bench.hand.step, itertools.count()
+    bench.hand.step = lambda seconds: next(ticks) % 10 or step(10 * seconds)  # it reports at 5 Hz
     assert bench.outcome(plan_id).succeeded
 
 
@@ -118,7 +120,8 @@ def test_a_gripper_that_does_not_move_stops_the_plan():
 
 def test_a_gripper_step_at_the_start_comes_before_any_motion():
     bench = Bench()
-    start, bench.hand.width = bench.pose, 0.05
+    start, bench.hand.width, bench.hand.object_width = bench.pose, 0.0, 0.0
+    bench.hand.target = 0.0
     plan_id = bench.submit(line(start, (0, 0.1, 0)), stops=(Stop("start", 0.0, gripper=0.08),))
     while bench.hand.width < 0.079:
         bench.run(0.02)

@@ -17,6 +17,7 @@ from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.ros import messages
+from riem_lfd_ros.ros.common.gripper import GRIPPER_PARAMETERS
 from riem_lfd_ros.ros.common.status import StatusPublisher
 from riem_lfd_ros.ros.follower.parameters import FollowerParameters
 
@@ -259,7 +260,10 @@ def test_a_preset_has_only_known_names_and_states_its_tolerances(preset):
     given = yaml.safe_load(preset.read_text())["/**"]["ros__parameters"]
     numeric = {entry.name for entry in fields(FollowerSettings)}
     FollowerSettings(**{name: given[name] for name in numeric & set(given)})
-    assert set(given) - numeric <= {"use_sim_time", *(f.name for f in fields(FollowerParameters))}
+    assert set(given) - numeric - set(GRIPPER_PARAMETERS) <= {
+        "use_sim_time",
+        *(f.name for f in fields(FollowerParameters)),
+    }
     assert {"start_tolerance", "tracking_tolerance", "success_tolerance"} <= set(given)
     assert given["auto_execute"] == given.get("use_sim_time", False)
 
