@@ -16,6 +16,9 @@ training:
   ode_iterations: 100
   # 1 follows the demonstrations' consensus; 0 takes the shortest way (0 to 1)
   imitation_weight: 1.0
+  # The object and the symmetry of a key pose, in place of what is learnt. For example
+  # {grasp: nut, release: {object: peg, turns: 4}}; the object may be `base`, and the turns `any`
+  anchors: []
 planning:
   # Tool speed limit, m/s (0.001 to 3)
   max_speed: 0.25
@@ -35,6 +38,10 @@ planning:
   floor_margin: 0.005
   # Greatest pose distance of a start or goal from the demonstrations, m (0.005 to 1)
   reach: 0.075
+  # Greatest distance of an object, or the start, from where one was shown, m (0 to 5)
+  object_reach: 0.5
+  # Greatest tilt of an object from how one was shown, degrees (0 to 180)
+  object_degrees: 20.0
   # Radius of the ball around the tool point that must clear obstacles, m (0 to 0.5)
   tool_radius: 0.02
   # Gap between that ball and an obstacle, m (0 to 0.5)

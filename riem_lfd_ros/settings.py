@@ -16,6 +16,7 @@ import yaml
 from riem_lfd_ros.errors import SettingsError
 
 MAX_FILE_BYTES = 10_000
+BASE = "base"  # stands for the base frame where a setting names an object
 
 
 class _Loader(yaml.SafeLoader):
@@ -103,10 +104,53 @@ class PlanningSettings(Section):
     reach: float = setting(
         0.075, 0.005, 1.0, "Greatest pose distance of a start or goal from the demonstrations, m"
     )
+    object_reach: float = setting(
+        0.5, 0.0, 5.0, "Greatest distance of an object, or the start, from where one was shown, m"
+    )
+    object_degrees: float = setting(
+        20.0, 0.0, 180.0, "Greatest tilt of an object from how one was shown, degrees"
+    )
     tool_radius: float = setting(
         0.02, 0.0, 0.5, "Radius of the ball around the tool point that must clear obstacles, m"
     )
     obstacle_margin: float = setting(0.005, 0.0, 0.5, "Gap between that ball and an obstacle, m")
+
+
+@dataclass(frozen=True)
+class AnchorSetting:
+    """What a place of the task is relative to; None leaves that to the recordings.
+
+    Attributes:
+        place: A gripper action's key pose, "end", or "pass".
+        object: An object's name, or `BASE`.
+        turns: How many symmetric variants there are; 0 for a round thing.
+    """
+
+    place: str
+    object: str | None = None
+    turns: int | None = None
+
+
+def _anchors(given: Any) -> tuple[AnchorSetting, ...]:
+    """Read `{grasp: nut, release: {object: peg, turns: any}}`, or a list of such settings."""
+    try:
+        if isinstance(given, Mapping):
+            given = [
+                {"place": place} | (entry if isinstance(entry, dict) else {"object": entry})
+                for place, entry in given.items()
+            ]
+        anchors = [a if isinstance(a, AnchorSetting) else AnchorSetting(**a) for a in given]
+    except TypeError:
+        raise SettingsError(
+            "anchors must be like {grasp: nut, release: {object: peg, turns: 4}}"
+        ) from None
+    anchors = [replace(a, turns=0) if a.turns == "any" else a for a in anchors]
+    for anchor in anchors:
+        if not (isinstance(anchor.place, str) and isinstance(anchor.object, str | None)):
+            raise SettingsError("in anchors, places and objects go by name")
+        if not (anchor.turns is None or (type(anchor.turns) is int and 0 <= anchor.turns <= 12)):
+            raise SettingsError(f"the turns of {anchor.place} must be 1 to 12, or 'any'")
+    return tuple(anchors)
 
 
 @dataclass(frozen=True)
@@ -124,6 +168,9 @@ class TrainingSettings(Section):
     ode_iterations: int = setting(100, 1, 100_000, "Optimiser steps through the ODE solver")
     imitation_weight: float = setting(
         1.0, 0.0, 1.0, "1 follows the demonstrations' consensus; 0 takes the shortest way"
+    )
+    anchors: tuple[AnchorSetting, ...] = structured(
+        (), _anchors, "The object and the symmetry of a key pose, in place of what is learnt"
     )
 
 

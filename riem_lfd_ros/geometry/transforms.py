@@ -4,20 +4,33 @@ from typing import Any
 
 import numpy as np
 
-from riem_lfd_ros.geometry.poses import Array, conjugate, multiply
+from riem_lfd_ros.geometry.poses import Array, conjugate, multiply, pose_distance
+
+IDENTITY = np.eye(7)[6]
+MOST_COMPARED = 64
 
 
 def compose(outer: Array, inner: Array) -> Array:
     """Return the poses (..., 7) of C in A, from those of B in A and of C in B."""
     turn = outer[..., 3:]
-    position = outer[..., :3] + _rotate(turn, inner[..., :3])
+    position = outer[..., :3] + rotate(turn, inner[..., :3])
     return np.concatenate([position, multiply(turn, inner[..., 3:])], axis=-1)
 
 
 def invert(poses: Array) -> Array:
     """Return the poses (..., 7) of A in B, from those of B in A."""
     back = conjugate(poses[..., 3:])
-    return np.concatenate([-_rotate(back, poses[..., :3]), back], axis=-1)
+    return np.concatenate([-rotate(back, poses[..., :3]), back], axis=-1)
+
+
+def typical(poses: Array) -> Array:
+    """Return the mean of (N, 7) poses, without those that lie far from the rest."""
+    poses = poses[np.linspace(0, len(poses) - 1, min(len(poses), MOST_COMPARED)).astype(int)]
+    apart = pose_distance(poses[:, None], poses)
+    central = apart.sum(1).argmin()
+    near = poses[apart[central] <= 3 * np.median(apart[central])]
+    turn = np.sign(near[:, 3:] @ poses[central, 3:]) @ near[:, 3:]
+    return np.r_[near[:, :3].mean(0), turn / np.linalg.norm(turn)]
 
 
 def message_pose(message: Any) -> tuple[float, ...]:
@@ -39,6 +52,7 @@ def message_seconds(message: Any) -> float:
     return message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec
 
 
-def _rotate(quaternions: Array, vectors: Array) -> Array:
+def rotate(quaternions: Array, vectors: Array) -> Array:
+    """Return vectors (..., 3) turned by unit quaternions (..., 4)."""
     axis, scalar = quaternions[..., :3], quaternions[..., 3:]
     return vectors + 2 * np.cross(axis, np.cross(axis, vectors) + scalar * vectors)
