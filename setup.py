@@ -22,7 +22,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed"]},
+    package_data={NAME: ["py.typed", "report/*.css", "report/*.js"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -32,6 +32,7 @@ setup(
         "matplotlib>=3.6",
         "numba>=0.59",
         "numpy>=1.26",
+        "plotly>=5.15",
         "pyyaml>=6",
         "rich>=13",
         "rosbags>=0.10",
@@ -55,6 +56,7 @@ setup(
             "colcon-ros",
             "hypothesis",
             "mypy",
+            "playwright",
             "pytest",
             "ruff",
             "setuptools>=70.1,<80",  # builds a wheel alone, and still has what colcon calls

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from riem_lfd_ros.cli import recordings as reading
 from riem_lfd_ros.cli.app import app, in_home
-from riem_lfd_ros.cli.recordings import frames_in_words
+from riem_lfd_ros.cli.recordings import Reading, frames_in_words, with_reading_options
 from riem_lfd_ros.errors import RiemLfdError
 
 if TYPE_CHECKING:
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 
 
 @app.command()
+@with_reading_options
 def inspect(
     paths: Annotated[
         list[Path], typer.Argument(metavar="DEMOS...|SKILL", help="Recordings, or one skill.")
@@ -32,14 +32,10 @@ def inspect(
         Path | None,
         typer.Option(metavar="FILE.html", callback=in_home, help="Write a skill's report."),
     ] = None,
-    topic: reading.Topic = "",
-    base_frame: reading.BaseFrame = "",
-    tool_frame: reading.ToolFrame = "",
-    unit: reading.Unit = "",
-    time_unit: reading.TimeUnit = "",
-    quaternion_order: reading.QuaternionOrder = "",
+    *,
+    reading: Reading,
 ) -> None:
-    """Describe recordings and their flaws, or a skill with its key poses and quality."""
+    """Describe recordings and their flaws, or a skill with its key poses, and give a verdict."""
     from riem_lfd_ros.demonstrations.loading import load_demonstrations
     from riem_lfd_ros.skill.storage import is_skill_folder
 
@@ -48,16 +44,7 @@ def inspect(
         return
     if report:
         raise RiemLfdError("--report needs one skill folder; for recordings, use --plot")
-    demonstrations = load_demonstrations(
-        paths,
-        topic=topic,
-        base_frame=base_frame,
-        tool_frame=tool_frame,
-        unit=unit,
-        time_unit=time_unit,
-        quaternion_order=quaternion_order,
-    )
-    inspect_demonstrations(demonstrations, plot)
+    inspect_demonstrations(load_demonstrations(paths, **reading), plot)
 
 
 def _inspect_skill(folder: Path, plot: Path | None, report: Path | None) -> None:
@@ -65,7 +52,7 @@ def _inspect_skill(folder: Path, plot: Path | None, report: Path | None) -> None
     from riem_lfd_ros.skill.summary import quality_lines, task_lines
 
     skill = Skill.load(folder)
-    print("\n".join([*task_lines(skill.model), *quality_lines(skill.model.quality)]))
+    print("\n".join([*task_lines(skill.model), *quality_lines(skill.model.quality, str(folder))]))
     if plot:
         from riem_lfd_ros.report.plan_plot import save_plan_plot
 
@@ -74,30 +61,29 @@ def _inspect_skill(folder: Path, plot: Path | None, report: Path | None) -> None
     if report:
         from riem_lfd_ros.report.page import save_report
 
-        save_report(skill, report, folder.resolve().name)
+        save_report(skill, report, str(folder))
         print(f"Wrote {report}")
 
 
 def inspect_demonstrations(demos: Sequence[Demonstration], plot: Path | None) -> None:
-    """Print each recording's figures and flaws, name any that disagrees, and save a plot."""
+    """Print each recording's figures and flaws, then the verdict on them, and save a plot."""
+    from riem_lfd_ros.demonstrations.cleaning import clean
+    from riem_lfd_ros.demonstrations.findings import Level, verdict_lines
     from riem_lfd_ros.demonstrations.loading import common_frames
-    from riem_lfd_ros.demonstrations.summary import describe, find_disagreements
+    from riem_lfd_ros.demonstrations.summary import describe
+    from riem_lfd_ros.learning.checks.recordings import check_recordings
 
     for demo in demos:
         print(f"{demo.name} ({frames_in_words(demo)})")
         for line in describe(demo):
             print(f"  {line}")
-    disagreeing = find_disagreements(demos)
-    for number, metres in disagreeing.items():
-        print(
-            f"{demos[number].name} disagrees with the rest: on average it is {1000 * metres:.0f} "
-            "mm from the most similar recording. Record it again, or add another like it."
-        )
-    if len(demos) >= 3 and not disagreeing:
-        print("No recording disagrees with the rest.")
+    common_frames(demos)
+    findings = check_recordings(demos, [segment for demo in demos for segment in clean(demo)])
+    print("\n".join(verdict_lines(findings, None)))
     if plot is not None:
         from riem_lfd_ros.report.demonstration_plot import plot_demonstrations
 
-        plot_demonstrations(demos, plot, disagreeing)
+        names = {name for f in findings if f.level is Level.FAULT for name in f.recordings}
+        faulty = [k for k, demo in enumerate(demos) if Path(demo.name).name in names]
+        plot_demonstrations(demos, plot, faulty)
         print(f"Wrote {plot}")
-    common_frames(demos)

@@ -63,7 +63,7 @@ def train(
     skill.save(out)
     print(f"Wrote {out}")
     report = Path(f"{out.resolve()}.report.html")
-    save_report(skill, report, out.resolve().name)
+    save_report(skill, report, str(out))
     print(f"Wrote {report}")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -13,9 +13,10 @@ SHOWN_UNITS = {"m": (1000.0, " mm"), "rad": (57.29577951308232, "°"), "share": 
 
 
 class Level(StrEnum):
-    """A `FAULT` keeps a skill from being called ready; a `NOTE` is worth knowing."""
+    """A `FAULT` or an `UNCHECKED` keeps a skill from being called ready; a `NOTE` does not."""
 
     FAULT = "fault"
+    UNCHECKED = "unchecked"
     NOTE = "note"
     PASS = "pass"
 
@@ -105,3 +106,35 @@ def edit_command(skill: str, findings: Iterable[Finding]) -> str:
         for word in option
     ]
     return shlex.join(["riem-lfd", "edit", skill, *words]) if words else ""
+
+
+def remarks(findings: Iterable[Finding]) -> list[Finding]:
+    """Return the findings that did not simply pass, the gravest first."""
+    told = [finding for finding in findings if finding.level is not Level.PASS]
+    return sorted(told, key=lambda finding: list(Level).index(finding.level))
+
+
+def headline(findings: Sequence[Finding], trained: bool = True) -> str:
+    """Return the verdict in a sentence, on a skill or else on recordings alone."""
+    faults = sum(finding.level is Level.FAULT for finding in findings)
+    subject, purpose = ("The skill is", "use") if trained else ("The recordings are", "train on")
+    if faults:
+        return f"{subject} not ready: {faults} check{'s fail' if faults > 1 else ' fails'}."
+    if any(finding.level is Level.UNCHECKED for finding in findings):
+        return "No check fails, but some could not be made."
+    return f"{subject} ready to {purpose}."
+
+
+def verdict_lines(findings: Sequence[Finding], skill: str | None) -> list[str]:
+    """Return the headline, each remark and the command that mends them.
+
+    Args:
+        findings: All of them.
+        skill: The skill's folder, or None where the recordings were checked before training.
+    """
+    told = remarks(findings)
+    lines = [headline(findings, skill is not None)]
+    lines += [f"  {finding.level.capitalize()}: {finding.message}" for finding in told]
+    if command := edit_command(skill or "SKILL", told):
+        lines += ["To mend it:" if skill else "To mend it after training:", f"  {command}"]
+    return lines

@@ -1,6 +1,4 @@
-"""Describe recordings, and find those that disagree with the rest."""
-
-from collections.abc import Sequence
+"""A recording in plain words."""
 
 import numpy as np
 
@@ -8,11 +6,7 @@ from riem_lfd_ros.demonstrations.cleaning import clean, find_breaks, find_pauses
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.options import listed
 from riem_lfd_ros.demonstrations.stamps import usual_step
-from riem_lfd_ros.geometry.poses import Array, pose_distance, resample
-
-COMPARED_POSES = 60
-DISAGREEMENT_METRES = 0.05
-DISAGREEMENT_RATIO = 2.5  # times what is usual among the others
+from riem_lfd_ros.geometry.poses import Array
 
 
 def describe(demo: Demonstration) -> list[str]:
@@ -51,32 +45,6 @@ def describe(demo: Demonstration) -> list[str]:
     if not strokes:
         lines.append("it never moves")
     return lines
-
-
-def find_disagreements(demos: Sequence[Demonstration]) -> dict[int, float]:
-    """Return the recordings that are like no other, each with its distance from the nearest.
-
-    Two recordings that share another route agree with each other. Fewer than three cannot be
-    judged.
-    """
-    paths = {number: path for number, demo in enumerate(demos) if (path := _path(demo)) is not None}
-    if len(paths) < 3:
-        return {}
-    stacked = np.stack(list(paths.values()))
-    apart = np.stack([pose_distance(stacked, path).mean(axis=1) for path in stacked])
-    np.fill_diagonal(apart, np.inf)
-    nearest = apart.min(axis=1)
-    return {
-        number: float(nearest[row])
-        for row, number in enumerate(paths)
-        if nearest[row]
-        > max(DISAGREEMENT_METRES, DISAGREEMENT_RATIO * np.median(np.delete(nearest, row)))
-    }
-
-
-def _path(demo: Demonstration) -> Array | None:
-    strokes = [stroke.poses for stroke in clean(demo)]
-    return resample(np.concatenate(strokes), COMPARED_POSES) if strokes else None
 
 
 def _rate(times: Array) -> float:

@@ -10,7 +10,6 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.gripper_actions import (
-    LEAST_TRAVEL,
     SETTLED_SECONDS,
     SMALL_SHARE,
     GripperAction,
@@ -22,6 +21,7 @@ from riem_lfd_ros.geometry.poses import pose_distance
 AT_START = 0.02  # metres from the first pose, within which opening only readies the hand
 SHORTEST_CARRY = 0.05  # metres; a grasp that is given up within them was a try
 LONGEST_REGRASP = 0.15  # metres between two actions that undo each other
+SAME_GRIP = 0.004  # metres between two widths on the same object
 
 Reason = Literal["readying", "regrasp", "trailing", "extra", "slip"]
 
@@ -159,14 +159,14 @@ def _settle_on_one_grip(grasps: dict[int, GripperAction]) -> list[LeftOut]:
 
     def misfit(width: float) -> float:
         misses = (min(abs(grip.width - width) for grip in a.grips) for a in grasps.values())
-        return sum(miss > 2 * LEAST_TRAVEL for miss in misses)
+        return sum(miss > SAME_GRIP for miss in misses)
 
     # Where several rests fit alike, the wider ones shaped the hand on its way.
     usual = min(sorted(grip.width for a in grasps.values() for grip in a.grips), key=misfit)
     slips = []
     for k, action in grasps.items():
         grip = min(action.grips, key=lambda grip: abs(grip.width - usual))
-        if grip != action.grips[-1] and abs(grip.width - usual) <= 2 * LEAST_TRAVEL:
+        if grip != action.grips[-1] and abs(grip.width - usual) <= SAME_GRIP:
             grasps[k] = action._replace(sample=grip.sample, width=grip.width)
             slips.append(LeftOut(k, "slip", (action._replace(width_before=grip.width),)))
     return slips

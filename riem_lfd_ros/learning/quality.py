@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,12 @@ import torch
 
 from riem_lfd_ros.demonstrations.cleaning import Stroke
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
-from riem_lfd_ros.demonstrations.summary import find_disagreements
 from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.geometry.poses import Array, angle_between, pose_distance, resample
 from riem_lfd_ros.geometry.solids import NO_OBSTACLES
 from riem_lfd_ros.learning.alignment import partners, warp
+from riem_lfd_ros.learning.checks.recordings import check_recordings
+from riem_lfd_ros.learning.checks.skill import check_skill
 from riem_lfd_ros.learning.optimiser import Track
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.kernels.networks import decode, encode
@@ -55,23 +55,10 @@ def _imitation(model: Model, strokes: list[Stroke]) -> dict[str, float] | None:
     return _errors(*map(np.concatenate, zip(*pairs, strict=True))) if pairs else None
 
 
-def _recordings(demos: Sequence[Demonstration], strokes: list[Stroke]) -> list[dict[str, Any]]:
-    odd, whole = find_disagreements(demos), [s.demonstration for s in strokes if s.whole]
-    return [
-        {
-            "name": Path(demo.name).name,
-            "samples": len(demo.poses),
-            "whole": demo in whole,
-            "disagrees_by_mm": 1e3 * float(odd[k]) if k in odd else None,
-        }
-        for k, demo in enumerate(demos)
-    ]
-
-
 def measure(
     model: Model, demonstrations: Sequence[Demonstration], strokes: list[Stroke], track: Track
 ) -> dict[str, Any]:
-    """Return the figures of the summary and the report."""
+    """Return the figures and the findings of the summary and the report."""
     poses, geodesics, sources = model.roadmap.poses, Geodesics(model), []
     pairs = poses[torch.randint(len(poses), (TRIAL_PLANS, 2)).numpy()].tolist()
     for k in track("Trial plans", TRIAL_PLANS):
@@ -82,10 +69,11 @@ def measure(
         except PlanError:
             sources.append("refused")
     codes = np.array([encode(model.networks, tuple(pose)) for pose in poses.tolist()])
-    return {
+    figures = {
         "reconstruction": _errors(decode(model.networks, codes), poses),
         "imitation": _imitation(model, strokes),
         "repaired_share": sources.count("repaired") / TRIAL_PLANS,
         "refused_share": sources.count("refused") / TRIAL_PLANS,
-        "recordings": _recordings(demonstrations, strokes),
     }
+    findings = [*check_recordings(demonstrations, strokes), *check_skill(model, strokes, figures)]
+    return figures | {"findings": [finding.to_mapping() for finding in findings]}

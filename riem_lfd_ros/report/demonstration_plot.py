@@ -17,7 +17,7 @@ MOST_LABELS = 20
 
 
 def plot_demonstrations(
-    demos: Sequence[Demonstration], path: Path, disagreeing: Collection[int] = ()
+    demos: Sequence[Demonstration], path: Path, faulty: Collection[int] = ()
 ) -> None:
     """Save the paths in 3D and each coordinate over time. A cross marks a jump or gap."""
     rows = ["x, m", "y, m", "z, m", "turn, degrees"]
@@ -38,7 +38,7 @@ def plot_demonstrations(
         curves = [*poses[:, :3].T, np.degrees(angle_between(poses[:, 3:], demos[0].poses[0, 3:]))]
         if demo.gripper is not None:
             curves.append(demo.gripper[shown])
-        odd = number in disagreeing
+        odd = number in faulty
         style: dict[str, Any] = {
             "color": f"C{number % 10}",
             "linestyle": "--" if odd else "-",
@@ -46,7 +46,7 @@ def plot_demonstrations(
         }
         name = Path(demo.name).name.encode(errors="replace").decode()  # it may not be UTF-8
         # Matplotlib reads $...$ as mathematics, and hides a label that starts with _.
-        label = " " + name.replace("$", r"\$") + " (disagrees)" * odd
+        label = " " + name.replace("$", r"\$") + " (fails a check)" * odd
         space.plot(*curves[:3], label=label if odd or number < MOST_LABELS else None, **style)
         space.plot(*poses[:1, :3].T, "o", color=style["color"])
         space.plot(*poses[marked, :3].T, "kx")

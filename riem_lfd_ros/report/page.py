@@ -2,25 +2,136 @@
 
 import base64
 import io
+import json
+from collections.abc import Sequence
 from html import escape
+from importlib.resources import files
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from plotly.offline import get_plotlyjs
 
+from riem_lfd_ros.demonstrations.findings import (
+    Finding,
+    Level,
+    edit_command,
+    headline,
+    quantity,
+    remarks,
+)
 from riem_lfd_ros.errors import PlanError, RiemLfdError
 from riem_lfd_ros.files import replacing
 from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.report.manifold_plot import losses_figure, manifold_figure
-from riem_lfd_ros.report.plan_plot import plan_figure
-from riem_lfd_ros.skill.summary import figure_lines, task_lines, verdict
+from riem_lfd_ros.report.page_data import page_data
+from riem_lfd_ros.skill.summary import figure_lines, findings_of, task_lines
 
-STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem;
-       color: #222; background: #fff; overflow-wrap: anywhere }
-img { width: 100% }
-pre { overflow-x: auto; background: #f4f4f6; padding: 0.8rem }
-.verdict { border-left: 5px solid #1b1b6f; background: #eeeefa; padding: 0.2rem 1rem }
+# The browser itself then refuses any request. WebGL's shaders need eval.
+POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; "
+    "img-src data: blob:"
+)
+RESULTS = {Level.FAULT: "fails", Level.PASS: "passes"}
+
+
+def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
+    """Write the page on which to approve a skill.
+
+    Args:
+        skill: The skill.
+        path: The file. It must end in `.html`, which keeps a slip from replacing a recording.
+        folder: The skill's folder, for the title and the commands that the page advises.
+
+    Raises:
+        RiemLfdError: For another suffix.
+    """
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise RiemLfdError(f"{path}: a report's name must end in .html")
+    try:
+        plan = skill.plan()
+        about_plan = f"The whole skill takes {plan.duration:.1f} s."
+    except PlanError as refusal:
+        plan, about_plan = None, f"The whole skill cannot be planned: {refusal}."
+    findings, quality = findings_of(skill.model.quality), skill.model.quality
+    data = json.dumps(page_data(skill, plan, remarks(findings)), separators=(",", ":"))
+    data = data.replace("<", "\\u003c")  # a name may hold </script>
+    title, assets = escape(Path(folder).name or folder), files(__package__)
+    page = f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{POLICY}">
+<title>{title}</title>
+<style>{assets.joinpath("page.css").read_text("utf-8")}</style>
+<h1>{title}</h1>
+{_verdict(findings, folder)}
+<h2 id="motion">The motion</h2>
+<div class="columns"><div id="space"></div><div id="curves"></div></div>
+<div id="player">
+<input id="slider" type="range" min="0" value="0" disabled aria-label="Time along the plan">
+<span id="now"></span>
+</div>
+<div id="recordings"><button id="all">Show all</button> <button id="none">Hide all</button> </div>
+<p>{escape(about_plan)} Drag to turn the view, and scroll to zoom. Red, green and blue are the x, y
+and z axes. Tilt is the angle of the tool's z axis from straight down, and room is the corridor's
+least half-width. Each recording runs on its own clock, which is the one that <code>--trim</code>
+takes; one with no times is stretched to the plan, and pointing at it gives the sample.</p>
+<h2>The skill</h2>
+{_block(task_lines(skill.model))}
+<h2>The manifold</h2>
+<p>The latent space along its two widest directions. Dark is where a step is long under the metric:
+the wall that keeps geodesics among the demonstrations.</p>
+{_image(manifold_figure(skill), "The magnification factor, demonstrations and geodesics")}
+<h2>Training</h2>
+{_block(figure_lines(quality))}
+<p>Reconstruction error is how far a demonstrated pose moves when it is encoded and decoded.
+Imitation error is how far a plan between a recording's ends lies from the nearest recording. A
+repaired plan comes from the roadmap, and keeps the same promises.</p>
+{_image(losses_figure(quality["losses"]), "The loss of each stage of training")}
+<script id="data" type="application/json">{data}</script>
+<script>{get_plotlyjs()}</script>
+<script>{assets.joinpath("page.js").read_text("utf-8")}</script>
+</html>
 """
+    with replacing(Path(path)) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _verdict(findings: Sequence[Finding], folder: str) -> str:
+    told = remarks(findings)
+    level = next((f.level for f in told if f.level is not Level.NOTE), Level.PASS)
+    parts = [_finding(number, finding, folder) for number, finding in enumerate(told)]
+    command = edit_command(folder, told)
+    if command and command not in (edit_command(folder, [finding]) for finding in told):
+        parts.append(f"<p>To mend them all at once:</p>{_command(command)}")
+    rows = "".join(
+        f'<tr class="{f.level}"><td>{escape(f.check)}<td>{quantity(f.figure, f.unit)}'
+        f'<td>{quantity(f.threshold, f.unit)}<td class="result">{RESULTS.get(f.level, f.level)}'
+        for f in [*told, *(finding for finding in findings if finding not in told)]
+        if f.figure is not None
+    )
+    return (
+        f'<div class="columns"><div><p id="verdict" class="{level}">{headline(findings)}</p>'
+        f"{''.join(parts)}</div>"
+        f"<table><tr><th>Check<th>Figure<th>Threshold<th>Result{rows}</table></div>"
+    )
+
+
+def _finding(number: int, finding: Finding, folder: str) -> str:
+    points = finding.position or finding.recordings
+    button = f' <button data-finding="{number}">Show where</button>' if points else ""
+    return (
+        f'<div class="finding {finding.level}"><p><b>{number + 1}.</b> {escape(finding.message)}'
+        f"{button}</p>{_command(edit_command(folder, [finding]))}</div>"
+    )
+
+
+def _command(command: str) -> str:
+    return f'<pre class="command">{escape(command)}</pre>' if command else ""
+
+
+def _block(lines: list[str]) -> str:
+    return "<pre>" + escape("\n".join(lines)) + "</pre>"
 
 
 def _image(figure: Figure, description: str) -> str:
@@ -28,50 +139,3 @@ def _image(figure: Figure, description: str) -> str:
     figure.savefig(png, format="png", dpi=110, metadata={"Software": None})
     data = base64.b64encode(png.getvalue()).decode()
     return f'<img alt="{description}" src="data:image/png;base64,{data}">'
-
-
-def _block(lines: list[str]) -> str:
-    return "<pre>" + escape("\n".join(lines)) + "</pre>"
-
-
-def _motion(skill: Skill) -> str:
-    try:
-        plan = skill.plan()
-    except PlanError as refusal:
-        return f"<p>The whole skill cannot be planned: {escape(str(refusal))}.</p>"
-    return (
-        f"<p>The whole skill takes {plan.duration:.1f} s. Red, green and blue are the tool's x, y "
-        "and z axes.</p>" + _image(plan_figure(skill, plan), "The motion in 3D, and its speeds")
-    )
-
-
-def save_report(skill: Skill, path: str | Path, title: str = "Skill") -> None:
-    """Write the page. Its suffix keeps a slip from replacing a recording or a manifest."""
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise RiemLfdError(f"{path}: a report's name must end in .html")
-    quality = skill.model.quality
-    page = f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{escape(title)}</title>
-<style>{STYLE}</style>
-<h1>{escape(title)}</h1>
-<div class="verdict">{"".join(f"<p>{escape(line)}</p>" for line in verdict(quality))}</div>
-{_block(figure_lines(quality))}
-<p>Reconstruction error is how far a demonstrated pose moves when it is encoded and decoded.
-Imitation error is how far a plan between a recording's ends lies from the nearest recording. A
-repaired plan comes from the roadmap, and keeps the same promises.</p>
-<h2>The motion</h2>
-{_motion(skill)}
-{_block(task_lines(skill.model))}
-<h2>The manifold</h2>
-<p>The latent space along its two widest directions. Dark is where a step is long under the metric:
-the wall that keeps geodesics among the demonstrations.</p>
-{_image(manifold_figure(skill), "The magnification factor, demonstrations and geodesics")}
-<h2>Training</h2>
-{_image(losses_figure(quality["losses"]), "The loss of each stage of training")}
-</html>
-"""
-    with replacing(Path(path)) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")

@@ -2,41 +2,25 @@
 
 from typing import Any
 
+from riem_lfd_ros.demonstrations.demonstration import Demonstration
+from riem_lfd_ros.demonstrations.findings import Finding, verdict_lines
 from riem_lfd_ros.geometry.poses import format_pose
 from riem_lfd_ros.skill.model import Model
-
-MUCH_REPAIR = 0.25
 
 
 def _errors(figures: dict[str, float] | None) -> str:
     return f"{figures['mm']:.1f} mm, {figures['degrees']:.1f}°" if figures else "not measurable"
 
 
-def verdict(quality: dict[str, Any]) -> list[str]:
-    """Return what the user should do about a skill, a sentence each."""
-    recordings, advice = quality["recordings"], []
-    for recording in recordings:
-        name, distance = recording["name"], recording["disagrees_by_mm"]
-        if not recording["whole"]:
-            advice.append(f"Redo {name}: a tracking jump or a gap hides a part of its motion.")
-        elif distance is not None:
-            advice.append(
-                f"Redo {name}, unless it shows another route on purpose: it lies {distance:.0f} mm "
-                "from the most similar recording."
-            )
-    if quality["refused_share"]:
-        advice.append(
-            f"{quality['refused_share']:.0%} of trial plans were refused: some demonstrations "
-            "never come near each other. Show a motion that joins them."
-        )
-    if quality["repaired_share"] > MUCH_REPAIR:
-        advice.append(
-            "Many plans need repair. They keep every promise but take longer to compute; more "
-            "training iterations or more alike demonstrations will help."
-        )
-    if len(recordings) == 1:
-        advice.append("One recording shows no variation. Three or more give plans more room.")
-    return advice or ["The recordings agree, and the skill is ready to use."]
+def findings_of(quality: dict[str, Any]) -> list[Finding]:
+    """Return what training found."""
+    return [Finding.from_mapping(entry) for entry in quality["findings"]]
+
+
+def shown_recordings(model: Model) -> list[Demonstration]:
+    """Return the recordings to draw; for a skill that kept none, its cleaned paths."""
+    paths = enumerate(model.roadmap.strokes, 1)
+    return list(model.recordings) or [Demonstration(path, name=f"path {k}") for k, path in paths]
 
 
 def figure_lines(quality: dict[str, Any]) -> list[str]:
@@ -48,16 +32,16 @@ def figure_lines(quality: dict[str, Any]) -> list[str]:
     ]
 
 
-def quality_lines(quality: dict[str, Any]) -> list[str]:
-    """Return those figures, then the verdict."""
-    return [*figure_lines(quality), *verdict(quality)]
+def quality_lines(quality: dict[str, Any], folder: str = "SKILL") -> list[str]:
+    """Return those figures, then the verdict, whose command names the skill's `folder`."""
+    return [*figure_lines(quality), *verdict_lines(findings_of(quality), folder)]
 
 
 def task_lines(model: Model) -> list[str]:
     """Return the frames, the key poses with their holds, and the pauses that were dropped."""
     lines = [
         f"Frames: {model.tool_frame or '(not named)'} in {model.base_frame or '(not named)'}",
-        f"Recordings: {len(model.quality['recordings'])}, seed {model.seed}, "
+        f"Recordings: {len(model.recordings) or 'not kept'}, seed {model.seed}, "
         + (
             "demonstrated pace" if model.roadmap.slowness.any() else "no times: paced by the limits"
         ),

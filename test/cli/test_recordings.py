@@ -7,7 +7,7 @@ from matplotlib.image import imread
 from support.recordings import HEADER, POSES, TABLE, TIMES, BagWriter, read, riem_lfd, table_text
 
 from riem_lfd_ros.cli.inspect import inspect_demonstrations
-from riem_lfd_ros.demonstrations.summary import describe, find_disagreements
+from riem_lfd_ros.demonstrations.summary import describe
 from riem_lfd_ros.demonstrations.synthetic import cup_around_post
 from riem_lfd_ros.errors import RiemLfdError
 
@@ -91,23 +91,15 @@ def test_inspect_reports_a_jump_a_gap_and_dropped_rows():
     ]
 
 
-def test_a_second_route_agrees_but_a_reversed_or_shifted_recording_does_not():
-    demos = cup_around_post(6)
-    assert find_disagreements(demos) == {}
-    backwards = replace(demos[0], poses=demos[0].poses[::-1])
-    lifted = replace(demos[1], poses=demos[1].poses + np.array([0, 0, 0.1, 0, 0, 0, 0]))
-    found = find_disagreements([*demos, backwards, lifted])
-    assert list(found) == [6, 7]
-    assert found[7] == pytest.approx(0.1, abs=0.02)
-
-
 def test_inspect_names_the_odd_one_and_plots(tmp_path, capsys):
     demos = cup_around_post(4)
     odd = replace(demos[0], poses=demos[0].poses[::-1], times=None, name=r"$\odd$.csv")
     still = replace(demos[0], poses=np.tile(POSES[0], (5, 1)), times=None, gripper=np.zeros(5))
+    still = replace(still, name="still.csv")
     inspect_demonstrations([*demos, odd, still], tmp_path / "demos.png")
     output = capsys.readouterr().out
-    assert r"$\odd$.csv disagrees with the rest" in output
+    assert r"$\odd$.csv by " in output
+    assert "The recordings are not ready" in output
     assert "it never moves" in output
     assert imread(tmp_path / "demos.png")[..., :3].std() > 0.05
     with pytest.raises(RiemLfdError, match=r"must end in \.png"):

@@ -13,7 +13,7 @@ from riem_lfd_ros import Demonstration, DemonstrationError, PlanError, SettingsE
 from riem_lfd_ros.demonstrations.cleaning import clean, find_breaks, find_pauses
 from riem_lfd_ros.geometry.poses import arc_lengths, pose_distance, resample
 from riem_lfd_ros.learning.selection import select_strokes
-from riem_lfd_ros.skill.summary import verdict
+from riem_lfd_ros.skill.summary import quality_lines
 
 A, B, C = (0.4, -0.2, 0.1, 0), (0.45, 0, 0.25, 0.2), (0.4, 0.2, 0.1, 0.6)
 DEMO = shown(A, B, C)
@@ -105,7 +105,7 @@ def test_a_gap_is_never_planned_across():
         skill.plan(DEMO.poses[0], DEMO.poses[-1])
     with pytest.raises(PlanError, match="whole motion is unknown"):
         skill.plan()
-    assert "Redo gappy.csv" in verdict(skill.model.quality)[0]
+    assert "Redo gappy.csv" in " ".join(quality_lines(skill.model.quality))
 
 
 @pytest.mark.parametrize(

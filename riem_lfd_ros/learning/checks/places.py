@@ -1,0 +1,96 @@
+"""Check that the recordings grasp, release and end in one place."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from riem_lfd_ros.demonstrations.demonstration import Demonstration
+from riem_lfd_ros.demonstrations.findings import Finding, Level, quantity
+from riem_lfd_ros.demonstrations.task_actions import TaskActions
+from riem_lfd_ros.geometry.poses import Array, angle_between
+from riem_lfd_ros.learning.checks.gripper import action_names
+from riem_lfd_ros.learning.checks.wording import (
+    clock,
+    dropping,
+    in_words,
+    name_of,
+    names_of,
+    position,
+)
+
+# Metres from the most typical recording. A hand forgives less than a bin or a free end does.
+MOST_SCATTER = {"grasp": 0.02, "release": 0.04, "end": 0.075}
+MOST_TURN = float(np.radians(45))
+
+
+class _Scatter(NamedTuple):
+    """How far each recording lies from each other one, (D, D), at its sample of a key pose."""
+
+    key_pose: str
+    samples: dict[int, int]
+    apart: Array
+    threshold: float
+    unit: str
+
+
+def _scatters(
+    demos: Sequence[Demonstration], actions: TaskActions, ending: Collection[int]
+) -> Iterator[_Scatter]:
+    places = [
+        (key, {k: action.sample for k, action in shown.items()})
+        for key, shown in zip(action_names(actions), actions.shown, strict=True)
+    ]
+    if not actions.closes or actions.closes[-1]:  # where an empty hand retreats to is free
+        places.append(("end", {k: len(demos[k].poses) - 1 for k in ending}))
+    for key, samples in places:
+        poses = np.full((len(demos), 7), np.nan)
+        for k, sample in samples.items():
+            poses[k] = demos[k].poses[sample]
+        metres = np.linalg.norm(poses[:, None, :3] - poses[:, :3], axis=-1)
+        angles = angle_between(poses[:, None, 3:], poses[:, 3:])
+        yield _Scatter(key, samples, np.nan_to_num(metres), MOST_SCATTER[key.split("_")[0]], "m")
+        yield _Scatter(key, samples, np.nan_to_num(angles), MOST_TURN, "rad")
+
+
+def check_places(
+    demos: Sequence[Demonstration],
+    actions: TaskActions,
+    among: Collection[int],
+    ending: Collection[int],
+) -> Iterator[Finding]:
+    """Yield the scatter `among` recordings at each action, and where those `ending` end."""
+    numbers = np.array(sorted(among), dtype=int)
+    if len(numbers) < 2:
+        return
+    scatters = list(_scatters(demos, actions, ending))
+    shares = np.max([s.apart / s.threshold for s in scatters], axis=0)[np.ix_(numbers, numbers)]
+    row = np.lexsort((shares.sum(1), (shares > 1).sum(1)))[0]
+    typical, unlike = int(numbers[row]), names_of(demos, numbers[shares[row] > 1])
+    for scatter in scatters:
+        apart, key = scatter.apart[typical, numbers], scatter.key_pose
+        check = f"{'Scatter' if scatter.unit == 'm' else 'Turn'} at {key}"
+        odd = [int(numbers[k]) for k in np.argsort(-apart) if apart[k] > scatter.threshold]
+        if not odd:
+            yield Finding(check, Level.PASS, "", apart.max(), scatter.threshold, scatter.unit)
+            continue
+        told = in_words(
+            f"{name_of(demos[k])} by {quantity(scatter.apart[typical, k], scatter.unit)}"
+            for k in odd
+        )
+        worst, sample = demos[odd[0]], scatter.samples[odd[0]]
+        cure = "" if worst.objects else "If an object lay elsewhere, record its pose too. "
+        yield Finding(
+            check,
+            Level.FAULT,
+            f"At {key}, these differ from {name_of(demos[typical])}: {told}. {cure}To keep one "
+            "place, drop the recordings of the others.",
+            apart.max(),
+            scatter.threshold,
+            scatter.unit,
+            names_of(demos, odd),
+            key,
+            position(worst, sample),
+            (clock(worst, sample),) * 2,
+            dropping(unlike),
+        )

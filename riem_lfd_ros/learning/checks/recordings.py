@@ -1,0 +1,45 @@
+"""Every check that needs only the recordings."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from riem_lfd_ros.demonstrations.cleaning import Stroke
+from riem_lfd_ros.demonstrations.demonstration import Demonstration
+from riem_lfd_ros.demonstrations.findings import Finding, Level
+from riem_lfd_ros.demonstrations.task_actions import find_task_actions
+from riem_lfd_ros.learning.checks.gripper import check_gripper
+from riem_lfd_ros.learning.checks.paths import check_breaks, check_likeness, check_surplus
+from riem_lfd_ros.learning.checks.places import check_places
+from riem_lfd_ros.learning.checks.wording import name_of
+
+
+def check_recordings(demos: Sequence[Demonstration], segments: list[Stroke]) -> list[Finding]:
+    """Return the findings on recordings, whose file names must differ, and their cleaned parts.
+
+    Each check leaves out the recordings that an earlier one drops. So a flaw is told once, and the
+    findings' mends together leave recordings that agree.
+    """
+    findings = list(check_breaks(demos, segments))
+    whole = [segment for segment in segments if segment.whole]
+    unbroken = [segment.demonstration for segment in whole]
+    actions = find_task_actions(unbroken, strict=False)
+
+    def without(option: str, among: Iterable[int], found: list[Finding]) -> dict[int, Stroke]:
+        names = {mend[1] for finding in found for mend in finding.mend if mend[0] == option}
+        return {k: whole[k] for k in among if name_of(unbroken[k]) not in names}
+
+    findings += check_gripper(unbroken, actions)
+    sound = without("--drop", range(len(whole)), findings)
+    surplus = check_surplus(sound, actions)
+    # Wandering moves an end, and a grasp elsewhere looks like wandering.
+    findings += check_places(unbroken, actions, sound, without("--trim", sound, surplus))
+    alike = without("--drop", sound, findings)
+    findings += surplus if len(alike) == len(sound) else check_surplus(alike, actions)
+    untouched = without("--trim", without("--drop", alike, findings), findings)
+    findings += check_likeness(list(untouched.values()))
+    return [*findings, *_count(demos)]
+
+
+def _count(demos: Sequence[Demonstration]) -> Iterator[Finding]:
+    if len(demos) == 1:
+        message = "One recording shows no variation. Three or more give plans more room."
+        yield Finding("Recordings", Level.NOTE, message)

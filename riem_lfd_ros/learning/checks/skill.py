@@ -1,0 +1,117 @@
+"""Check a trained skill against its recordings."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from riem_lfd_ros.demonstrations.cleaning import Stroke
+from riem_lfd_ros.demonstrations.findings import Finding, Level, quantity
+from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.geometry.poses import Array, arc_lengths, pose_distance, resample
+from riem_lfd_ros.geometry.trajectory import Plan
+from riem_lfd_ros.learning.alignment import partners, warp
+from riem_lfd_ros.learning.checks.wording import clock, moment, name_of
+from riem_lfd_ros.planning.skill import Skill
+from riem_lfd_ros.skill.model import Model
+
+MUCH_REPAIR = 0.25
+MOST_MISS = 0.003  # metres beyond what the recordings differ by
+STEP, MOST_POSES = 0.001, 1000  # of the paths that are compared
+CHOOSING_POSES = 100
+PLAN_RATE = 100.0
+
+
+def check_skill(
+    model: Model, segments: list[Stroke], figures: Mapping[str, Any]
+) -> Iterator[Finding]:
+    """Yield the findings on the whole skill and on the `figures` of the trial plans."""
+    try:
+        plan = Skill(model).plan()
+    except PlanError as refusal:
+        yield Finding("Whole skill", Level.FAULT, f"The whole skill is refused: {refusal}.")
+    else:
+        yield check_fidelity(plan, [segment for segment in segments if segment.whole])
+    if figures["imitation"]:
+        error = figures["imitation"]["mm"] / 1000
+        yield _judged(
+            "Imitation error",
+            Level.FAULT,
+            f"Plans between the recordings' ends lie {quantity(error)} from them on average: the "
+            "recordings differ too much to be one skill. Train each way of doing it apart.",
+            error,
+            model.settings.planning.corridor_radius,
+            "m",
+        )
+    refused, repaired = figures["refused_share"], figures["repaired_share"]
+    yield _judged(
+        "Trial plans refused",
+        Level.FAULT,
+        f"{refused:.0%} of trial plans were refused: some recordings never come near each other. "
+        "Show a motion that joins them.",
+        refused,
+        0.0,
+        "share",
+    )
+    yield _judged(
+        "Trial plans repaired",
+        Level.NOTE,
+        f"{repaired:.0%} of trial plans need repair. They keep every promise but take longer to "
+        "compute; more training iterations or more alike recordings will help.",
+        repaired,
+        MUCH_REPAIR,
+        "share",
+    )
+
+
+def _judged(
+    check: str, level: Level, message: str, figure: float, threshold: float, unit: str
+) -> Finding:
+    if figure <= threshold:
+        level, message = Level.PASS, ""
+    return Finding(check, level, message, figure, threshold, unit)
+
+
+def _gaps(path: Array, other: Array) -> tuple[Array, Array]:
+    """Return for each pose of `path` how far its furthest match on `other` lies, and one match."""
+    own, theirs = warp(path, other).T
+    gaps, matches = np.zeros(len(path)), np.zeros(len(path), int)
+    np.maximum.at(gaps, own, pose_distance(path[own], other[theirs]))
+    matches[own] = theirs
+    return gaps, matches
+
+
+def check_fidelity(plan: Plan, whole: list[Stroke]) -> Finding:
+    """Return how far a plan leaves its most similar recording, beyond what the others do there."""
+    dense = plan.sample(PLAN_RATE)
+    rough = resample(dense.poses, CHOOSING_POSES)
+    best = min(whole, key=lambda s: _gaps(resample(s.poses, CHOOSING_POSES), rough)[0].mean())
+    arc = arc_lengths(best.poses)
+    count = int(np.clip(arc[-1] / STEP, CHOOSING_POSES, MOST_POSES))
+    shown = resample(best.poses, count)
+    gaps, matches = _gaps(shown, resample(dense.poses, count))
+    others = [whole[k] for k in partners(len(whole))]
+    spread = np.max([_gaps(shown, resample(s.poses, count))[0] for s in others], axis=0)
+    # Two samplings of one path lie up to half a step apart.
+    beyond = gaps - np.maximum(spread, arc[-1] / count / 2)
+    worst, check = int(beyond.argmax()), "Whole skill beyond the recordings"
+    miss = max(0.0, float(beyond[worst]))
+    if miss <= MOST_MISS:
+        return Finding(check, Level.PASS, "", miss, MOST_MISS)
+    travelled = arc_lengths(dense.poses)
+    time = np.interp(matches[worst] / (count - 1) * travelled[-1], travelled, dense.times)
+    key = next((stop.name for stop in plan.stops if stop.time >= time), "end")
+    demo, sample = best.demonstration, np.interp(worst / (count - 1) * arc[-1], arc, best.samples)
+    return Finding(
+        check,
+        Level.FAULT,
+        f"On its way to {key}, the whole skill misses {name_of(demo)} at {moment(demo, sample)} by "
+        f"{quantity(gaps[worst])}, where the recordings agree within {quantity(spread[worst])}. "
+        "Show that part more slowly and more often, or train with another seed.",
+        miss,
+        MOST_MISS,
+        recordings=(name_of(demo),),
+        key_pose=key,
+        position=tuple(shown[worst, :3]),
+        span=(clock(demo, sample),) * 2,
+    )

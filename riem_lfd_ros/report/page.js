@@ -1,0 +1,142 @@
+// Draws the report's two plots from the JSON that page_data.py makes.
+"use strict";
+(async () => {
+  const byId = (id) => document.getElementById(id);
+  const { recordings, plan, keyPoses, objects, corridor, findings, rows, axisLength } =
+    JSON.parse(byId("data").textContent);
+  const [space, curves, slider] = ["space", "curves", "slider"].map(byId);
+  const PLAN = "#1b1b6f", FAULT = "#b3261e", AXES = ["#d62728", "#2ca02c", "#1f77b4"];
+  const colour = (k) => `hsl(${Math.round((28 + 137.5 * k) % 360)}, 60%, 55%)`;
+  // Plotly reads tags in its labels.
+  const plain = (text) => text.replace(/[&<>]/g, (c) => `&#${c.charCodeAt(0)};`);
+  const xyz = (points) => Object.fromEntries(
+    ["x", "y", "z"].map((name, k) => [name, points.map((point) => point && point[k])]));
+  const line3d = (points, color, width, more) => ({
+    type: "scatter3d", mode: "lines", ...xyz(points), line: { color, width },
+    showlegend: false, hoverinfo: "skip", ...more });
+  const labelled = (items, name, color, symbol, textposition) => ({
+    type: "scatter3d", mode: "markers+text", name, ...xyz(items.map((item) => item.position)),
+    text: items.map((item) => plain(item.name)), textposition, textfont: { color, size: 13 },
+    marker: { color, symbol, size: 4 }, hoverinfo: "text+x+y+z" });
+  // One of the three axes of each frame, as a line with gaps.
+  const axis = (frames, k, length) => frames.flatMap(({ position, axes }) =>
+    [position, position.map((value, i) => value + length * axes[k][i]), null]);
+  const triad = (frames, length, width, more) => AXES.map((color, k) =>
+    line3d(axis(frames, k, length), color, width, { ...more, showlegend: !!more.name && !k }));
+  const frameAt = (i) => ({ position: plan.positions[i], axes: plan.axes[i] });
+
+  const placed = findings.filter((finding) => finding.position);
+  const traces3d = [
+    ...recordings.map((r, k) => line3d(r.positions, colour(k), 3, {
+      meta: k, name: plain(r.name), text: r.moments, hoverinfo: "name+text" })),
+    line3d(corridor, "#aab6d3", 1.5, { name: "corridor", showlegend: true }),
+    labelled(keyPoses, "key poses", PLAN, "circle", "top center"),
+    ...triad(keyPoses, axisLength / 2, 3, { legendgroup: "axes", name: "tool's axes" }),
+    labelled(objects, "objects", "#7a4b00", "square", "bottom center"),
+    ...triad(objects, axisLength / 2, 3, {}),
+    labelled(placed, "findings", FAULT, "diamond", "middle right"),
+  ];
+  if (plan) {
+    traces3d.push(line3d(plan.positions, PLAN, 7, {
+      name: "plan", showlegend: true, text: plan.moments, hoverinfo: "name+text" }));
+    traces3d.push(...triad([frameAt(0)], axisLength, 9, { meta: "tool" }));
+  }
+
+  const yaxis = (k) => (k ? `y${k + 1}` : "y");
+  const curve = (motion, line, more) => rows.flatMap((row, k) => motion[row.key] ? [{
+    x: motion.times, y: motion[row.key], yaxis: yaxis(k), mode: "lines", line,
+    text: motion.moments, hoverinfo: "name+text+y", ...more }] : []);
+  const traces2d = [
+    ...recordings.flatMap((r, k) =>
+      curve(r, { color: colour(k), width: 1.2 }, { meta: k, name: plain(r.name) })),
+    ...(plan ? curve(plan, { color: PLAN, width: 2.5 }, { name: "plan" }) : []),
+  ];
+  const upright = (x0, x1, more) =>
+    ({ type: "rect", xref: "x", yref: "paper", x0, x1, y0: 0, y1: 1, ...more });
+  const timed = keyPoses.filter((key) => key.time !== null);
+  const limits = rows.flatMap((row, k) => (row.limit ? [{ yref: yaxis(k), y: row.limit }] : []));
+  const shapes = [
+    upright(0, 0, { type: "line", line: { color: "#e08000", width: 2 }, visible: !!plan }),
+    upright(0, 0, { fillcolor: "rgba(179, 38, 30, 0.12)", line: { color: FAULT, width: 1 },
+      visible: false }),
+    ...timed.map((key) => upright(key.time, key.time,
+      { type: "line", line: { color: "#aaa", width: 1, dash: "dot" } })),
+    ...limits.map(({ yref, y }) => ({ type: "line", xref: "paper", x0: 0, x1: 1, yref,
+      y0: y, y1: y, line: { color: FAULT, width: 1, dash: "dash" } })),
+  ];
+  const annotations = [
+    ...timed.map((key) => ({ x: key.time, y: 1, yref: "paper", yanchor: "bottom",
+      text: plain(key.name), showarrow: false })),
+    ...limits.map((limit) => ({ ...limit, x: 1, xref: "paper", yanchor: "bottom", text: "limit",
+      font: { color: FAULT }, showarrow: false })),
+  ];
+  const layout2d = {
+    margin: { l: 60, r: 10, t: 45, b: 40 }, showlegend: false, shapes, annotations,
+    hoverlabel: { namelength: -1 }, font: { size: 11 },
+    xaxis: { title: { text: "seconds" }, anchor: yaxis(rows.length - 1), zeroline: false },
+  };
+  rows.forEach((row, k) => {
+    const top = 1 - k / rows.length;
+    layout2d[k ? `yaxis${k + 1}` : "yaxis"] = { title: { text: row.title }, zeroline: false,
+      domain: [Math.max(0, top - 0.87 / rows.length), top], rangemode: row.rangemode };
+  });
+  const scene = { aspectmode: "data", uirevision: 1, camera: { eye: { x: 1.9, y: -0.7, z: 0.8 } } };
+  for (const name of "xyz") scene[`${name}axis`] = { title: { text: `${name}, m` }, nticks: 6 };
+  const layout3d = { margin: { l: 0, r: 0, t: 0, b: 0 }, scene, uirevision: 1, font: { size: 11 },
+    hoverlabel: { namelength: -1 }, legend: { orientation: "h", x: 0, y: 0, yanchor: "top" } };
+  const config = (buttons) => ({ responsive: true, displaylogo: false, modeBarButtons: [buttons] });
+  await Plotly.newPlot(curves, traces2d, layout2d, config(["zoom2d", "pan2d", "autoScale2d"]));
+  await Plotly.newPlot(space, traces3d, layout3d,
+    config(["tableRotation", "pan3d", "resetCameraLastSave3d"]));
+
+  const boxes = recordings.map((recording, k) => {
+    const label = byId("recordings").appendChild(document.createElement("label"));
+    const box = Object.assign(document.createElement("input"), { type: "checkbox", checked: true });
+    label.style.borderColor = colour(k);
+    label.append(box, recording.name);
+    box.onchange = showChosen;
+    return box;
+  });
+  function showChosen() {
+    for (const plot of [space, curves]) {
+      const own = plot.data.flatMap((trace, i) => (Number.isInteger(trace.meta) ? [i] : []));
+      Plotly.restyle(plot, { visible: own.map((i) => boxes[plot.data[i].meta].checked) }, own);
+    }
+  }
+  function choose(chosen) {
+    boxes.forEach((box, k) => { box.checked = chosen(recordings[k]); });
+    showChosen();
+  }
+  function shade(span) {
+    const [x0, x1] = span || [0, 0];
+    Plotly.relayout(curves, { "shapes[1].x0": x0, "shapes[1].x1": x1, "shapes[1].visible": !!span });
+  }
+  byId("all").onclick = () => { choose(() => true); shade(null); };
+  byId("none").onclick = () => choose(() => false);
+  for (const button of document.querySelectorAll("button[data-finding]")) {
+    button.onclick = () => {
+      const finding = findings[button.dataset.finding];
+      choose(({ name }) => !finding.recordings.length || finding.recordings.includes(name));
+      shade(finding.span);
+      byId("motion").scrollIntoView();
+    };
+  }
+
+  function moveTool() {
+    const i = slider.valueAsNumber, time = plan.times[i];
+    const own = space.data.flatMap((trace, k) => (trace.meta === "tool" ? [k] : []));
+    const lines = own.map((_, k) => xyz(axis([frameAt(i)], k, axisLength)));
+    Plotly.restyle(space, Object.fromEntries(
+      ["x", "y", "z"].map((name) => [name, lines.map((line) => line[name])])), own);
+    Plotly.relayout(curves, { "shapes[0].x0": time, "shapes[0].x1": time });
+    const done = timed.findLast((key) => key.time <= time);
+    byId("now").textContent = `${time.toFixed(2)} s, at ` +
+      `${plan.positions[i].map((value) => value.toFixed(3)).join(" ")} m` +
+      (done ? `, after ${done.name}` : "");
+  }
+  if (plan) {
+    Object.assign(slider, { max: plan.times.length - 1, disabled: false, oninput: moveTool });
+    moveTool();
+  }
+  document.body.dataset.drawn = "true";
+})();

@@ -1,0 +1,146 @@
+"""What the report's plots show, as plain lists for JSON."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.transform import Rotation
+
+from riem_lfd_ros.demonstrations.demonstration import Demonstration
+from riem_lfd_ros.demonstrations.findings import Finding
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.trajectory import Plan
+from riem_lfd_ros.learning.checks.wording import clock, moment
+from riem_lfd_ros.planning.skill import Skill
+from riem_lfd_ros.report.corridor_outline import corridor_rings, half_widths
+from riem_lfd_ros.skill.summary import shown_recordings
+
+PLAN_POINTS = 800
+POINTS_IN_ONE, POINTS_IN_ALL = 800, 40_000  # of the recordings, which bounds the page's size
+UNTIMED_SECONDS = 10.0
+
+
+def page_data(skill: Skill, plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
+    """Return what `page.js` reads. Lengths are in metres unless a row's title says otherwise."""
+    demos = shown_recordings(skill.model)
+    count = min(POINTS_IN_ONE, POINTS_IN_ALL // len(demos))
+    seconds = UNTIMED_SECONDS if plan is None else plan.duration
+    by_name = {Path(demo.name).name: demo for demo in demos}
+    times = {stop.name: stop.time for stop in plan.stops} if plan else {}
+    rows: list[dict[str, Any]] = [
+        {
+            "key": "speed",
+            "title": "speed, m/s",
+            "limit": skill.settings.planning.max_speed,
+            "rangemode": "tozero",
+        },
+        {"key": "height", "title": "height, m", "rangemode": "normal"},
+        {"key": "tilt", "title": "tilt, °", "rangemode": "tozero"},
+        {"key": "gripper", "title": "gripper, mm", "rangemode": "tozero"},
+        {"key": "room", "title": "room, mm", "rangemode": "tozero"},
+    ]
+    recordings = [_recording(demo, count, seconds) for demo in demos]
+    planned = None if plan is None else _plan(skill, plan)
+    motions = [*recordings, planned or {}]
+    rings = np.empty((0, 0, 3)) if plan is None else corridor_rings(skill, plan)
+    return {
+        "recordings": recordings,
+        "plan": planned,
+        "keyPoses": [
+            _frame(key.name, key.pose) | {"time": times.get(key.name)} for key in skill.key_poses
+        ],
+        "objects": [],
+        "corridor": [point for ring in rings for point in (*_rounded(ring), None)],
+        "findings": [_finding(k, finding, by_name, seconds) for k, finding in enumerate(findings)],
+        "rows": [row for row in rows if any(row["key"] in motion for motion in motions)],
+        "axisLength": float(np.ptp(skill.model.roadmap.poses[:, :3], axis=0).max() / 8 + 0.005),
+    }
+
+
+def _rounded(values: Array, digits: int = 4) -> list[Any]:
+    return list(np.round(values, digits).tolist())
+
+
+def _axes(poses: Array) -> Array:
+    """Return the tool's x, y and z axes, as rows."""
+    return np.asarray(Rotation.from_quat(poses[..., 3:].copy()).inv().as_matrix())
+
+
+def _frame(name: str, pose: Array) -> dict[str, Any]:
+    return {"name": name, "position": _rounded(pose[:3]), "axes": _rounded(_axes(pose), 3)}
+
+
+def _motion(times: Array, poses: Array) -> dict[str, Any]:
+    tilt = np.degrees(np.arccos(np.clip(-_axes(poses)[:, 2, 2], -1, 1)))
+    return {
+        "times": _rounded(times, 3),
+        "positions": _rounded(poses[:, :3]),
+        "height": _rounded(poses[:, 2]),
+        "tilt": _rounded(tilt, 1),
+    }
+
+
+def _stretched(demo: Demonstration, sample: Any, seconds: float) -> Any:
+    """Return where samples of a recording with no times lie on the time axis."""
+    return seconds * sample / max(1, len(demo.poses) - 1)
+
+
+def _recording(demo: Demonstration, count: int, seconds: float) -> dict[str, Any]:
+    samples = np.unique(np.linspace(0, len(demo.poses) - 1, count).round().astype(int))
+    poses = demo.poses[samples]
+    if demo.times is None:
+        times, curves = _stretched(demo, samples, seconds), {}
+    else:
+        times = demo.times[samples] - demo.times[0]
+        curves = {"speed": _rounded(_speed(times, poses), 3)}
+    if demo.gripper is not None:
+        curves["gripper"] = _rounded(1000 * demo.gripper[samples], 1)
+    moments = [moment(demo, k) for k in samples] if demo.times is None else _moments(times)
+    return {"name": Path(demo.name).name, "moments": moments, **_motion(times, poses), **curves}
+
+
+def _moments(times: Array) -> list[str]:
+    return [f"{time:.2f} s" for time in times]
+
+
+def _speed(times: Array, poses: Array) -> Array:
+    """Return m/s, smoothed so that equal stamps and a tracker's noise do not drown it."""
+    if len(times) < 2:
+        return np.zeros(len(times))
+    steps = np.gradient(
+        gaussian_filter1d(np.c_[times, poses[:, :3]], 1.5, 0, mode="nearest"), axis=0
+    )
+    metres = np.linalg.norm(steps[:, 1:], axis=1)
+    return np.asarray(np.divide(metres, steps[:, 0], out=0 * metres, where=steps[:, 0] > 1e-9))
+
+
+def _plan(skill: Skill, plan: Plan) -> dict[str, Any]:
+    stops = [stop.time for stop in plan.stops]
+    dense = plan.at(np.unique(np.r_[np.linspace(0, plan.duration, PLAN_POINTS), stops]))
+    curves = {
+        "moments": _moments(dense.times),
+        "axes": _rounded(_axes(dense.poses), 3),
+        "speed": _rounded(np.linalg.norm(dense.velocities[:, :3], axis=1)),
+        "room": _rounded(1000 * half_widths(skill, dense.poses), 1),
+    }
+    if worked := [stop for stop in plan.stops if stop.gripper is not None]:
+        done = np.searchsorted([stop.time for stop in worked], dense.times, "right")
+        widths = [None, *(round(1000 * (stop.gripper or 0.0), 1) for stop in worked)]
+        curves["gripper"] = [widths[k] for k in done]
+    return _motion(dense.times, dense.poses) | curves
+
+
+def _finding(
+    number: int, finding: Finding, demos: dict[str, Demonstration], seconds: float
+) -> dict[str, Any]:
+    span, demo = finding.span, demos.get(next(iter(finding.recordings), ""))
+    if span and demo and demo.times is None:
+        span = tuple(_stretched(demo, end - clock(demo, 0), seconds) for end in span)
+    return {
+        "name": str(number + 1),
+        "recordings": finding.recordings,
+        "position": finding.position,
+        "span": span,
+    }
