@@ -1,4 +1,4 @@
-"""Turn a recording into strokes: evenly spaced poses with no jump, pause or repeat in them."""
+"""Turn a recording into segments: evenly spaced poses with no jump, pause or repeat in them."""
 
 from __future__ import annotations
 
@@ -28,10 +28,10 @@ BRIDGE_METRES = 0.02  # a break shorter than this hides no motion
 PAUSE_SECONDS = 0.5
 PAUSE_METRES = 0.005
 STILL_METRES = 0.001
-SHORTEST_STROKE = 0.005
+SHORTEST_SEGMENT = 0.005
 SPACING = 0.006
 FEWEST_STEPS = 24
-SLOWEST_SHARE = 0.25  # of a stroke's median speed: slower than this is hesitation, not pace
+SLOWEST_SHARE = 0.25  # of a segment's median speed: slower than this is hesitation, not pace
 
 
 class Break(NamedTuple):
@@ -52,7 +52,7 @@ class Pause(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Stroke:
+class Segment:
     """An unbroken part of a recording.
 
     Attributes:
@@ -143,7 +143,7 @@ def _unbroken_parts(demo: Demonstration, breaks: list[Break]) -> list[np.ndarray
 
 
 def _slowness(demo: Demonstration, samples: Array, spacing: float, idle: Array) -> Array:
-    """Return seconds per metre at each of a stroke's poses, from the stamps that are valid."""
+    """Return seconds per metre at each of a segment's poses, from the stamps that are valid."""
     if demo.times is None:
         return np.zeros(len(samples))
     # Rows that share a stamp are spread up to the next one.
@@ -171,8 +171,8 @@ def _thinned(poses: Array, samples: np.ndarray) -> tuple[Array, Array]:
     ]
 
 
-def clean(demo: Demonstration) -> list[Stroke]:
-    """Return the strokes of a recording; none if it never moves."""
+def clean(demo: Demonstration) -> list[Segment]:
+    """Return the segments of a recording; none if it never moves."""
     breaks = find_breaks(demo)
     idle = np.zeros(len(demo.poses))
     if demo.times is not None:
@@ -182,19 +182,19 @@ def clean(demo: Demonstration) -> list[Stroke]:
         for pause in find_pauses(demo):
             idle[pause.index + 1 : pause.end] = steps[pause.index + 1 : pause.end]
 
-    parts, strokes = _unbroken_parts(demo, breaks), []
+    parts, segments = _unbroken_parts(demo, breaks), []
     for part in parts:
         poses = continuous(demo.poses[part])
-        if pose_distance(poses, poses[0]).max() < SHORTEST_STROKE:
+        if pose_distance(poses, poses[0]).max() < SHORTEST_SEGMENT:
             continue
-        # q and −q must give the very same stroke.
+        # q and −q must give the very same segment.
         poses[:, 3:] *= np.sign(poses[0, 3 + np.abs(poses[0, 3:]).argmax()])
         poses, samples = _thinned(poses, part)
         arc = arc_lengths(poses)
         at = np.linspace(0, arc[-1], max(FEWEST_STEPS, round(arc[-1] / SPACING)) + 1)
         samples = np.interp(at, arc, samples)
         slowness = _slowness(demo, samples, at[1], idle)
-        strokes.append(
-            Stroke(interpolate(at, arc, poses), slowness, samples, demo, len(parts) == 1)
+        segments.append(
+            Segment(interpolate(at, arc, poses), slowness, samples, demo, len(parts) == 1)
         )
-    return strokes
+    return segments

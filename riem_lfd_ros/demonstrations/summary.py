@@ -11,8 +11,8 @@ from riem_lfd_ros.geometry.poses import Array
 
 def describe(demo: Demonstration) -> list[str]:
     """Return a recording's figures on one line, then a line for each kind of flaw that it has."""
-    strokes = [stroke.poses[:, :3] for stroke in clean(demo)]
-    metres = sum(np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in strokes)
+    segments = [segment.poses[:, :3] for segment in clean(demo)]
+    metres = sum(np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in segments)
     timing = "no times"
     if demo.times is not None:
         timing = f"{demo.times[-1]:.2f} s at {_rate(demo.times):.0f} Hz"
@@ -42,7 +42,7 @@ def describe(demo: Demonstration) -> list[str]:
         lines.append(
             f"gripper: {1000 * demo.gripper.min():.0f} to {1000 * demo.gripper.max():.0f} mm"
         )
-    if not strokes:
+    if not segments:
         lines.append("it never moves")
     return lines
 

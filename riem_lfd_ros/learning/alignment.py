@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from riem_lfd_ros.compiled import kernel
-from riem_lfd_ros.demonstrations.cleaning import SPACING, Stroke
+from riem_lfd_ros.demonstrations.cleaning import SPACING, Segment
 from riem_lfd_ros.geometry.poses import Array, continuous, pose_distance
 from riem_lfd_ros.planning.kernels.geometry import row, separation
 from riem_lfd_ros.skill.arrays import Indices
@@ -43,7 +43,7 @@ def matches(path: Array, other: Array) -> Indices:
 
 
 def partners(count: int) -> Indices:
-    """Return which of `count` strokes the others are compared with: all, or an even choice."""
+    """Return which of `count` segments the others are compared with: all, or an even choice."""
     if count <= MOST_PARTNERS:
         return np.arange(count)
     # Not every nth: people alternate between routes.
@@ -67,21 +67,21 @@ def _same_route(aligned: Array, radius: float) -> Array:
     return gaussian_filter1d(lasting, window / 2.5, mode="nearest")
 
 
-def consensus(strokes: list[Stroke], radius: float) -> tuple[Array, Array]:
-    """Return, at every pose of every stroke, the mean pose and the slowness of its route."""
-    timed = [stroke.slowness for stroke in strokes if stroke.slowness.any()]
+def consensus(segments: list[Segment], radius: float) -> tuple[Array, Array]:
+    """Return, at every pose of every segment, the mean pose and the slowness of its route."""
+    timed = [segment.slowness for segment in segments if segment.slowness.any()]
     usual_slowness = np.median(np.concatenate(timed)) if timed else 0.0
     means, slownesses = [], []
-    for number, stroke in enumerate(strokes):
-        others = [strokes[k] for k in partners(len(strokes)) if k != number]
-        pairs = [(stroke, np.arange(len(stroke.poses)))]
-        pairs += [(other, matches(stroke.poses, other.poses)) for other in others]
-        aligned = np.stack([facing(other.poses[at], stroke.poses) for other, at in pairs])
+    for number, segment in enumerate(segments):
+        others = [segments[k] for k in partners(len(segments)) if k != number]
+        pairs = [(segment, np.arange(len(segment.poses)))]
+        pairs += [(other, matches(segment.poses, other.poses)) for other in others]
+        aligned = np.stack([facing(other.poses[at], segment.poses) for other, at in pairs])
         weights = _same_route(aligned, radius)
         offsets = gaussian_filter1d(aligned[1:], 1.0, axis=1, mode="nearest") - aligned[0]
         offsets[:, [0, -1]] = aligned[1:, [0, -1]] - aligned[0, [0, -1]]
         shift = (weights[1:, :, None] * offsets).sum(0) / weights.sum(0)[:, None]
-        means.append(continuous(stroke.poses + shift))
+        means.append(continuous(segment.poses + shift))
 
         slowness = np.stack([other.slowness[at] for other, at in pairs])
         known = np.ma.masked_where((weights < 0.5) | (slowness == 0), slowness)

@@ -18,7 +18,7 @@ LENGTH_SHARE = 0.3
 
 
 @kernel
-def _links(poses: Array, stroke: Indices, longest: float, widest: float) -> Indices:
+def _links(poses: Array, segment: Indices, longest: float, widest: float) -> Indices:
     """Join each node to the nearest node of other passes that come within both bounds."""
     count = len(poses)
     links, size = np.empty((count * MOST_LINKS, 2), np.int64), 0
@@ -35,8 +35,8 @@ def _links(poses: Array, stroke: Indices, longest: float, widest: float) -> Indi
                     distance[j] = apart
         found = 0
         for j in range(count):
-            before = distance[j - 1] if j > 0 and stroke[j - 1] == stroke[j] else np.inf
-            after = distance[j + 1] if j + 1 < count and stroke[j + 1] == stroke[j] else np.inf
+            before = distance[j - 1] if j > 0 and segment[j - 1] == segment[j] else np.inf
+            after = distance[j + 1] if j + 1 < count and segment[j + 1] == segment[j] else np.inf
             if j != i and distance[j] < before and distance[j] <= after:
                 # Insertion sort, nearest first.
                 k, found = found, found + 1
@@ -51,15 +51,17 @@ def _links(poses: Array, stroke: Indices, longest: float, widest: float) -> Indi
     return links[:size]
 
 
-def edges(
-    poses: Array, stroke_starts: Indices, radius: float, angle: float
-) -> tuple[Indices, Array]:
-    """Return the (E, 2) edges, and which of them are links, whose middle lies in the corridor."""
-    stroke = np.repeat(np.arange(len(stroke_starts) - 1), np.diff(stroke_starts))
-    onward = np.flatnonzero(stroke[1:] == stroke[:-1])
-    links = _links(poses, stroke, 2 * radius, 2 * angle)
-    pairs = np.unique(np.r_[np.c_[onward, onward + 1], links], axis=0)
-    return pairs, (np.diff(pairs)[:, 0] != 1) | (stroke[pairs[:, 0]] != stroke[pairs[:, 1]])
+def edges(poses: Array, segment_starts: Indices, radius: float, angle: float) -> Indices:
+    """Return the (E, 2) edges: along each segment, and links whose middle lies in the corridor."""
+    segment = np.repeat(np.arange(len(segment_starts) - 1), np.diff(segment_starts))
+    onward = np.flatnonzero(segment[1:] == segment[:-1])
+    links = _links(poses, segment, 2 * radius, 2 * angle)
+    return np.unique(np.r_[np.c_[onward, onward + 1], links], axis=0)
+
+
+def are_links(pairs: Indices, segment_starts: Indices) -> Array:
+    """Return which edges no demonstration took."""
+    return (np.diff(pairs)[:, 0] != 1) | np.isin(pairs[:, 1], segment_starts)
 
 
 def edge_costs(lengths: Array, consensus_steps: Array, is_link: Array, imitation: float) -> Array:

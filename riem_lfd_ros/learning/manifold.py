@@ -36,15 +36,15 @@ def blends(poses: Tensor, consensus: Tensor, nodes: Tensor) -> Tensor:
 
 
 def _signed_alike(roadmap: Roadmap) -> Tensor:
-    """Return the poses with one quaternion sign across strokes, where they come near each other."""
-    signed = [roadmap.strokes[0]]
-    for stroke in roadmap.strokes[1:]:
+    """Return the poses with one quaternion sign across segments, where those come near."""
+    signed = [roadmap.segments[0]]
+    for segment in roadmap.segments[1:]:
         known = np.concatenate(signed)
-        known, probes = known[:: 1 + len(known) // 2000], stroke[:: 1 + len(stroke) // 50]
+        known, probes = known[:: 1 + len(known) // 2000], segment[:: 1 + len(segment) // 50]
         dots = probes[:, 3:] @ known[:, 3:].T
         apart = np.linalg.norm(probes[:, None, :3] - known[:, :3], axis=2) + 1 - np.abs(dots)
         sign = 1.0 if dots.flat[apart.argmin()] >= 0 else -1.0
-        signed.append(stroke * [1, 1, 1, sign, sign, sign, sign])
+        signed.append(segment * [1, 1, 1, sign, sign, sign, sign])
     return torch.tensor(np.concatenate(signed), dtype=torch.float32)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from riem_lfd_ros.demonstrations.cleaning import Stroke
+from riem_lfd_ros.demonstrations.cleaning import Segment
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.geometry.poses import Array, angle_between, pose_distance, resample
@@ -44,10 +44,10 @@ def _closest(path: Array, shown: list[Array]) -> tuple[Array, Array]:
     return min(pairs, key=lambda pair: pose_distance(*pair).mean())
 
 
-def _imitation(model: Model, strokes: list[Stroke]) -> dict[str, float] | None:
+def _imitation(model: Model, segments: list[Segment]) -> dict[str, float] | None:
     """Plan between the ends of demonstrations, and compare with the one whose route it took."""
     skill, pairs = Skill(model), []
-    shown = [stroke.poses for stroke in [s for s in strokes if s.whole] or strokes]
+    shown = [segment.poses for segment in [s for s in segments if s.whole] or segments]
     via = [key.pose for key in skill.key_poses[1:-1]]
     for k in partners(len(shown)):
         with suppress(PlanError):
@@ -56,7 +56,7 @@ def _imitation(model: Model, strokes: list[Stroke]) -> dict[str, float] | None:
 
 
 def measure(
-    model: Model, demonstrations: Sequence[Demonstration], strokes: list[Stroke], track: Track
+    model: Model, demonstrations: Sequence[Demonstration], segments: list[Segment], track: Track
 ) -> dict[str, Any]:
     """Return the figures and the findings of the summary and the report."""
     poses, geodesics, sources = model.roadmap.poses, Geodesics(model), []
@@ -71,9 +71,9 @@ def measure(
     codes = np.array([encode(model.networks, tuple(pose)) for pose in poses.tolist()])
     figures = {
         "reconstruction": _errors(decode(model.networks, codes), poses),
-        "imitation": _imitation(model, strokes),
+        "imitation": _imitation(model, segments),
         "repaired_share": sources.count("repaired") / TRIAL_PLANS,
         "refused_share": sources.count("refused") / TRIAL_PLANS,
     }
-    findings = [*check_recordings(demonstrations, strokes), *check_skill(model, strokes, figures)]
+    findings = [*check_recordings(demonstrations, segments), *check_skill(model, segments, figures)]
     return figures | {"findings": [finding.to_mapping() for finding in findings]}

@@ -6,9 +6,9 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.cleaning import (
     BRIDGE_METRES,
-    SHORTEST_STROKE,
+    SHORTEST_SEGMENT,
     SPACING,
-    Stroke,
+    Segment,
     clean,
     find_breaks,
 )
@@ -17,8 +17,8 @@ from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, pose_distance
 
 MOST_DEMONSTRATIONS = 500
-LONGEST_STROKE, LONGEST_TOTAL = 30.0, 250.0  # metres of pose distance
-MOST_STROKES = 1000
+LONGEST_SEGMENT, LONGEST_TOTAL = 30.0, 250.0  # metres of pose distance
+MOST_SEGMENTS = 1000
 FURTHEST_POSITION = 1000.0
 
 
@@ -47,44 +47,46 @@ def _check(demo: object) -> Demonstration:
     return demo
 
 
-def _strokes(demo: Demonstration) -> list[Stroke]:
-    strokes = clean(demo)
-    if not strokes:
+def _segments(demo: Demonstration) -> list[Segment]:
+    segments = clean(demo)
+    if not segments:
         raise DemonstrationError(
-            f"{demo.name}: the tool never moves by {SHORTEST_STROKE * 1e3:.0f} mm without a jump"
+            f"{demo.name}: the tool never moves by {SHORTEST_SEGMENT * 1e3:.0f} mm without a jump"
         )
-    length = SPACING * sum(len(stroke.poses) for stroke in strokes)
-    if length > LONGEST_STROKE:
+    length = SPACING * sum(len(segment.poses) for segment in segments)
+    if length > LONGEST_SEGMENT:
         raise DemonstrationError(
-            f"{demo.name}: the tool travels {length:.0f} m; the limit is {LONGEST_STROKE:.0f} m"
+            f"{demo.name}: the tool travels {length:.0f} m; the limit is {LONGEST_SEGMENT:.0f} m"
         )
-    return strokes
+    return segments
 
 
-def _is_displaced(stroke: Stroke, sound: list[Stroke], radius: float) -> bool:
+def _is_displaced(segment: Segment, sound: list[Segment], radius: float) -> bool:
     """Return whether a part beside a tracking jump lies where no unbroken recording goes."""
-    jumps = (cut for cut in find_breaks(stroke.demonstration) if cut.metres >= BRIDGE_METRES)
+    jumps = (cut for cut in find_breaks(segment.demonstration) if cut.metres >= BRIDGE_METRES)
     if not sound or not any(cut.kind == "jump" for cut in jumps):
         return False
-    probes = stroke.poses[:: 1 + len(stroke.poses) // 20, None]
+    probes = segment.poses[:: 1 + len(segment.poses) // 20, None]
     apart = np.min([pose_distance(probes, other.poses).min(1) for other in sound], axis=0)
     return bool(np.median(apart) > radius)
 
 
-def select_strokes(demonstrations: Sequence[Demonstration], radius: float) -> list[Stroke]:
-    """Return the strokes to learn from, or raise `DemonstrationError`."""
+def select_segments(demonstrations: Sequence[Demonstration], radius: float) -> list[Segment]:
+    """Return the segments to learn from, or raise `DemonstrationError`."""
     if not (
         isinstance(demonstrations, Sequence) and 0 < len(demonstrations) <= MOST_DEMONSTRATIONS
     ):
         raise DemonstrationError(f"train takes a list of 1 to {MOST_DEMONSTRATIONS} demonstrations")
-    strokes = [stroke for demo in demonstrations for stroke in _strokes(_check(demo))]
-    total = SPACING * sum(len(stroke.poses) for stroke in strokes)
-    if total > LONGEST_TOTAL or len(strokes) > MOST_STROKES:
+    segments = [segment for demo in demonstrations for segment in _segments(_check(demo))]
+    total = SPACING * sum(len(segment.poses) for segment in segments)
+    if total > LONGEST_TOTAL or len(segments) > MOST_SEGMENTS:
         raise DemonstrationError(
-            f"the recordings hold {total:.0f} m of motion in {len(strokes)} unbroken parts; the "
-            f"limits are {LONGEST_TOTAL:.0f} m and {MOST_STROKES} parts"
+            f"the recordings hold {total:.0f} m of motion in {len(segments)} unbroken parts; the "
+            f"limits are {LONGEST_TOTAL:.0f} m and {MOST_SEGMENTS} parts"
         )
-    sound = [stroke for stroke in strokes if stroke.whole]
+    sound = [segment for segment in segments if segment.whole]
     return [
-        stroke for stroke in strokes if stroke.whole or not _is_displaced(stroke, sound, radius)
+        segment
+        for segment in segments
+        if segment.whole or not _is_displaced(segment, sound, radius)
     ]

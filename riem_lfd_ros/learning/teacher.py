@@ -18,7 +18,7 @@ from riem_lfd_ros.planning.kernels.geometry import (
     spread,
     travelled,
 )
-from riem_lfd_ros.planning.routes import TEACHING_ROOM, Routes, bent
+from riem_lfd_ros.planning.routes import TEACHING_ROOM, RoadmapPlanner, bent
 
 END_NOISE = 0.4  # corridor radii on each axis, at most
 END_SHARE = 0.15  # of the endpoints lie on a demonstration's first or last pose, as requests do
@@ -26,28 +26,31 @@ LEAST_WEIGHT = 0.02
 
 
 @kernel
-def _nearest_on(stroke: Array, pose: Pose) -> tuple[int, float]:
+def _nearest_on(segment: Array, pose: Pose) -> tuple[int, float]:
     index, least = 0, np.inf
-    for i in range(len(stroke)):
-        distance = separation(row(stroke, i), pose)[0]
+    for i in range(len(segment)):
+        distance = separation(row(segment, i), pose)[0]
         if distance < least:
             index, least = i, distance
     return index, least
 
 
-def towards_like_strokes(path: Array, strokes: list[Array], radius: float, share: float) -> Array:
-    """Average a path with the strokes that follow it, each bent onto its ends.
+def towards_like_segments(path: Array, segments: list[Array], radius: float, share: float) -> Array:
+    """Average a path with the segments that follow it, each bent onto its ends.
 
-    A stroke through both ends weighs `share` of what the path does, and one further off less.
+    A segment through both ends weighs `share` of what the path does, and one further off less.
     """
     path = spread(path, travelled(path), len(path))
     start, goal = map(tuple, path[[0, -1]].tolist())
     total, weights = path, 1.0
-    for stroke in strokes:
-        (first, start_gap), (last, goal_gap) = _nearest_on(stroke, start), _nearest_on(stroke, goal)
+    for segment in segments:
+        (first, start_gap), (last, goal_gap) = (
+            _nearest_on(segment, start),
+            _nearest_on(segment, goal),
+        )
         weight = share * np.exp(-(start_gap**2 + goal_gap**2) / (2 * radius**2))
         if weight > LEAST_WEIGHT:
-            part = stroke[first : last + 1] if first <= last else stroke[last : first + 1][::-1]
+            part = segment[first : last + 1] if first <= last else segment[last : first + 1][::-1]
             part = bent(part, start, goal)
             part = spread(part, travelled(part), len(path))
             if np.linalg.norm((part - path) * IN_METRES, axis=1).max() < SAME_ROUTE_RADII * radius:
@@ -57,26 +60,26 @@ def towards_like_strokes(path: Array, strokes: list[Array], radius: float, share
     return mean
 
 
-def teacher_paths(routes: Routes, count: int, points: int, track: Track) -> Tensor:
+def teacher_paths(routes: RoadmapPlanner, count: int, points: int, track: Track) -> Tensor:
     """Return (about `count`, `points`, 7) roadmap paths between random poses near the data."""
     roadmap, radius = routes.roadmap, routes.limits.radius
-    ends = torch.tensor(np.r_[roadmap.stroke_starts[:-1], roadmap.stroke_starts[1:] - 1])
+    ends = torch.tensor(np.r_[roadmap.segment_starts[:-1], roadmap.segment_starts[1:] - 1])
     nodes = torch.where(
         torch.rand(2 * count) < END_SHARE,
         ends[torch.randint(len(ends), (2 * count,))],
         torch.randint(len(roadmap.poses), (2 * count,)),
     )
     noise = END_NOISE * radius * torch.rand(2 * count, 1)
-    nodes[:2], noise[:2] = torch.tensor([0, roadmap.stroke_starts[1] - 1]), 0  # surely connected
+    nodes[:2], noise[:2] = torch.tensor([0, roadmap.segment_starts[1] - 1]), 0  # surely connected
     pairs = jittered(torch.tensor(roadmap.poses)[nodes], noise).reshape(count, 2, 7).tolist()
-    strokes = [roadmap.strokes[k] for k in partners(len(roadmap.strokes))]
+    segments = [roadmap.segments[k] for k in partners(len(roadmap.segments))]
     paths = []
     for k in track("Roadmap geodesics", count):
         start, goal = map(tuple, pairs[k])
         route = routes.nodes(start, goal)
         if len(route):
             path = routes.preferred(route, start, goal, TEACHING_ROOM)
-            path = towards_like_strokes(path, strokes, radius, routes.imitation_weight)
+            path = towards_like_segments(path, segments, radius, routes.imitation_weight)
             path = routes.inside(path, TEACHING_ROOM)
             paths.append(spread(path, travelled(path), points))
     return torch.tensor(np.array(paths), dtype=torch.float32)

@@ -11,25 +11,24 @@ import torch
 from rich.console import Console
 from rich.progress import Progress
 
-from riem_lfd_ros.demonstrations.cleaning import Stroke
+from riem_lfd_ros.demonstrations.cleaning import Segment
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.loading import common_frames
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.geometry.poses import pose_distance
-from riem_lfd_ros.learning import graph
-from riem_lfd_ros.learning.alignment import consensus, facing
+from riem_lfd_ros.learning.alignment import facing
 from riem_lfd_ros.learning.field import learn_field
-from riem_lfd_ros.learning.key_poses import find_task
 from riem_lfd_ros.learning.manifold import learn_manifold
 from riem_lfd_ros.learning.metric import curve_length
 from riem_lfd_ros.learning.optimiser import Track
 from riem_lfd_ros.learning.quality import measure
-from riem_lfd_ros.learning.selection import select_strokes
+from riem_lfd_ros.learning.selection import select_segments
+from riem_lfd_ros.learning.structure import find_structure, with_metric
 from riem_lfd_ros.learning.teacher import teacher_paths
 from riem_lfd_ros.learning.vae import PoseVae
-from riem_lfd_ros.planning.routes import Routes
+from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.planning.skill import Skill
-from riem_lfd_ros.settings import PlanningSettings, Settings
+from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill.model import Model, Roadmap, Weights
 from riem_lfd_ros.skill.summary import quality_lines
 
@@ -54,7 +53,7 @@ def train(
             "settings must come from Settings.load(path) or Settings.from_mapping({...}), "
             f"got {settings!r:.60}"
         )
-    strokes = select_strokes(demonstrations, settings.planning.corridor_radius)
+    segments = select_segments(demonstrations, settings.planning.corridor_radius)
     base_frame, tool_frame = common_frames(demonstrations)
     console = Console(stderr=True, quiet=not progress, markup=False, highlight=False)
     with _repeatable(int(seed)), Progress(console=console, disable=not progress) as bars:
@@ -62,9 +61,9 @@ def train(
         def track(stage: str, count: int) -> Iterable[int]:
             return bars.track(range(count), description=stage)
 
-        model = _learn(strokes, settings, track)
+        model = _learn(segments, settings, track)
         model = replace(model, base_frame=base_frame, tool_frame=tool_frame, seed=int(seed))
-        quality = model.quality | measure(model, demonstrations, strokes, track)
+        quality = model.quality | measure(model, demonstrations, segments, track)
     console.print("\n".join(quality_lines(quality)))
     return Skill(replace(model, quality=quality, recordings=deepcopy(tuple(demonstrations))))
 
@@ -82,38 +81,20 @@ def _repeatable(seed: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _learn(strokes: list[Stroke], settings: Settings, track: Track) -> Model:
+def _learn(segments: list[Segment], settings: Settings, track: Track) -> Model:
     training = settings.training
-    roadmap, is_link = _roadmap(strokes, settings.planning)
+    roadmap, task, notes = find_structure(segments, settings.planning)
     limits = roadmap.limits(settings.planning)
-    task, dropped_pauses = find_task(strokes, Routes(roadmap, limits, 1.0))
 
     vae, vae_losses = learn_manifold(roadmap, settings, track)
-    lengths, steps = (
-        _metric_lengths(vae, roadmap),
-        pose_distance(*roadmap.consensus[roadmap.pairs.T]),
-    )
-    costs = graph.edge_costs(lengths, steps, is_link, training.imitation_weight)
-    roadmap = replace(roadmap, costs=costs)
+    roadmap = with_metric(roadmap, _metric_lengths(vae, roadmap), training.imitation_weight)
 
-    routes = Routes(roadmap, limits, training.imitation_weight)
+    routes = RoadmapPlanner(roadmap, limits, training.imitation_weight)
     paths = teacher_paths(routes, training.teacher_paths, 2 * training.ode_steps + 1, track)
     field, regression_losses, ode_losses = learn_field(vae, paths, training, track)
     losses = {"manifold": vae_losses, "field": regression_losses, "ode": ode_losses}
-    quality = {"losses": losses, "dropped_pauses": dropped_pauses}
+    quality = {"losses": losses} | notes
     return Model(_weights(vae), _weights(field), roadmap, task, settings, "", "", 0, quality)
-
-
-def _roadmap(strokes: list[Stroke], settings: PlanningSettings) -> tuple[Roadmap, np.ndarray]:
-    """Return the roadmap, costed by pose distance until there is a metric, and its links."""
-    poses = np.concatenate([stroke.poses for stroke in strokes])
-    starts = np.cumsum([0, *(len(stroke.poses) for stroke in strokes)])
-    means, slowness = consensus(strokes, settings.corridor_radius)
-    angle = float(np.radians(settings.corridor_degrees))
-    pairs, is_link = graph.edges(poses, starts, settings.corridor_radius, angle)
-    lengths, steps = pose_distance(*poses[pairs.T]), pose_distance(*means[pairs.T])
-    costs = graph.edge_costs(lengths, steps, is_link, 1.0)
-    return Roadmap(poses, means, slowness, starts, pairs, costs), is_link
 
 
 def _metric_lengths(vae: PoseVae, roadmap: Roadmap) -> np.ndarray:

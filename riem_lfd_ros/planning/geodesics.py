@@ -19,7 +19,7 @@ from riem_lfd_ros.planning.kernels.pipeline import (
     timed,
 )
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, closest
-from riem_lfd_ros.planning.routes import Routes
+from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.skill.model import Model
 
 BATCH_CHUNK = 64
@@ -39,7 +39,9 @@ class Geodesics:
     def __init__(self, model: Model) -> None:
         self.networks, self.shown = model.networks, model.roadmap.shown
         self.limits = model.roadmap.limits(model.settings.planning)
-        self.routes = Routes(model.roadmap, self.limits, model.settings.training.imitation_weight)
+        self.routes = RoadmapPlanner(
+            model.roadmap, self.limits, model.settings.training.imitation_weight
+        )
 
     def plan(self, start: Pose, goal: Pose, scene: Scene) -> Plan:
         """Return the neural ODE's plan, else a repaired one, or raise `PlanError`."""

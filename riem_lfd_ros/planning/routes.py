@@ -36,7 +36,7 @@ def bent(path: Array, start: Pose, goal: Pose) -> Array:
     return respace(path, PATH_SPACING)
 
 
-class Routes:
+class RoadmapPlanner:
     """Paths between poses, found on a roadmap."""
 
     def __init__(self, roadmap: Roadmap, limits: Limits, imitation_weight: float) -> None:

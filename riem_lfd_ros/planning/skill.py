@@ -23,7 +23,7 @@ from riem_lfd_ros.planning.kernels.geometry import Pose
 from riem_lfd_ros.planning.requests import Place, moved_goals, resolve, resolve_pairs
 from riem_lfd_ros.planning.takeover import checked_state, take_over
 from riem_lfd_ros.planning.via import plan_through
-from riem_lfd_ros.planning.whole_skill import Performance
+from riem_lfd_ros.planning.whole_skill import WholeSkillPlanner
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill import storage
 from riem_lfd_ros.skill.model import KeyPose, Model
@@ -76,7 +76,7 @@ class Skill:
     @property
     def demonstrations(self) -> list[Array]:
         """The (N, 7) cleaned paths that the corridor lies around."""
-        return [stroke.copy() for stroke in self.model.roadmap.strokes]
+        return [segment.copy() for segment in self.model.roadmap.segments]
 
     @property
     def key_poses(self) -> tuple[KeyPose, ...]:
@@ -128,7 +128,7 @@ class Skill:
             if after is None and isinstance(start, str):
                 after = start
             state = None if start is None else self._state(start)
-            return Performance(self.model, self._geodesics).plan(state, after, scene)
+            return WholeSkillPlanner(self.model, self._geodesics).plan(state, after, scene)
 
         if after is not None:
             raise PlanError(
@@ -187,7 +187,7 @@ class Skill:
 
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that no later request waits for one."""
-        path = self.model.roadmap.strokes[0]
+        path = self.model.roadmap.segments[0]
         start, middle, goal = path[[0, len(path) // 2, -1]]
         self.plan_batch([start], [goal])
         scene = Scene([Sphere(start[:3] + 10, 0.01)])

@@ -23,7 +23,7 @@ COMPARED_LEGS = 8
 OPENING_NEEDS_REST = "the skill must first open the gripper, at rest; stop the arm, or wait"
 
 
-class Performance:
+class WholeSkillPlanner:
     """Plans all of a skill, or what is left of it."""
 
     def __init__(self, model: Model, geodesics: Geodesics) -> None:

@@ -13,7 +13,7 @@ from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, POSE_FEATURES
 from riem_lfd_ros.skill.contents import Arrays, Contents
-from riem_lfd_ros.skill.model import KeyPose, Model, Roadmap, Task
+from riem_lfd_ros.skill.model import KeyPose, KeyPoseSequence, Model, Roadmap
 
 FORMAT_VERSION = 2
 
@@ -47,7 +47,9 @@ def read(contents: Contents) -> Model:
         vae=contents.parts["vae"],
         field=contents.parts["node"],
         roadmap=roadmap,
-        task=Task(keys, contents.indices("roadmap/marks", len(roadmap.poses), None, len(keys))),
+        task=KeyPoseSequence(
+            keys, contents.indices("roadmap/marks", len(roadmap.poses), None, len(keys))
+        ),
         settings=Settings.from_mapping(sections["settings"]),
         base_frame=sections["base_frame"],
         tool_frame=sections["tool_frame"],
@@ -87,7 +89,7 @@ def _write_roadmap(roadmap: Roadmap) -> Arrays:
         "poses": roadmap.poses,
         "consensus": roadmap.consensus,
         "slowness": roadmap.slowness,
-        "stroke_starts": roadmap.stroke_starts.astype(np.int32),
+        "segment_starts": roadmap.segment_starts.astype(np.int32),
         "pairs": roadmap.pairs.astype(np.int32),
         "costs": roadmap.costs,
     }
@@ -104,7 +106,7 @@ def _read_roadmap(contents: Contents) -> Roadmap:
         poses=poses,
         consensus=contents.array("roadmap/consensus", np.float64, count, 7),
         slowness=contents.array("roadmap/slowness", np.float64, count),
-        stroke_starts=contents.indices("roadmap/stroke_starts", count + 1, None),
+        segment_starts=contents.indices("roadmap/segment_starts", count + 1, None),
         pairs=pairs,
         costs=costs,
     )

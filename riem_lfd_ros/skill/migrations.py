@@ -13,7 +13,8 @@ from riem_lfd_ros.skill.format import FORMAT_VERSION
 def _from_version_1(contents: Contents) -> None:
     """Version 1 kept no recordings, and called the roadmap's file "demonstrations"."""
     roadmap = contents.parts["roadmap"] = contents.parts.pop("demonstrations")
-    for name in ("stroke_starts", "marks"):
+    roadmap["segment_starts"] = roadmap.pop("stroke_starts")
+    for name in ("segment_starts", "marks"):
         roadmap[name] = roadmap[name].astype(np.int32)
     contents.sections["recordings"] = []
     contents.parts["recordings"] = {}

@@ -22,10 +22,10 @@ class Roadmap:
     """The cleaned demonstrations, as the nodes of a graph.
 
     Attributes:
-        poses: (N, 7), stroke after stroke.
+        poses: (N, 7), segment after segment.
         consensus: (N, 7) for each, the mean of the demonstrations that take the same route there.
         slowness: (N,) demonstrated seconds per metre; all 0 where no recording has times.
-        stroke_starts: (S + 1,) where each stroke starts, then N.
+        segment_starts: (S + 1,) where each segment starts, then N.
         pairs: (E, 2) the nodes that each edge joins.
         costs: (E,) what each edge costs.
     """
@@ -33,14 +33,14 @@ class Roadmap:
     poses: Array
     consensus: Array
     slowness: Array
-    stroke_starts: Indices
+    segment_starts: Indices
     pairs: Indices
     costs: Array
 
     @property
-    def strokes(self) -> list[Array]:
-        """The poses of each stroke."""
-        return [self.poses[first:end] for first, end in pairwise(self.stroke_starts)]
+    def segments(self) -> list[Array]:
+        """The poses of each segment."""
+        return [self.poses[first:end] for first, end in pairwise(self.segment_starts)]
 
     @cached_property
     def shown(self) -> Shown:
@@ -97,7 +97,7 @@ class KeyPose:
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class KeyPoseSequence:
     """The whole motion, as legs between key poses.
 
     Attributes:
@@ -121,7 +121,7 @@ class Model:
     vae: Weights
     field: Weights
     roadmap: Roadmap
-    task: Task
+    task: KeyPoseSequence
     settings: Settings
     base_frame: str
     tool_frame: str

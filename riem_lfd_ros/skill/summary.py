@@ -19,7 +19,7 @@ def findings_of(quality: dict[str, Any]) -> list[Finding]:
 
 def shown_recordings(model: Model) -> list[Demonstration]:
     """Return the recordings to draw; for a skill that kept none, its cleaned paths."""
-    paths = enumerate(model.roadmap.strokes, 1)
+    paths = enumerate(model.roadmap.segments, 1)
     return list(model.recordings) or [Demonstration(path, name=f"path {k}") for k, path in paths]
 
 

@@ -79,7 +79,7 @@ def test_length_and_energy_along_a_sphere_s_equator():
 
 
 def test_uncertainty_makes_the_way_through_the_post_longer_than_the_way_round():
-    around = VAE.encode(torch.tensor(MODEL.roadmap.strokes[0], dtype=torch.float32))
+    around = VAE.encode(torch.tensor(MODEL.roadmap.segments[0], dtype=torch.float32))
     through = torch.lerp(around[0], around[-1], torch.linspace(0, 1, 200)[:, None])
     assert metric.deviation(VAE, around).max() < 0.01 < 0.2 < metric.deviation(VAE, through).max()
     assert metric.curve_length(VAE, through) > 1.3 * metric.curve_length(VAE, around)
@@ -96,14 +96,15 @@ def test_a_field_with_no_correction_runs_straight_onto_its_goal():
 def test_isomap_unrolls_an_arc():
     angles = np.linspace(0, 4, 150)
     poses = np.c_[0.2 * np.cos(angles), 0.2 * np.sin(angles), np.zeros((150, 4)), np.ones(150)]
-    pairs, is_link = graph.edges(poses, np.array([0, 150]), 0.04, 0.26)
+    pairs = graph.edges(poses, np.array([0, 150]), 0.04, 0.26)
+    is_link = graph.are_links(pairs, np.array([0, 150]))
     flat = graph.isomap(*graph.landmark_distances(poses, pairs), 2)
     assert (len(pairs), is_link.any()) == (149, False)
     np.testing.assert_allclose(np.abs(flat[:, 0] - flat[0, 0]), 0.2 * angles, atol=1e-3)
 
 
 def test_warping_undoes_a_change_of_pace():
-    path, picks = MODEL.roadmap.strokes[0][:101], np.arange(11) ** 2
+    path, picks = MODEL.roadmap.segments[0][:101], np.arange(11) ** 2
     assert np.abs(matches(path, path[picks])[picks] - np.arange(11)).max() == 0
 
 

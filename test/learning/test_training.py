@@ -12,22 +12,22 @@ from benchmarks.promises import Judge
 from riem_lfd_ros import Demonstration, DemonstrationError, PlanError, SettingsError, train
 from riem_lfd_ros.demonstrations.cleaning import clean, find_breaks, find_pauses
 from riem_lfd_ros.geometry.poses import arc_lengths, pose_distance, resample
-from riem_lfd_ros.learning.selection import select_strokes
+from riem_lfd_ros.learning.selection import select_segments
 from riem_lfd_ros.skill.summary import quality_lines
 
 A, B, C = (0.4, -0.2, 0.1, 0), (0.45, 0, 0.25, 0.2), (0.4, 0.2, 0.1, 0.6)
 DEMO = shown(A, B, C)
-(STROKE,) = clean(DEMO)
+(SEGMENT,) = clean(DEMO)
 
 
-def seconds(stroke):
-    return float((np.diff(arc_lengths(stroke.poses)) * stroke.slowness[1:]).sum())
+def seconds(segment):
+    return float((np.diff(arc_lengths(segment.poses)) * segment.slowness[1:]).sum())
 
 
-def assert_like_the_clean_stroke(demo, pace=0.1):
-    (stroke,) = clean(demo)
-    assert pose_distance(resample(stroke.poses, 50), resample(STROKE.poses, 50)).max() < 0.004
-    assert seconds(stroke) == pytest.approx(seconds(STROKE), rel=pace)
+def assert_like_the_clean_segment(demo, pace=0.1):
+    (segment,) = clean(demo)
+    assert pose_distance(resample(segment.poses, 50), resample(SEGMENT.poses, 50)).max() < 0.004
+    assert seconds(segment) == pytest.approx(seconds(SEGMENT), rel=pace)
 
 
 def shifted(demo, rows):
@@ -58,7 +58,7 @@ def test_pauses_are_found_and_add_neither_time_nor_weight():
     noisy = paused.poses + np.random.default_rng(0).normal(0, 2e-4, paused.poses.shape)
     for demo in (paused, replace(paused, poses=noisy)):
         assert [pause.seconds for pause in find_pauses(demo)] == pytest.approx([3, 3], abs=0.3)
-        assert_like_the_clean_stroke(demo)
+        assert_like_the_clean_segment(demo)
 
 
 def test_slow_steady_motion_is_no_pause():
@@ -67,13 +67,13 @@ def test_slow_steady_motion_is_no_pause():
 
 
 def test_repeated_poses_equal_stamps_and_uneven_rates_change_little():
-    assert_like_the_clean_stroke(
+    assert_like_the_clean_segment(
         Demonstration(DEMO.poses.repeat(10, axis=0), np.arange(10 * len(DEMO.poses)) / 1000)
     )
-    assert_like_the_clean_stroke(replace(DEMO, times=np.floor(DEMO.times * 20) / 20))
-    assert_like_the_clean_stroke(replace(DEMO, times=np.maximum(DEMO.times - 0.2, 0)))
+    assert_like_the_clean_segment(replace(DEMO, times=np.floor(DEMO.times * 20) / 20))
+    assert_like_the_clean_segment(replace(DEMO, times=np.maximum(DEMO.times - 0.2, 0)))
     kept = np.r_[0 : len(DEMO.poses) // 2 : 7, len(DEMO.poses) // 2 : len(DEMO.poses)]
-    assert_like_the_clean_stroke(Demonstration(DEMO.poses[kept], DEMO.times[kept]))
+    assert_like_the_clean_segment(Demonstration(DEMO.poses[kept], DEMO.times[kept]))
 
 
 @pytest.mark.parametrize("times", [None, 0 * DEMO.times])
@@ -88,12 +88,12 @@ def test_a_jump_out_and_back_is_reported_and_left_out(rows):
         ("jump", rows.start),
         ("jump", rows.stop),
     ]
-    assert_like_the_clean_stroke(demo)
+    assert_like_the_clean_segment(demo)
 
 
 def test_what_a_lasting_jump_displaced_is_not_learnt():
-    strokes = select_strokes([DEMO, shifted(DEMO, slice(200, None))], 0.04)
-    assert max(stroke.poses[:, 0].max() for stroke in strokes) < 0.46
+    segments = select_segments([DEMO, shifted(DEMO, slice(200, None))], 0.04)
+    assert max(segment.poses[:, 0].max() for segment in segments) < 0.46
 
 
 def test_a_gap_is_never_planned_across():

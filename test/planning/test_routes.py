@@ -13,7 +13,7 @@ from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.geometry.solids import NO_OBSTACLES
 from riem_lfd_ros.planning.kernels.pipeline import keeps_clear, timed
 from riem_lfd_ros.planning.kernels.search import costs_to_go, entry_costs, free_route
-from riem_lfd_ros.planning.routes import Routes
+from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.settings import PlanningSettings
 from riem_lfd_ros.skill.model import Roadmap
 
@@ -55,7 +55,7 @@ def test_a_consensus_that_crosses_a_hole_is_kept_on_one_side_and_near_the_rim():
         return keeps_clear(table, roadmap.shown, limits, NO_OBSTACLES.rows)
 
     ends = map(tuple, poses[[0, 100]])
-    tries = Routes(roadmap, limits, 1.0).candidates(*ends, NO_OBSTACLES)
+    tries = RoadmapPlanner(roadmap, limits, 1.0).candidates(*ends, NO_OBSTACLES)
     assert not passes(next(tries))
     second = next(tries)
     assert passes(second)

@@ -35,7 +35,9 @@ def test_a_skill_of_format_version_1_opens_whole(migrated):
     contents = skill_format.write(migrated.model)
     for old, new in (("vae", "vae"), ("node", "node"), ("demonstrations", "roadmap")):
         for name, values in load_file(next(VERSION_1.glob(f"{old}-*"))).items():
-            np.testing.assert_array_equal(contents.parts[new][name], values)
+            np.testing.assert_array_equal(
+                contents.parts[new][name.replace("stroke", "segment")], values
+            )
     for name in ("base_frame", "tool_frame", "seed"):
         assert contents.sections[name] == manifest[name]
     assert manifest["quality"].items() <= contents.sections["quality"].items()

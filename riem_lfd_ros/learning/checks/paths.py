@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riem_lfd_ros.demonstrations.cleaning import BRIDGE_METRES, Stroke, find_breaks
+from riem_lfd_ros.demonstrations.cleaning import BRIDGE_METRES, Segment, find_breaks
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.findings import Finding, Level, quantity
 from riem_lfd_ros.demonstrations.task_actions import TaskActions
@@ -39,7 +39,7 @@ class Surplus(NamedTuple):
 class _Path:
     """An unbroken recording at even steps."""
 
-    def __init__(self, segment: Stroke) -> None:
+    def __init__(self, segment: Segment) -> None:
         arc = arc_lengths(segment.poses)
         self.arc = np.linspace(0, arc[-1], min(MOST_POSES, 2 + int(arc[-1] / STEP)))
         self.poses = interpolate(self.arc, arc, segment.poses)
@@ -61,7 +61,7 @@ class _Path:
         return bool(self.arc[stretch.first] <= AT_AN_END), bool(to_go <= AT_AN_END)
 
 
-def check_breaks(demos: Sequence[Demonstration], segments: list[Stroke]) -> Iterator[Finding]:
+def check_breaks(demos: Sequence[Demonstration], segments: list[Segment]) -> Iterator[Finding]:
     """Yield a fault for each recording that never moves, or is not learnt whole."""
     whole = {segment.demonstration for segment in segments if segment.whole}
     for demo in (demo for demo in demos if demo not in whole):
@@ -86,7 +86,7 @@ def check_breaks(demos: Sequence[Demonstration], segments: list[Stroke]) -> Iter
         )
 
 
-def check_likeness(segments: list[Stroke]) -> Iterator[Finding]:
+def check_likeness(segments: list[Segment]) -> Iterator[Finding]:
     """Yield a fault for each unbroken recording that is like no other.
 
     Two that share another route agree with each other. Fewer than three cannot be judged.
@@ -117,7 +117,7 @@ def check_likeness(segments: list[Stroke]) -> Iterator[Finding]:
         yield Finding(check, Level.PASS, "", nearest.max(), thresholds[nearest.argmax()])
 
 
-def check_surplus(segments: dict[int, Stroke], actions: TaskActions) -> list[Finding]:
+def check_surplus(segments: dict[int, Segment], actions: TaskActions) -> list[Finding]:
     """Return a fault for each unbroken recording, given by number, that wanders or skips a part."""
     paths = {k: _Path(segment) for k, segment in segments.items()}
     compared = np.random.default_rng(0).permutation(list(paths))[:COMPARED_RECORDINGS].tolist()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from riem_lfd_ros.demonstrations.cleaning import Stroke
+from riem_lfd_ros.demonstrations.cleaning import Segment
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.findings import Finding, Level
 from riem_lfd_ros.demonstrations.task_actions import find_task_actions
@@ -12,7 +12,7 @@ from riem_lfd_ros.learning.checks.places import check_places
 from riem_lfd_ros.learning.checks.wording import name_of
 
 
-def check_recordings(demos: Sequence[Demonstration], segments: list[Stroke]) -> list[Finding]:
+def check_recordings(demos: Sequence[Demonstration], segments: list[Segment]) -> list[Finding]:
     """Return the findings on recordings, whose file names must differ, and their cleaned parts.
 
     Each check leaves out the recordings that an earlier one drops. So a flaw is told once, and the
@@ -23,7 +23,7 @@ def check_recordings(demos: Sequence[Demonstration], segments: list[Stroke]) -> 
     unbroken = [segment.demonstration for segment in whole]
     actions = find_task_actions(unbroken, strict=False)
 
-    def without(option: str, among: Iterable[int], found: list[Finding]) -> dict[int, Stroke]:
+    def without(option: str, among: Iterable[int], found: list[Finding]) -> dict[int, Segment]:
         names = {mend[1] for finding in found for mend in finding.mend if mend[0] == option}
         return {k: whole[k] for k in among if name_of(unbroken[k]) not in names}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from riem_lfd_ros.demonstrations.cleaning import Stroke
+from riem_lfd_ros.demonstrations.cleaning import Segment
 from riem_lfd_ros.demonstrations.findings import Finding, Level, quantity
 from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.geometry.poses import Array, arc_lengths, pose_distance, resample
@@ -23,7 +23,7 @@ PLAN_RATE = 100.0
 
 
 def check_skill(
-    model: Model, segments: list[Stroke], figures: Mapping[str, Any]
+    model: Model, segments: list[Segment], figures: Mapping[str, Any]
 ) -> Iterator[Finding]:
     """Yield the findings on the whole skill and on the `figures` of the trial plans."""
     try:
@@ -81,7 +81,7 @@ def _gaps(path: Array, other: Array) -> tuple[Array, Array]:
     return gaps, matches
 
 
-def check_fidelity(plan: Plan, whole: list[Stroke]) -> Finding:
+def check_fidelity(plan: Plan, whole: list[Segment]) -> Finding:
     """Return how far a plan leaves its most similar recording, beyond what the others do there."""
     dense = plan.sample(PLAN_RATE)
     rough = resample(dense.poses, CHOOSING_POSES)
