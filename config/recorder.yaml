@@ -8,7 +8,9 @@
     tool_frame: ""
     # A PoseStamped topic. If empty: TF, or current_pose where tf2_ros is not installed.
     pose_topic: ""
-    # Joints on joint_states whose positions add up to the width: auto, none, or "left,right".
+    # The gripper's driven joints: auto, none, or "left,right". See docs/grippers.md.
     gripper_joints: auto
-    # Metres of width for one unit of that sum.
+    # If not 1, the width is the sum of their positions times this.
     gripper_scale: 1.0
+    # TF frames, or PoseStamped topics under riem_lfd/objects: "nut,peg".
+    objects: ""

@@ -22,7 +22,7 @@ from riem_lfd_ros.errors import RiemLfdError
 if TYPE_CHECKING:
     from riem_lfd_ros.ros.recorder.client import RecorderClient
 
-KEYS = "space or Enter: start, stop    d: discard the latest    q: save and quit"
+KEYS = "space or Enter: start, stop   g: gripper   d: discard the latest   q: save and quit"
 QUIT_KEYS = (b"q", b"\x04")  # Ctrl-D too
 # An arrow or function key sends a sequence, which may end in D or Q.
 KEY = re.compile(rb"\x1b(?:\[\[?[ -?]*[@-~]|O?.)|.", re.DOTALL)
@@ -34,7 +34,7 @@ def teach(
     namespace: Annotated[str, typer.Option(help="The recorder's ROS namespace.")] = "/",
     wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for the recorder.")] = 10.0,
 ) -> None:
-    """Start, stop and discard recordings with single keys. Needs a running recorder."""
+    """Record, discard and work the gripper with single keys. Needs a running recorder."""
     try:
         from riem_lfd_ros.ros.recorder.client import recorder_client
     except ImportError as error:
@@ -76,6 +76,8 @@ def state_line(state: dict[str, str]) -> str:
         parts += [f"{state['missed']} missed"]
     if "gripper" in state:
         parts.append(f"gripper {1000 * float(state['gripper']):.0f} mm")
+    if "unseen" in state:
+        parts.append(f"unseen: {state['unseen']}")
     return "  ".join([*parts, f"{state['saved']} saved"])
 
 
@@ -130,7 +132,9 @@ def _follow_keys(recorder: RecorderClient, screen: _Screen) -> None:
         held = (
             sys.stdin.isatty() and key == last_key and time.monotonic() - pressed < REPEAT_SECONDS
         )
-        if key in b" \r\nd" and not held and recorder.state:
+        if key == b"g" and not held:
+            screen.say(*recorder.toggle_gripper())
+        elif key in b" \r\nd" and not held and recorder.state:
             toggle = "stop" if recorder.state["state"] == "recording" else "start"
             screen.say(*recorder.call("discard" if key == b"d" else toggle))
         last_key, pressed = key, time.monotonic()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from riem_lfd_ros.demonstrations.writing import NUMBER_FORMAT
+from riem_lfd_ros.demonstrations.writing import csv_rows
 from riem_lfd_ros.files import flush_to_disk
 
 DISCARDED = "discarded"
@@ -49,8 +49,7 @@ class RecordingFile:
         rows, self._waiting = self._waiting, []
         if not rows:
             return
-        line = ",".join([NUMBER_FORMAT] * len(rows[0])) + "\n"
-        data = (self._head + "".join(line % tuple(row) for row in rows)).encode()
+        data = (self._head + csv_rows(rows)).encode()
         whole = self._file.tell()
         try:
             while data:

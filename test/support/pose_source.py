@@ -91,11 +91,13 @@ class Recorder:
 
 
 @contextmanager
-def running_recorder(folder, namespace="", **parameters):
+def running_recorder(folder, namespace="", params_file=None, **parameters):
     namespace = namespace or unique_namespace()
     values = {"folder": folder, "pose_topic": "current_pose", "tool_frame": "tcp", **parameters}
     with (
-        start_node("riem_lfd_ros.ros.recorder.node", values, namespace) as process,
+        start_node(
+            "riem_lfd_ros.ros.recorder.node", values, namespace, None, params_file
+        ) as process,
         Probe(namespace) as probe,
     ):
         yield Recorder(probe, process, folder)

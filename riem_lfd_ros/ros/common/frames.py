@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import yaml
@@ -14,7 +13,7 @@ from rclpy.time import Time
 from riem_lfd_ros.errors import RiemLfdError
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.transforms import compose, message_pose
-from riem_lfd_ros.ros.common.running import waiting_messages
+from riem_lfd_ros.ros.common.running import PolledGroup, waiting_messages
 
 try:
     import tf2_ros
@@ -47,21 +46,18 @@ class Frames:
     def __init__(
         self, node: Node, on_update: Callable[[], None] | None = None, depth: int = 100
     ) -> None:
-        """Listen to TF with a queue of `depth` messages; `on_update` is called after each."""
+        """Listen to TF with a queue of `depth` messages.
+
+        With `on_update`, only `catch_up` takes them in, and it calls that after each.
+        """
         self.available = TF_INSTALLED
         if not self.available:
             return
 
-        frames, self._on_update = self, on_update
-
-        class Listener(tf2_ros.TransformListener):
-            def callback(self, message: Any) -> None:
-                frames._take(message)
-                if on_update is not None:  # it wants every message, so it must not fall behind
-                    frames.catch_up()
-
-        self._buffer = tf2_ros.Buffer()
-        self._listener = Listener(self._buffer, node, qos=depth)
+        self._on_update, self._buffer = on_update, tf2_ros.Buffer()
+        self._listener = tf2_ros.TransformListener(self._buffer, node, qos=depth)
+        if on_update is not None:
+            self._listener.tf_sub.callback_group = PolledGroup()
         # When a simulation restarts, tf2 would keep the old run's transforms as the latest.
         restart = JumpThreshold(min_forward=None, min_backward=Duration(seconds=-0.5))
         self._on_restart = node.get_clock().create_jump_callback(
@@ -72,12 +68,9 @@ class Frames:
         """Take in every message that waits on /tf."""
         if self.available:
             for message, _ in waiting_messages(self._listener.tf_sub):
-                self._take(message)
-
-    def _take(self, message: Any) -> None:
-        tf2_ros.TransformListener.callback(self._listener, message)
-        if self._on_update is not None:
-            self._on_update()
+                self._listener.callback(message)
+                if self._on_update is not None:
+                    self._on_update()
 
     def clear(self) -> None:
         """Forget every transform but the static ones."""

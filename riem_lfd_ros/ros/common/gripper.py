@@ -45,8 +45,11 @@ class GripperParameters:
         description: None while `problem` says why not.
     """
 
-    def __init__(self, node: Node, joints: Sequence[str] = ()) -> None:
-        """`joints` overrule the parameter `finger_joints`. Raises `SettingsError`."""
+    def __init__(self, node: Node, joints: Sequence[str] = (), guess: bool = False) -> None:
+        """`joints` overrule the parameter `finger_joints`. Raises `SettingsError`.
+
+        With `guess`, a lone joint that nothing describes is taken for the width.
+        """
 
         def read(name: str, **checks: Any) -> Any:
             return declare(node, name, *GRIPPER_PARAMETERS[name], **checks)
@@ -57,7 +60,7 @@ class GripperParameters:
         self.topic: str = read("finger_states_topic")
         named, opened, closed = map(read, ("finger_joints", "gripper_open", "gripper_closed"))
         self._stroke = read("gripper_stroke", limits=(0.0, WIDEST_GRIPPER))
-        self._node, self._stated = node, opened != closed
+        self._node, self._guess, self._stated = node, guess, opened != closed
         self.joints = tuple(joints or filter(None, named))
         self.description: GripperDescription | None = None
         self.problem = ""
@@ -91,7 +94,7 @@ class GripperParameters:
     def _infer(self, found: GripperDescription | None) -> None:
         franka = GripperDescription.franka(self.joints)
         found = found or (franka if franka and set(franka.joints) == set(self.joints) else None)
-        if found is None and len(self.joints) > 1:
+        if found is None and len(self.joints) > (0 if self._guess else 1):
             found = GripperDescription.sliding(self.joints, len(self.joints))
         if found is not None and self._stroke:
             found = GripperDescription.sliding(self.joints, found.stroke / found.open, self._stroke)

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
+from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.demonstrations.objects import MAX_OBJECTS, object_name
+from riem_lfd_ros.errors import Code, DemonstrationError, PlanError, SettingsError
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array
 from riem_lfd_ros.geometry.transforms import message_pose
 from riem_lfd_ros.ros.common.frames import FrameError, Frames
@@ -26,6 +28,25 @@ SUBSCRIPTIONS = (
     QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT),
     QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL),
 )
+
+
+def declare_objects(node: Node, description: str) -> list[str]:
+    """Declare the parameter `objects`, a list or text with commas, and return its names.
+
+    Raises:
+        SettingsError: One could not name an object in a recording.
+    """
+    descriptor = ParameterDescriptor(description=description, dynamic_typing=True, read_only=True)
+    given = node.declare_parameter("objects", "", descriptor).value or ""
+    if not isinstance(given, list):
+        given = [name.strip(" '\"") for name in str(given).strip(" []").split(",")]
+    try:
+        names = list(dict.fromkeys(object_name(name) for name in given if name != ""))
+    except DemonstrationError as error:
+        raise SettingsError(f"parameter objects: {error}") from error
+    if len(names) > MAX_OBJECTS:
+        raise SettingsError(f"parameter objects has more than the limit of {MAX_OBJECTS} names")
+    return names
 
 
 class Sighting(NamedTuple):

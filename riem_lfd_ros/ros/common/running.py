@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import rclpy
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
@@ -27,6 +28,14 @@ SERVICE_QOS = QoSProfile(depth=1000)
 def steady_clock() -> Clock:
     """Return a clock for timers that must fire while simulated time is paused."""
     return Clock(clock_type=ClockType.STEADY_TIME)
+
+
+class PolledGroup(ReentrantCallbackGroup):
+    """For a fast topic that is read by `waiting_messages` alone, and never wakes the executor."""
+
+    def can_execute(self, entity: object) -> bool:
+        """Keep it out of the wait set, which rclpy would build anew for each message."""
+        return False
 
 
 def waiting_messages(subscription: Subscription) -> Iterator[tuple[Any, dict[str, Any]]]:

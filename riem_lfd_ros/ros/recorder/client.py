@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.client import Client
 from rclpy.exceptions import InvalidNamespaceException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -14,6 +15,7 @@ from std_srvs.srv import Trigger
 
 from riem_lfd_ros.demonstrations.options import listed
 from riem_lfd_ros.errors import RiemLfdError
+from riem_lfd_ros.ros.common.gripper import CLOSE_SERVICE, OPEN_SERVICE
 from riem_lfd_ros.ros.recorder.interface import SERVICES, STATE_TOPIC
 
 ANSWER_SECONDS = 15.0
@@ -27,6 +29,11 @@ class RecorderClient:
         self._node, self._executor = node, SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
         self._clients = {key: node.create_client(Trigger, name) for key, name in SERVICES.items()}
+        self._gripper = {
+            "open": node.create_client(Trigger, OPEN_SERVICE),
+            "close": node.create_client(Trigger, CLOSE_SERVICE),
+        }
+        self._closed: bool | None = None
         self._state: dict[str, str] = {}
         self._heard = 0.0
         node.create_subscription(DiagnosticStatus, STATE_TOPIC, self._on_state, 1)
@@ -50,12 +57,26 @@ class RecorderClient:
 
     def call(self, action: str) -> tuple[bool, str]:
         """Call start, stop or discard; return whether it worked, and the recorder's answer."""
-        client = self._clients[action]
+        return self._call(self._clients[action], f"the recorder did not answer {action}")
+
+    def toggle_gripper(self) -> tuple[bool, str]:
+        """Have the follower close the gripper if it is open, and else open it."""
+        # Fingers on a wide object look open, so the last command counts too.
+        close = self.state.get("gripper_open", "true") == "true" and not self._closed
+        client = self._gripper["close" if close else "open"]
+        if not client.wait_for_service(SILENT_SECONDS):
+            return False, f"the follower works the gripper, and none offers {client.srv_name}"
+        success, answer = self._call(client, "the follower did not answer")
+        self._closed = close if success else None
+        unrecorded = "" if "gripper" in self.state else "; the recorder has no gripper to record"
+        return success, f"gripper: {answer}{unrecorded}"
+
+    def _call(self, client: Client, silence: str) -> tuple[bool, str]:
         future = client.call_async(Trigger.Request())
         self._executor.spin_until_future_complete(future, ANSWER_SECONDS)
         if not future.done():
             client.remove_pending_request(future)
-            return False, f"the recorder did not answer {action} within {ANSWER_SECONDS:g} s"
+            return False, f"{silence} within {ANSWER_SECONDS:g} s"
         # The next key must not act on a report from before this call.
         answered = time.monotonic()
         while self._heard < answered + 0.1 and time.monotonic() < answered + SILENT_SECONDS:

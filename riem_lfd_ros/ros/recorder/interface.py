@@ -17,9 +17,10 @@ PARAMETERS = {
     "pose_topic": ("", "PoseStamped topic; if empty, TF, or current_pose where tf2_ros is missing"),
     "gripper_joints": (
         "auto",
-        "Joints whose positions add up to the gripper's width, with commas between; "
-        "auto finds a Franka hand, and none records no gripper",
+        "The gripper's driven joints, with commas between; auto takes finger_joints or finds a "
+        "Franka hand, and none records no gripper",
     ),
+    "objects": ("", "Objects, with commas between: TF frames, or topics under riem_lfd/objects"),
 }
 # An empty argument leaves the value that the parameter file gives.
 LAUNCH_ARGUMENTS = {

@@ -12,13 +12,17 @@ from std_srvs.srv import Trigger
 from riem_lfd_ros.demonstrations.options import frame_name
 from riem_lfd_ros.demonstrations.recording import count_recordings, move_aside
 from riem_lfd_ros.errors import DemonstrationError, SettingsError
-from riem_lfd_ros.ros.common.frames import TF_INSTALLED
+from riem_lfd_ros.ros.common.frames import TF_INSTALLED, Frames
+from riem_lfd_ros.ros.common.objects import declare_objects
 from riem_lfd_ros.ros.common.parameters import declare
-from riem_lfd_ros.ros.common.running import run_node, steady_clock
+from riem_lfd_ros.ros.common.running import SERVICE_QOS, run_node, steady_clock
+from riem_lfd_ros.ros.recorder.gripper import GripperSource
 from riem_lfd_ros.ros.recorder.interface import PARAMETERS, SERVICES, STATE_TOPIC
-from riem_lfd_ros.ros.recorder.sources import GripperSource, PoseSource, TfSource, TopicSource, age
-from riem_lfd_ros.ros.recorder.take import Sample, Take
+from riem_lfd_ros.ros.recorder.objects import ObjectSource
+from riem_lfd_ros.ros.recorder.recording import Recording, Sample
+from riem_lfd_ros.ros.recorder.sources import PoseSource, TfSource, TopicSource, age
 
+POLL_SECONDS = 0.02  # between readings of what has arrived
 TICK_SECONDS = 0.2  # between writes to the file, and between reports of the state
 QUIET_SECONDS = 2.0  # discovery takes a moment, so only a problem that lasts is logged
 
@@ -28,61 +32,72 @@ class RecorderNode(Node):
 
     def __init__(self) -> None:
         super().__init__("recorder_node")
-        text = {name: declare(self, name, *details) for name, details in PARAMETERS.items()}
-        scale = declare(
-            self,
-            "gripper_scale",
-            1.0,
-            "Metres of width for one unit of the summed gripper_joints",
-            limits=(1e-6, 10.0),
-        )
+        text = {
+            name: declare(self, name, *details)
+            for name, details in PARAMETERS.items()
+            if name != "objects"
+        }
+        objects = declare_objects(self, PARAMETERS["objects"][1])
         self._folder = Path(text["folder"]).expanduser().absolute()
         self._tool = frame_name(text["tool_frame"])
-        self._take: Take | None = None
-        self._last: Take | None = None  # the one that discard moves aside
+        self._recording: Recording | None = None
+        self._last: Recording | None = None  # the one that discard moves aside
         self._cut_short = ""  # why the last one ended by itself
         self._remarks: dict[str, str] = {}
         self._logged: str | None = None
         self._latest_problem, self._problem_since = "", time.monotonic()
 
-        self._gripper = GripperSource(self, text["gripper_joints"], scale)
+        self._gripper = GripperSource(self, text["gripper_joints"])
         self._source = self._make_source(text["pose_topic"], frame_name(text["base_frame"]))
+        frames = None
+        if objects:
+            source = self._source
+            frames = source.frames if isinstance(source, TfSource) else Frames(self, lambda: None)
+        self._objects = ObjectSource(self, frames, objects)
         self._state = self.create_publisher(DiagnosticStatus, STATE_TOPIC, 1)
         for name, action in (("start", self.start), ("stop", self.stop), ("discard", self.discard)):
             self._serve(SERVICES[name], action)
+        self.create_timer(POLL_SECONDS, self._catch_up, clock=steady_clock())
         self.create_timer(TICK_SECONDS, self._tick, clock=steady_clock())
 
     def start(self) -> str:
         """Begin a new file."""
-        self._source.catch_up()
-        if self._take is not None:
-            raise DemonstrationError(f"already recording {self._take.summary()}")
+        self._catch_up()
+        if self._recording is not None:
+            raise DemonstrationError(f"already recording {self._recording.summary()}")
         if problem := self._problem():
             raise DemonstrationError(f"cannot start: {problem}")
         source = self._source
         try:
-            self._take = Take(
-                self._folder, source.latest, self._tool, self._gripper.width, source.stamped
+            self._recording = Recording(
+                self._folder,
+                source.latest,
+                self._tool,
+                self._gripper.width,
+                source.stamped,
+                self._objects.present(),
             )
         except OSError as error:
             raise DemonstrationError(f"cannot write to {self._folder}: {error.strerror}") from error
         self._cut_short, self._remarks = "", {}
-        return f"recording {self._take.summary()}"
+        return f"recording {self._recording.summary()}"
 
     def stop(self) -> str:
         """End the file."""
-        self._source.catch_up()
-        if self._take is None:
+        self._catch_up()
+        if self._recording is None:
             raise DemonstrationError(self._cut_short or "not recording")
-        summary = self._finish(self._take)
+        if unseen := self._recording.unseen:
+            self._remarks["objects"] = f"never seen: {', '.join(unseen)}"
+        summary = self._finish(self._recording)
         if self._cut_short:
             raise DemonstrationError(self._cut_short)
         return "; ".join([f"saved {summary}", *self._remarks.values()])
 
     def discard(self) -> str:
         """Move aside the file that is being recorded, or else the last one."""
-        if self._take is not None:
-            self._finish(self._take)
+        if self._recording is not None:
+            self._finish(self._recording)
         if self._last is None:
             raise DemonstrationError("nothing to discard: only the latest recording can be")
         try:
@@ -96,7 +111,7 @@ class RecorderNode(Node):
 
     def save_on_shutdown(self) -> None:
         """Save a recording that is under way."""
-        if self._take is not None:
+        if self._recording is not None:
             self.get_logger().info(self.stop())
 
     def _make_source(self, topic: str, base_frame: str) -> PoseSource:
@@ -121,38 +136,47 @@ class RecorderNode(Node):
             self._publish_state(self._problem())
             return response
 
-        self.create_service(Trigger, name, answer)
+        self.create_service(Trigger, name, answer, qos_profile=SERVICE_QOS)
 
     def _problem(self) -> str:
         no_tool = "" if self._tool else "set tool_frame to the frame whose pose the topic carries"
-        return self._source.problem() or no_tool or self._gripper.problem()
+        return self._source.problem() or no_tool or self._gripper.problem() or self._objects.problem
+
+    def _catch_up(self) -> None:
+        self._gripper.catch_up()
+        self._source.catch_up()
+        if self._source.latest:
+            for name, sighting in self._objects.catch_up(self._source.latest[-1].frame):
+                if self._recording is not None:
+                    self._recording.see(name, sighting.pose, sighting.stamp)
 
     def _on_sample(self, sample: Sample) -> None:
-        if self._take is not None:
+        if self._recording is not None:
             try:
-                self._take.add(sample, self._gripper.width)
+                self._recording.add(sample, self._gripper.width)
             except DemonstrationError as error:
-                self._finish(self._take, str(error))
+                self._finish(self._recording, str(error))
 
-    def _finish(self, take: Take, reason: str = "") -> str:
+    def _finish(self, recording: Recording, reason: str = "") -> str:
         """Close the file and return its summary; `reason` says why nobody asked for that."""
-        self._take, self._last = None, take
+        self._recording, self._last = None, recording
+        self._objects.recording_ended()
         try:
-            take.file.close()
+            recording.close()
         except OSError as error:
             reason = reason or f"cannot write: {error.strerror}"
-        if take.file.is_gone():
-            self._cut_short = f"{take.file.path} was moved or deleted while it was recorded"
+        if recording.file.is_gone():
+            self._cut_short = f"{recording.file.path} was moved or deleted while it was recorded"
         elif reason:
-            self._cut_short = f"the recording ended early ({reason}); kept {take.summary()}"
+            self._cut_short = f"the recording ended early ({reason}); kept {recording.summary()}"
         if self._cut_short:
             self.get_logger().error(self._cut_short)
-        return take.summary()
+        return recording.summary()
 
     def _tick(self) -> None:
-        self._source.catch_up()
-        if self._take is not None:
-            self._keep_recording(self._take)
+        self._catch_up()
+        if self._recording is not None:
+            self._keep_recording(self._recording)
         problem = self._problem()
         self._publish_state(problem)
         if problem != self._latest_problem:
@@ -164,31 +188,35 @@ class RecorderNode(Node):
             else:
                 self.get_logger().info(f"poses arrive; ready to record into {self._folder}")
 
-    def _keep_recording(self, take: Take) -> None:
+    def _keep_recording(self, recording: Recording) -> None:
         try:
-            take.file.flush()
+            recording.flush()
         except OSError as error:
-            self._finish(take, f"cannot write: {error.strerror}")
+            self._finish(recording, f"cannot write: {error.strerror}")
             return
-        if (conflict := self._source.conflict()) or take.file.is_gone():
-            self._finish(take, conflict)
+        if (conflict := self._source.conflict()) or recording.file.is_gone():
+            self._finish(recording, conflict)
         if self._source.silence():
             self._remarks["poses"] = "the poses stopped for a while"
         if self._gripper.problem():
             self._remarks["gripper"] = "the gripper's width was missing or wrong for a while"
 
     def _publish_state(self, problem: str) -> None:
-        take = self._take
+        recording = self._recording
         values: dict[str, object] = {
-            "state": "recording" if take else "waiting" if problem else "ready",
+            "state": "recording" if recording else "waiting" if problem else "ready",
             "folder": self._folder,
-            "saved": count_recordings(self._folder) - (take is not None),
+            "saved": count_recordings(self._folder) - (recording is not None),
         }
-        if take is not None:
-            values |= {"file": take.file.path, "seconds": f"{take.seconds:.1f}"}
-            values |= {"samples": take.samples, "missed": take.missed}
+        if recording is not None:
+            values |= {"file": recording.file.path, "seconds": f"{recording.seconds:.1f}"}
+            values |= {"samples": recording.samples, "missed": recording.missed}
         if self._gripper.width is not None:
             values["gripper"] = f"{self._gripper.width:.4f}"
+            values["gripper_open"] = str(self._gripper.is_open).lower()
+        absent = [name for name, pose in self._objects.present().items() if pose is None]
+        if unseen := recording.unseen if recording else absent:
+            values["unseen"] = ",".join(unseen)
         level = DiagnosticStatus.WARN if problem else DiagnosticStatus.OK
         self._state.publish(
             DiagnosticStatus(

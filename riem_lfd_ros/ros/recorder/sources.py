@@ -1,4 +1,4 @@
-"""Where the recorder's poses and gripper widths come from, and why none do."""
+"""Where the recorder's poses of the tool come from, and why none do."""
 
 import math
 import time
@@ -10,14 +10,12 @@ from typing import Any
 from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import JointState
 
-from riem_lfd_ros.demonstrations.gripper import WIDEST_GRIPPER, franka_fingers, summed_positions
 from riem_lfd_ros.demonstrations.options import listed
 from riem_lfd_ros.geometry.transforms import message_pose
 from riem_lfd_ros.ros.common.frames import FrameError, Frames
-from riem_lfd_ros.ros.common.running import waiting_messages
-from riem_lfd_ros.ros.recorder.take import Sample
+from riem_lfd_ros.ros.common.running import PolledGroup, waiting_messages
+from riem_lfd_ros.ros.recorder.recording import Sample
 
 STALE_SECONDS = 1.0
 QUEUE = 4000  # messages: four seconds at 1 kHz
@@ -112,8 +110,10 @@ class TopicSource(PoseSource):
         self._number: int | None = None
         self._restarts = deque([-math.inf] * 3, maxlen=3)
         with_info: Callable[..., None] = self._on_message  # rclpy's hints know only one argument
+        # The middleware notes a message's arrival, but not in simulated time.
+        group = None if self._simulated else PolledGroup()
         self._subscription = node.create_subscription(
-            PoseStamped, topic, with_info, any_publisher(QUEUE)
+            PoseStamped, topic, with_info, any_publisher(QUEUE), callback_group=group
         )
         self.topic = self._subscription.topic_name
 
@@ -166,17 +166,17 @@ class TfSource(PoseSource):
     ) -> None:
         super().__init__(node, on_sample)
         self._base, self._tool = base_frame, tool_frame
-        self._frames = Frames(node, self._on_tf, depth=QUEUE)
+        self.frames = Frames(node, self._on_tf, depth=QUEUE)
         self._stamp, self._advanced, self._failed = 0, time.monotonic(), -math.inf
 
     def catch_up(self) -> None:
-        self._frames.catch_up()
+        self.frames.catch_up()
 
     def _on_tf(self) -> None:
         if not (self._base and self._tool) or age(self._failed) < 0.1:  # a failure is slow
             return
         try:
-            transform = self._frames.lookup(self._base, self._tool)
+            transform = self.frames.lookup(self._base, self._tool)
         except FrameError:
             self._failed = time.monotonic()
             return
@@ -185,57 +185,18 @@ class TfSource(PoseSource):
             self._accept(Sample(tuple(transform.pose.tolist()), self._base, self._stamp, 0, None))
         elif age(self._advanced) > 2 * STALE_SECONDS:
             # After a simulation restarts, tf2 takes every transform for an old one.
-            self._frames.clear()
+            self.frames.clear()
             self._advanced = time.monotonic()
 
     def _explain_silence(self) -> str:
         if not (self._base and self._tool):
-            seen = listed(self._frames.names(), 60) or "none"
+            seen = listed(self.frames.names(), 60) or "none"
             return (
                 "set base_frame and tool_frame, or pose_topic and tool_frame; "
                 f"TF frames: {seen}; {self._pose_topics()}"
             )
         try:
-            self._frames.lookup(self._base, self._tool)
+            self.frames.lookup(self._base, self._tool)
         except FrameError as error:
             return f"{error}; {self._pose_topics()}"
         return f"TF has {self._tool!r} in {self._base!r}, but its stamp does not advance"
-
-
-class GripperSource:
-    """The latest opening width on `joint_states`; None until there is one."""
-
-    def __init__(self, node: Node, joints: str, scale: float) -> None:
-        """`joints` is `auto`, `none`, or names with commas between, whose positions are added."""
-        self.width: float | None = None
-        self._named = [] if joints in ("auto", "none") else joints.replace(",", " ").split()
-        self._joints, self._scale, self._heard = self._named, scale, -math.inf
-        self._seen: set[str] = set()
-        if joints != "none":
-            self._topic = node.create_subscription(
-                JointState, "joint_states", self._on_message, any_publisher(10)
-            ).topic_name
-
-    def problem(self) -> str:
-        """Return why a gripper that is expected cannot be recorded, or nothing."""
-        if not self._joints:
-            return ""
-        if self.width is None or age(self._heard) > 2 * STALE_SECONDS:
-            return (
-                f"no position of {listed(dict.fromkeys(self._joints))} arrives on {self._topic}; "
-                f"joints seen: {listed(sorted(self._seen)) or 'none'}; "
-                "set gripper_joints to none to record without a gripper"
-            )
-        if not -0.005 <= self.width <= WIDEST_GRIPPER:
-            return (
-                f"the gripper's width reads {self.width:.3g} m, outside 0 to {WIDEST_GRIPPER} m; "
-                "set gripper_scale to the metres of width for one unit of joint position"
-            )
-        return ""
-
-    def _on_message(self, message: JointState) -> None:
-        self._seen.update(message.name)
-        self._joints = self._joints or franka_fingers(message.name)
-        total = summed_positions(self._joints, message.name, message.position)
-        if total is not None and math.isfinite(total):
-            self.width, self._heard = self._scale * total, time.monotonic()

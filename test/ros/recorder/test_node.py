@@ -14,14 +14,16 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+from support.arm import panda_urdf
 from support.pose_source import pose_message, repeating, running_recorder, sliding, sliding_pose
 from support.recordings import read
-from support.ros import LATCHED, Probe, start_node, unique_namespace, wait_until
+from support.ros import LATCHED, TEST_FOLDER, Probe, start_node, unique_namespace, wait_until
 
 from riem_lfd_ros.demonstrations.loading import load_demonstrations
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.files import share_directory
-from riem_lfd_ros.ros.recorder.interface import PARAMETERS, launch_parameters
+from riem_lfd_ros.ros.recorder.interface import LAUNCH_ARGUMENTS, PARAMETERS, launch_parameters
 
 
 def numbers(demo):
@@ -219,8 +221,78 @@ def test_a_named_gripper_must_be_there_and_give_a_width(tmp_path):
         with repeating(lambda _: publisher.publish(JointState(name=["knuckle"], position=[0.7]))):
             recorder.wait_for_message("joints seen: knuckle")
         with repeating(lambda _: publisher.publish(JointState(name=["jaw"], position=[0.7]))):
-            recorder.wait_for_message("set gripper_scale")
+            recorder.wait_for_message("set gripper_open, gripper_closed and gripper_stroke")
             assert not recorder.call("start").success
+
+
+def test_the_followers_preset_makes_a_robotiq_close_as_its_joint_grows(tmp_path):
+    preset = share_directory() / "config" / "follower" / "ur5e.yaml"
+    state = JointState(name=["elbow_joint", "robotiq_85_left_knuckle_joint"], position=[1.0, 0.0])
+    with (
+        running_recorder(tmp_path, params_file=preset) as recorder,
+        sliding(recorder.probe, frame="base_link"),
+    ):
+        publisher = recorder.probe.publisher(JointState, "joint_states")
+        with repeating(lambda _: publisher.publish(state), 30):
+            recorder.start()
+            state.position[1] = 0.7929 * 0.6
+            recorder.wait_for(lambda state: state["gripper_open"] == "false")
+            recorder.wait_for_samples(5)
+            assert recorder.call("stop").success
+    assert read(tmp_path).gripper[[0, -1]] == pytest.approx([0.085, 0.034])
+
+
+def test_a_finger_that_mimics_the_named_one_counts(tmp_path):
+    urdf = String(data=panda_urdf().read_text().replace("finger_joint", "jaw"))
+    with running_recorder(tmp_path, gripper_joints="panda_jaw1") as recorder:
+        recorder.probe.publisher(String, "robot_description", LATCHED).publish(urdf)
+        publisher = recorder.probe.publisher(JointState, "joint_states")
+        state = JointState(name=["panda_jaw1"], position=[0.03])
+        with repeating(lambda _: publisher.publish(state), 30):
+            recorder.wait_for(lambda state: state.get("gripper") == "0.0600")
+
+
+def test_objects_are_recorded_only_when_they_are_seen(tmp_path):
+    with running_recorder(tmp_path, objects="nut, peg,lid") as recorder, sliding(recorder.probe):
+        nut, peg = (
+            recorder.probe.publisher(PoseStamped, f"riem_lfd/objects/{name}", subscribers=1)
+            for name in ("nut", "peg")
+        )
+
+        def show_nut(number):
+            nut.publish(pose_message(sliding_pose(number), time.time_ns(), "base"))
+
+        def unseen(names):
+            recorder.wait_for(lambda state: state.get("unseen") == names)
+
+        once = pose_message(sliding_pose(7), time.time_ns(), "base")
+        with repeating(lambda _: peg.publish(once), 10):  # one sighting, however often it is sent
+            with repeating(show_nut, 20):
+                unseen("lid")
+                recorder.reports.clear()
+                wait_until(lambda: len(recorder.reports) > 3)
+            unseen("nut,lid")  # it was in view, and is hidden now
+            recorder.start()
+            recorder.wait_for_samples(10)
+            with repeating(show_nut, 20):
+                unseen("lid")
+            recorder.wait_for_samples(100)
+            assert recorder.call("stop").message.endswith("never seen: lid")
+            assert recorder.record().endswith("never seen: nut, peg, lid")
+    tracks = load_demonstrations([tmp_path])[0].objects
+    assert tracks["peg"][0].tolist() == sliding_pose(7) and np.isnan(tracks["peg"][1:]).all()
+    nuts = tracks["nut"][:, 0]
+    assert np.isnan(nuts[[0, -1]]).all() and not np.isnan(nuts).all()
+    assert (np.diff(nuts[~np.isnan(nuts)]) > 0).all()
+
+
+def test_the_manual_lists_each_argument_with_its_default():
+    page = (TEST_FOLDER.parent / "docs" / "teaching.md").read_text()
+    table = page.partition("## Launch arguments")[2].partition("\n## ")[0]
+    listed = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", table, re.MULTILINE))
+    assert listed.keys() == LAUNCH_ARGUMENTS.keys()
+    for name, (default, _) in PARAMETERS.items():
+        assert listed[name] == (f"`{default}`" if default else "none")
 
 
 def test_the_parameter_file_holds_the_defaults_and_the_node_reads_it():

@@ -1,8 +1,9 @@
 """One demonstration in the making: its clock, its file and what it missed."""
 
 import math
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -12,9 +13,14 @@ from riem_lfd_ros.demonstrations.recording import RecordingFile
 from riem_lfd_ros.demonstrations.stamps import REORDER_SECONDS
 from riem_lfd_ros.demonstrations.writing import csv_head
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE
+from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array
 
 GAP_SECONDS = 0.5
+# A camera reports late, so rows wait this long for the sightings of their moment.
+SIGHTING_DELAY = 0.5
+# A sighting stamped further than this from the tool's last pose is on another clock.
+SAME_CLOCK_SECONDS = 5.0
+UNSEEN = (math.nan,) * 7
 
 
 class Sample(NamedTuple):
@@ -36,12 +42,17 @@ class Sample(NamedTuple):
 
     @property
     def valid(self) -> bool:
+        """Whether its numbers are finite, and its quaternion of unit length."""
         unit = abs(math.hypot(*self.pose[3:]) - 1) <= UNIT_TOLERANCE
         return unit and math.isfinite(sum(self.pose))
 
 
-class Take:
-    """A recording that begins with the two latest samples, so that its file always opens."""
+class Recording:
+    """It begins with the two latest samples, so that its file always opens.
+
+    Attributes:
+        unseen: The objects that it has no pose of.
+    """
 
     def __init__(
         self,
@@ -50,18 +61,35 @@ class Take:
         tool_frame: str,
         width: float | None,
         stamped: bool,
+        objects: Mapping[str, Array | None] | None = None,
     ) -> None:
-        """Create the file. `stamped` says whether to time by the stamps, or else by arrival."""
+        """Create the file, or raise `OSError`.
+
+        Args:
+            stamped: Whether to time by the stamps, or else by arrival.
+            objects: The objects to record, each with its pose (7,) now, if that is known.
+        """
+        objects = objects or {}
         self._frame, self._stamped, self._gripper = first[0].frame, stamped, width is not None
         self._start = self._latest = self._nanoseconds(first[0])
         self._steps: deque[int] = deque(maxlen=31)
         self.samples, self.missed, self.invalid, self.longest_gap = len(first), 0, 0, 0.0
         self.missed_is_estimate = first[-1].missed is None
-        head = csv_head(self._frame, tool_frame, timed=True, gripper=self._gripper)
-        self.file = RecordingFile(folder, head, [self._row(sample, width) for sample in first])
+        self.unseen = [name for name, pose in objects.items() if pose is None]
+        self._columns = {name: 8 + self._gripper + 7 * k for k, name in enumerate(objects)}
+        self._blank = UNSEEN * len(objects)
+        self._delayed: deque[list[float]] = deque()
+        rows = [self._row(sample, width) for sample in first]
+        for name, pose in objects.items():
+            if pose is not None:
+                self._write(rows[0], name, pose)
+        head = csv_head(self._frame, tool_frame, timed=True, gripper=self._gripper, objects=objects)
+        self.file = RecordingFile(folder, head, rows)
+        self._early: dict[str, Array] = {}  # seen since, while no row has come to hold it
 
     @property
     def seconds(self) -> float:
+        """The time of the latest sample."""
         return (self._latest - self._start) * 1e-9
 
     def add(self, sample: Sample, width: float | None) -> None:
@@ -82,7 +110,31 @@ class Take:
             self.missed += self._missed_in(step)
         self.longest_gap = max(self.longest_gap, step * 1e-9)
         self.samples += 1
-        self.file.append(self._row(sample, width))
+        self._delayed.append(self._row(sample, width))
+        while self._early:
+            self._write(self._delayed[-1], *self._early.popitem())
+
+    def see(self, name: str, pose: Array, stamp: int) -> None:
+        """Put an object's pose (7,) into the one row that is nearest to its stamp."""
+        rows, seconds = self._delayed, (stamp - self._start) * 1e-9
+        if not rows:
+            self._early[name] = pose
+            return
+        if abs(seconds - self.seconds) > SAME_CLOCK_SECONDS:
+            seconds = self.seconds
+        after = bisect_left(rows, seconds, key=lambda row: row[0])
+        near = (rows[max(after - 1, 0)], rows[min(after, len(rows) - 1)])
+        self._write(min(near, key=lambda row: abs(row[0] - seconds)), name, pose)
+
+    def flush(self) -> None:
+        """Write the rows that wait for nothing, or raise `OSError`."""
+        self._hand_on(self.seconds - SIGHTING_DELAY if self._columns else math.inf)
+        self.file.flush()
+
+    def close(self) -> None:
+        """Write every row and close the file, or raise `OSError`."""
+        self._hand_on(math.inf)
+        self.file.close()
 
     def summary(self) -> str:
         """Return the file, its duration, its sample count and anything that went wrong."""
@@ -99,10 +151,19 @@ class Take:
     def _nanoseconds(self, sample: Sample) -> int:
         return sample.stamp if self._stamped else sample.arrival
 
-    def _row(self, sample: Sample, width: float | None) -> tuple[float, ...]:
+    def _row(self, sample: Sample, width: float | None) -> list[float]:
         self._latest = max(self._latest, self._nanoseconds(sample))
-        row = (self.seconds, *sample.pose)
-        return (*row, math.nan if width is None else width) if self._gripper else row
+        widths = [math.nan if width is None else width] * self._gripper
+        return [self.seconds, *sample.pose, *widths, *self._blank]
+
+    def _write(self, row: list[float], name: str, pose: Array) -> None:
+        row[self._columns[name] : self._columns[name] + 7] = pose.tolist()
+        if name in self.unseen:
+            self.unseen.remove(name)
+
+    def _hand_on(self, until: float) -> None:
+        while self._delayed and self._delayed[0][0] <= until:
+            self.file.append(self._delayed.popleft())
 
     def _missed_in(self, step: int) -> int:
         """Estimate from the usual step between stamps; up to 2.5 of them may be jitter."""
