@@ -29,6 +29,24 @@
   gz_type_name: gz.msgs.Pose
   direction: GZ_TO_ROS
 
+- ros_topic_name: sim/post_pose
+  gz_topic_name: /model/post/pose
+  ros_type_name: geometry_msgs/msg/PoseStamped
+  gz_type_name: gz.msgs.Pose
+  direction: GZ_TO_ROS
+
+- ros_topic_name: riem_lfd/objects/block
+  gz_topic_name: /model/block/pose
+  ros_type_name: geometry_msgs/msg/PoseStamped
+  gz_type_name: gz.msgs.Pose
+  direction: GZ_TO_ROS
+
+- ros_topic_name: riem_lfd/objects/target
+  gz_topic_name: /model/target/pose
+  ros_type_name: geometry_msgs/msg/PoseStamped
+  gz_type_name: gz.msgs.Pose
+  direction: GZ_TO_ROS
+
 - ros_topic_name: sim/arm/joint_trajectory
   gz_topic_name: /sim/arm/joint_trajectory
   ros_type_name: trajectory_msgs/msg/JointTrajectory

@@ -8,7 +8,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
-from riem_lfd_ros.sim.franka import Arguments
+from riem_lfd_ros.sim.arguments import Arguments
 
 
 def generate_launch_description() -> LaunchDescription:

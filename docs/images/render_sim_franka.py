@@ -17,8 +17,10 @@ from riem_lfd_ros import Skill
 from riem_lfd_ros.files import replacing
 from riem_lfd_ros.ros.client import Client
 from riem_lfd_ros.sim import franka
+from riem_lfd_ros.sim.arguments import Arguments
 from riem_lfd_ros.sim.placement import start_joints
 from riem_lfd_ros.sim.processes import Processes, Program, keep_on_loopback
+from riem_lfd_ros.sim.scene import choose_scene
 from riem_lfd_ros.sim.world import write_world
 
 FRAME_RATE, SIZE = 10, (520, 390)
@@ -42,11 +44,12 @@ CAMERA = """
 
 def film(folder):
     """Run the skill, and return the files of its frames."""
-    arguments, gazebo = franka.Arguments(headless=True), franka.find_parts()
-    skill, urdf = Skill.load(franka.skill_folder(arguments)), franka.write_description(folder)
+    arguments, gazebo = Arguments(headless=True), franka.find_parts()
+    scene = choose_scene(arguments)
+    skill, urdf = Skill.load(scene.skill), franka.write_description(folder)
     joints = start_joints(urdf, skill.key_poses[0].pose, skill.demonstrations[0])
     camera = CAMERA.format(rate=FRAME_RATE, width=SIZE[0], height=SIZE[1], folder=folder)
-    world = write_world(folder, joints, [*franka.bodies(arguments), camera])
+    world = write_world(folder, joints, [*scene.models(), camera])
     processes = Processes()
 
     def frames(at_least=0):
@@ -57,7 +60,7 @@ def film(folder):
         return sorted(found, key=lambda path: int(path.stem.rpartition("_")[2]))
 
     try:
-        for program in franka.programs(arguments, gazebo, world, urdf):
+        for program in franka.programs(arguments, scene, world, urdf):
             extra = ["--headless-rendering"] if program.name == franka.GAZEBO else []
             processes.start(replace(program, command=[*program.command, *extra]))
         # A camera renders only while it has a subscriber.

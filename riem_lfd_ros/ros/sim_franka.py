@@ -9,26 +9,23 @@ from pathlib import Path
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import PoseStamped, Vector3
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import JointState
-from std_msgs.msg import ColorRGBA
-from visualization_msgs.msg import Marker, MarkerArray
 
 from riem_lfd_ros import Skill
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.geometry.poses import format_pose
-from riem_lfd_ros.ros.common.obstacle_markers import OBSTACLES_TOPIC
 from riem_lfd_ros.ros.common.parameters import declare
 from riem_lfd_ros.ros.common.running import run_node
 from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, from_status
-from riem_lfd_ros.ros.messages import from_pose
+from riem_lfd_ros.ros.sim.obstacle_sensor import ObstacleSensor
 from riem_lfd_ros.sim import franka
+from riem_lfd_ros.sim.arguments import Arguments
 from riem_lfd_ros.sim.gazebo import SimulationError
 from riem_lfd_ros.sim.panda import ARM_JOINTS, BASE_FRAME, TOOL_FRAME
 from riem_lfd_ros.sim.processes import Processes, keep_on_loopback
-from riem_lfd_ros.sim.world import OBSTACLE_RADIUS, write_world
+from riem_lfd_ros.sim.scene import choose_scene
+from riem_lfd_ros.sim.world import write_world
 
 READY = "the arm is ready"
 DISCOVERY_SECONDS = 1.5
@@ -45,18 +42,21 @@ class SimFranka(Node):
         super().__init__("sim_franka")
         self._created = time.monotonic()
         arguments = self._declare_arguments()
-        gazebo = franka.find_parts()
+        franka.find_parts()
         from riem_lfd_ros.sim.placement import start_joints  # needs Pinocchio, just checked for
 
-        models, skill = franka.bodies(arguments), Skill.load(franka.skill_folder(arguments))
+        scene = choose_scene(arguments)
+        skill = Skill.load(scene.skill)
         _check_frames(skill, arguments)
         # A skill whose recordings are all broken has no key poses.
         ends = [key_pose.pose for key_pose in skill.key_poses] or list(skill.demonstrations[0])
-        self._start, self._end = ends[0], ends[-1]
+        self._start = ends[0]
+        # Where a skill ends depends on its objects, so there is no goal to suggest.
+        self._goal = None if arguments.layout else ends[-1].tolist()
         urdf = franka.write_description(folder)
         self._joints = start_joints(urdf, self._start, skill.demonstrations[0])
-        world = write_world(folder, self._joints.tolist(), models)
-        self._waiting = franka.programs(arguments, gazebo, world, urdf, self.get_namespace())
+        world = write_world(folder, self._joints.tolist(), scene.models())
+        self._waiting = franka.programs(arguments, scene, world, urdf, self.get_namespace())
 
         self._processes = Processes()
         self._missing = {"planner", "follower", "arm"}
@@ -64,16 +64,15 @@ class SimFranka(Node):
             self.create_subscription(DiagnosticStatus, STATUS_TOPIC, self._on_status, STATUS_QOS),
             self.create_subscription(JointState, "joint_states", self._on_joints, 1),
         ]
-        if arguments.obstacle:
-            ObstacleSensor(self)
+        self._obstacles = ObstacleSensor(self, scene.obstacles)
         self.create_timer(0.2, self._supervise)
 
-    def _declare_arguments(self) -> franka.Arguments:
-        arguments = franka.Arguments(
+    def _declare_arguments(self) -> Arguments:
+        arguments = Arguments(
             **{
                 entry.name: declare(self, entry.name, default, entry.metadata["description"])
-                for entry in fields(franka.Arguments)
-                for default in [getattr(franka.Arguments, entry.name)]
+                for entry in fields(Arguments)
+                for default in [getattr(Arguments, entry.name)]
             }
         )
         if not (arguments.headless or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
@@ -96,14 +95,19 @@ class SimFranka(Node):
             else:
                 hint = "; try headless:=true" if name == franka.WINDOW else ""
                 raise SimulationError(f"{name} ended with status {status}; see above{hint}")
-        if self._watches and not self._missing:
+        if self._watches and not self._missing and self._obstacles.complete:
             while self._watches:
                 self.destroy_subscription(self._watches.pop())
-            call = franka.service_call(self._end.tolist(), self.get_namespace())
-            self.get_logger().info(
-                f"{READY} at the skill's start, {format_pose(self._start)}. Try:\n  {call}\n"
-                f"or, for the whole skill:\n  {call.partition(chr(39))[0].strip()}"
-            )
+            self._announce()
+
+    def _announce(self) -> None:
+        calls = [franka.service_call(None, self.get_namespace())]
+        if self._goal is not None:
+            calls.insert(0, franka.service_call(self._goal, self.get_namespace()))
+        self.get_logger().info(
+            f"{READY} at the skill's start, {format_pose(self._start)}. Try:\n  "
+            + "\nor, for the whole skill:\n  ".join(calls)
+        )
 
     def _check_alone(self) -> None:
         own = 0 if self._waiting else 1
@@ -144,25 +148,7 @@ class SimFranka(Node):
         self._processes.stop()
 
 
-class ObstacleSensor:
-    """Reports Gazebo's ball as a marker, as a camera would, each time that it has moved."""
-
-    def __init__(self, node: Node) -> None:
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._markers = node.create_publisher(MarkerArray, OBSTACLES_TOPIC, latched)
-        self._reported = np.full(3, np.inf)
-        node.create_subscription(PoseStamped, "sim/obstacle_pose", self._on_pose, 1)
-
-    def _on_pose(self, message: PoseStamped) -> None:
-        centre, size = from_pose(message.pose)[:3], 2 * OBSTACLE_RADIUS
-        if np.abs(centre - self._reported).max() > 0.001:
-            self._reported = centre
-            marker = Marker(header=message.header, ns="sim", type=Marker.SPHERE, pose=message.pose)
-            marker.scale, marker.color = Vector3(x=size, y=size, z=size), ColorRGBA(r=0.9, a=0.8)
-            self._markers.publish(MarkerArray(markers=[marker]))
-
-
-def _check_frames(skill: Skill, arguments: franka.Arguments) -> None:
+def _check_frames(skill: Skill, arguments: Arguments) -> None:
     named = skill.base_frame or arguments.base_frame, skill.tool_frame or arguments.tool_frame
     if not all(named):
         raise SimulationError(

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,8 @@ from xml.etree import ElementTree
 
 import yaml
 
-from riem_lfd_ros.files import example_skill_directory, share_directory
+from riem_lfd_ros.files import expand_home, share_directory
+from riem_lfd_ros.sim.arguments import Arguments
 from riem_lfd_ros.sim.bridge import bundled_bridge_file
 from riem_lfd_ros.sim.gazebo import (
     HOW_TO_INSTALL,
@@ -27,30 +27,9 @@ from riem_lfd_ros.sim.panda import (
     robot_description,
 )
 from riem_lfd_ros.sim.processes import Program
-from riem_lfd_ros.sim.world import block_model, obstacle_model, post_model
+from riem_lfd_ros.sim.scene import Scene
 
 GAZEBO, WINDOW, RVIZ, FOLLOWER = "Gazebo", "Gazebo's window", "RViz", "the follower"
-
-
-def _argument(default: bool | str, description: str) -> Any:
-    return field(default=default, metadata={"description": description})
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """The arguments of sim_franka.launch.py, which are the parameters of sim_franka."""
-
-    skill: str = _argument("", "The skill's folder; empty for the bundled example and its post")
-    headless: bool = _argument(False, "Run without Gazebo's window")
-    rviz: bool = _argument(False, "Start RViz")
-    record: bool = _argument(False, "Start the recorder")
-    record_folder: str = _argument("demos", "Where the recorder saves")
-    auto_execute: bool = _argument(True, "Run each plan without waiting for riem_lfd/execute")
-    block: str = _argument("", "Where to lay a 4 cm cube on the table, as 'X Y' in metres")
-    obstacle: str = _argument("", "Where to float a ball that the planner sees, as 'X Y Z'")
-    base_frame: str = _argument("", f"{BASE_FRAME}, for a skill whose recordings name no frames")
-    tool_frame: str = _argument("", f"{TOOL_FRAME}, likewise")
-    config: str = _argument("", "A ROS parameter file for the planner, follower and recorder")
 
 
 def find_parts() -> Gazebo:
@@ -77,11 +56,15 @@ def write_description(folder: Path) -> Path:
 
 
 def programs(
-    arguments: Arguments, gazebo: Gazebo, world: Path, urdf: Path, namespace: str = "/"
+    arguments: Arguments, scene: Scene, world: Path, urdf: Path, namespace: str = "/"
 ) -> list[Program]:
-    """Return what to run. Parameter files are written beside the world."""
-    config = share_directory() / "config"
-    users = [Path(arguments.config).expanduser()] if arguments.config else []
+    """Return what to run. Parameter files are written beside the `world` file.
+
+    Raises:
+        SimulationError: Gazebo, RViz or the user's parameter file is missing.
+    """
+    gazebo, config = find_gazebo(), share_directory() / "config"
+    users = [expand_home(Path(arguments.config))] if arguments.config else []
     if users and not users[0].is_file():
         raise SimulationError(f"config names {users[0]}, which is not a file")
 
@@ -95,9 +78,12 @@ def programs(
         options = ros(name, {"use_sim_time": True, **parameters}, defaults, *users)
         return Program(f"the {name}", [*_python_module(f"{name}.node"), *options])
 
-    planner = {name: getattr(arguments, name) for name in ("skill", "base_frame", "tool_frame")}
-    # A skill that comes back to its start is otherwise ambiguous there.
-    planner["resume_after"] = "start"
+    planner = {
+        "skill": str(scene.skill),
+        "base_frame": arguments.base_frame,
+        "tool_frame": arguments.tool_frame,
+        "resume_after": "start",  # a skill that comes back to its start is ambiguous there
+    }
     # An argument that is left out must not override the user's file.
     follower = {"urdf": str(urdf), **({} if arguments.auto_execute else {"auto_execute": False})}
     for_gazebo = gazebo.environment(os.environ)
@@ -137,43 +123,14 @@ def programs(
     return chosen
 
 
-def bodies(arguments: Arguments) -> list[str]:
-    """Return the SDF models that stand in the world, beside the arm and its table."""
-    models = []
-    if skill_folder(arguments).resolve() == example_skill_directory().resolve():
-        from riem_lfd_ros.demonstrations.synthetic import POST  # a launch file needs no SciPy
-
-        models.append(post_model(POST.centre[0], POST.centre[1], POST.radius, POST.height))
-    if arguments.block:
-        models.append(block_model(*_place("block", arguments.block, "X Y")))
-    if arguments.obstacle:
-        models.append(obstacle_model(_place("obstacle", arguments.obstacle, "X Y Z")))
-    return models
-
-
-def skill_folder(arguments: Arguments) -> Path:
-    """Return the folder of the chosen skill."""
-    return Path(arguments.skill or example_skill_directory()).expanduser()
-
-
-def service_call(goal: Sequence[float], namespace: str = "/") -> str:
-    """Return the shell command that asks for a plan from the current pose to `goal`."""
+def service_call(goal: Sequence[float] | None = None, namespace: str = "/") -> str:
+    """Return the shell command that asks for `goal`, a pose, or else for the whole skill."""
+    command = f"ros2 service call {namespace.rstrip('/')}/plan_geodesic nav_msgs/srv/GetPlan"
+    if goal is None:
+        return command
     x, y, z, qx, qy, qz, qw = (f"{value:.4f}" for value in goal)
     position, orientation = f"{{x: {x}, y: {y}, z: {z}}}", f"{{x: {qx}, y: {qy}, z: {qz}, w: {qw}}}"
-    return (
-        f"ros2 service call {namespace.rstrip('/')}/plan_geodesic nav_msgs/srv/GetPlan "
-        f"'{{goal: {{pose: {{position: {position}, orientation: {orientation}}}}}}}'"
-    )
-
-
-def _place(name: str, text: str, form: str) -> list[float]:
-    try:
-        numbers = [float(word) for word in text.split()]
-    except ValueError:
-        numbers = []
-    if len(numbers) != len(form.split()) or not all(abs(number) <= 2 for number in numbers):
-        raise SimulationError(f"{name} must be '{form}' in metres, from -2 to 2, got {text!r}")
-    return numbers
+    return f"{command} '{{goal: {{pose: {{position: {position}, orientation: {orientation}}}}}}}'"
 
 
 def _ros_gz_bridge() -> Path | None:

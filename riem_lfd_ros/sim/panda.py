@@ -19,10 +19,13 @@ DAMPING = (70, 110, 50, 70, 16, 16, 7)
 # kg·m², for the geared motors, which the URDF leaves out. Without them a joint that lines up with
 # another has so little inertia that the step would have to be five times shorter.
 DRIVE_INERTIA = (0.4, 0.4, 0.3, 0.3, 0.1, 0.1, 0.05)
-# A finger's force over its joint's damping is the real hand's speed, 0.05 m/s.
-FINGER_FORCE, FINGER_DAMPING, FINGER_STIFFNESS = 20.0, 400.0, 20000.0
-# The solver cannot hold a 15 g finger against an object. This mass stands for its drive.
-FINGER_MASS = 0.1
+# N and m/s, for each finger.
+FINGER_FORCE, FINGER_SPEED = 70.0, 0.05
+# N/m and N·s/m. The damping is the controller's, never the joint's own: the solver works contact
+# forces out without that, which leaves m / (m + damping · step) of the grip.
+FINGER_STIFFNESS, FINGER_DAMPING = 1500.0, 30.0
+# kg. A 15 g finger would be unstable at those gains. This mass stands for its drive.
+FINGER_MASS = 0.2
 STATE_RATE = 100
 
 DESCRIPTION = Path("share/example-robot-data/robots/panda_description")
@@ -63,7 +66,9 @@ def gazebo_model(joints: Sequence[float]) -> ElementTree.Element:
         f'<gazebo reference="{link}"><gravity>false</gravity></gazebo>' for link in links
     )
     arm = "".join(map(_gains, ARM_JOINTS, joints, STIFFNESS, DAMPING))
-    hand = "".join(_gains(name, FINGER_OPEN, FINGER_STIFFNESS, 0) for name in FINGER_JOINTS)
+    hand = "".join(
+        _gains(name, FINGER_OPEN, FINGER_STIFFNESS, FINGER_DAMPING) for name in FINGER_JOINTS
+    )
     reported = "".join(f"<joint_name>{name}</joint_name>" for name in ARM_JOINTS + FINGER_JOINTS)
     additions = f"""<robot>
       <link name="world"/>
@@ -101,10 +106,13 @@ def _drive_finger(robot: ElementTree.Element, name: str) -> None:
     for mimic in joint.findall("mimic"):
         joint.remove(mimic)
     _moved_inertial(robot, name).findall("mass")[0].set("value", str(FINGER_MASS))
-    joint.findall("dynamics")[0].set("damping", str(FINGER_DAMPING))
+    joint.findall("dynamics")[0].set("damping", "0")
     # A joint that rests on its limit sticks there, so the limits lie just outside the travel.
     joint.findall("limit")[0].attrib.update(
-        effort=str(FINGER_FORCE), lower="-0.001", upper=str(FINGER_OPEN + 0.001)
+        effort=str(FINGER_FORCE),
+        velocity=str(FINGER_SPEED),
+        lower="-0.001",
+        upper=str(FINGER_OPEN + 0.001),
     )
 
 

@@ -7,14 +7,17 @@ import numpy as np
 import pytest
 import yaml
 from geometry_msgs.msg import PoseStamped
-from support.gazebo import Simulation, call_gazebo, errors_at, put, require_gazebo, stray
-from support.ros import wait_until
+from support.gazebo import Simulation, errors_at, put, require_gazebo, standing, stray
+from support.ros import LATCHED, wait_until
 from support.skills import example_skill
+from visualization_msgs.msg import MarkerArray
 
 from riem_lfd_ros.demonstrations.synthetic import POST
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.ros import messages
+from riem_lfd_ros.ros.common.obstacle_markers import OBSTACLES_TOPIC
 from riem_lfd_ros.ros.common.status import find_id
+from riem_lfd_ros.sim.bodies import Body
 
 pytestmark = pytest.mark.gazebo
 
@@ -23,9 +26,11 @@ PARKED = (0.8, 0.6, 0.1)
 
 
 @pytest.fixture(scope="module")
-def running():
+def running(tmp_path_factory):
     require_gazebo()
-    with Simulation(obstacle=" ".join(map(str, PARKED))) as simulation:
+    config = tmp_path_factory.mktemp("config") / "planner.yaml"
+    config.write_text("/**/planner: {ros__parameters: {preferred_radius: 0.1}}")
+    with Simulation(obstacle=" ".join(map(str, PARKED)), config=config) as simulation:
         assert_at(simulation.robot.pose, START)
         yield simulation
 
@@ -35,7 +40,9 @@ def sim(running):
     put("obstacle", PARKED)
     running.robot.wait(0.3)
     if errors_at(running.robot.pose, START)[0] > 0.001:
-        running.run(START)
+        over_the_post = [[*pose[:2], 0.33, *START[3:]] for pose in (running.robot.pose, START)]
+        running.robot.guide([*over_the_post, START], 2.5)
+        running.robot.wait_for_rest()
     return running
 
 
@@ -56,12 +63,36 @@ def test_the_call_in_the_log_is_followed_within_5_mm_to_its_goal(sim):
 
 
 def test_a_bare_request_performs_the_skill_round_the_post(sim):
+    sim.go_to_start()
     order, _, poses = sim.run()
     assert order.stops[-1].name == "end"
     assert stray(poses, order.trajectory) < 0.005
     assert np.linalg.norm(poses[:, :2] - POST.centre[:2], axis=1).min() > 0.1
     assert_at(poses[-1], END)
     assert "the skill is complete" in sim.outcome(sim.request()).reason
+
+
+def test_the_post_is_an_obstacle_wherever_it_stands(sim):
+    markers = sim.probe.collect(MarkerArray, OBSTACLES_TOPIC, LATCHED)
+
+    def move_post(place):
+        put("post", place)
+        wait_until(lambda: np.allclose(reported(markers, "post"), place), 60, "the post's marker")
+
+    assert wait_until(lambda: reported(markers, "post")) == pytest.approx(POST.centre)
+    move_post([*END[:2], POST.centre[2]])
+    try:
+        sim.robot.wait(0.3)
+        outcome = sim.outcome(sim.request(END))
+    finally:
+        move_post(POST.centre)
+    assert outcome.state is State.REFUSED
+    assert "obstacle post" in outcome.reason
+
+
+def reported(arrays, name):
+    poses = [marker.pose for array in arrays[-1:] for marker in array.markers if marker.ns == name]
+    return poses and messages.from_pose(poses[0])[:3].tolist()
 
 
 def under_way(sim, goal):
@@ -127,16 +158,10 @@ def taken_over(sim, plan_id):
 def test_an_arm_stopped_by_an_unknown_wall_does_not_leap_when_the_wall_goes(sim):
     plan = example_skill().plan(sim.robot.pose, END)
     pose, velocity, _ = plan.state_at(0.55 * plan.duration)
-    place = " ".join(map(str, [*pose[:3], 0, 0, np.arctan2(velocity[1], velocity[0])]))
-    box = "<geometry><box><size>0.02 0.3 0.16</size></box></geometry>"
-    wall = f"<static>true</static><pose>{place}</pose><link name='l'><collision name='c'>{box}"
-    model = f"<sdf version='1.8'><model name='wall'>{wall}</collision></link></model></sdf>"
-    call_gazebo("create", "EntityFactory", f'sdf: "{model}"')
-    try:
+    heading = np.arctan2(velocity[1], velocity[0])
+    with standing(Body("wall", "box", (0.02, 0.3, 0.16), pose[:3], yaw=heading)):
         outcome = sim.outcome(sim.request(END))
         held = sim.robot.pose
-    finally:
-        call_gazebo("remove", "Entity", 'name: "wall" type: MODEL')
     assert outcome.state is State.STOPPED
     assert "tracking error" in outcome.reason
     sim.robot.wait(1.0)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,21 +12,25 @@ from support.gazebo import Robot, down, errors_at, put, require_gazebo
 from support.ros import Probe, Process, ros_arguments, unique_namespace, wait_until
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from riem_lfd_ros.demonstrations.synthetic import BLOCK_SIZE
 from riem_lfd_ros.ros import messages
+from riem_lfd_ros.sim import scene
 from riem_lfd_ros.sim.panda import ARM_JOINTS, BASE_FRAME, FINGER_JOINTS
-from riem_lfd_ros.sim.world import BLOCK_SIZE, block_model, obstacle_model, write_world
+from riem_lfd_ros.sim.world import write_world
 
 pytestmark = pytest.mark.gazebo
 
 JOINTS = [0.0, 0.1, 0.0, -2.3, 0.0, 2.4, 0.785]
-BLOCK = (0.5, 0.0)
+BLOCK, HEAVY = (0.5, 0.0), (0.4, 0.2)
 
 
 @pytest.fixture(scope="module")
 def robot(tmp_path_factory):
     gazebo, namespace = require_gazebo(), unique_namespace()
     folder = tmp_path_factory.mktemp("a <%= folder %> & so on")
-    world = write_world(folder, JOINTS, [block_model(*BLOCK), obstacle_model([0.5, 0.6, 0.3])])
+    heavy = replace(scene.block(*HEAVY), name="target", mass=0.3)  # a name that is relayed
+    bodies = [scene.block(*BLOCK), heavy, scene.ball([0.5, 0.6, 0.3])]
+    world = write_world(folder, JOINTS, [body.sdf() for body in bodies])
     server = [gazebo.executable, "sim", "-s", "-r", world]
     relay = [
         sys.executable,
@@ -67,6 +72,21 @@ def test_the_clock_is_simulated_time_at_no_more_than_100_hz(robot):
     assert times[-1] == pytest.approx(robot.time, abs=5.0)
 
 
+def test_a_trajectory_starts_when_it_arrives_whatever_its_stamp_as_through_ros_gz_bridge(robot):
+    robot.wait_for_rest()
+    before = robot.joints
+    points = [
+        JointTrajectoryPoint(positions=list(before + turn), time_from_start=messages.to_duration(t))
+        for turn, t in ((0.02, 0.5), (0.0, 1.0))
+    ]
+    header = messages.to_header(round(1e9 * (robot.time - 1.5)), "")
+    message = JointTrajectory(header=header, joint_names=list(ARM_JOINTS), points=points)
+    count = len(robot.joint_states)
+    robot.send("sim/arm/joint_trajectory", message)
+    wait_until(lambda: any(s.position[0] > before[0] + 0.015 for s in robot.joint_states[count:]))
+    wait_until(lambda: np.abs(robot.joints - before).max() < 1e-3)
+
+
 def test_an_empty_or_non_finite_trajectory_never_reaches_gazebo(robot):
     robot.wait_for_rest()
     before = robot.joints
@@ -87,6 +107,31 @@ def test_the_hand_lifts_the_block_by_friction_and_lets_it_fall(robot):
     assert messages.from_pose(block[-1].pose)[:3] == pytest.approx([0.5, 0.15, 0.1], abs=0.003)
     robot.set_hand(0.08)
     assert 0.01 < block[-1].pose.position.z < BLOCK_SIZE / 2 + 0.001
+
+
+def test_the_block_does_not_slip_in_a_hand_that_hurries_and_turns(robot):
+    block = robot.probe.collect(PoseStamped, "sim/block_pose")
+    robot.guide([down(0.45, -0.1, 0.1, 0.2)], 1.0)
+    put("block", [0.45, -0.1, BLOCK_SIZE / 2], 0.2)
+    robot.guide([down(0.45, -0.1, BLOCK_SIZE / 2, 0.2)], 0.6)
+    robot.set_hand(0.02)
+    robot.guide([down(0.45, -0.1, 0.15, 0.2)], 0.8)
+    for place in [(0.55, 0.15, 0.15, 0.7), (0.45, -0.1, 0.15, 0.2)] * 2:
+        robot.guide([down(*place)], 0.8)
+        robot.wait_for_rest()
+    assert np.linalg.norm(messages.from_pose(block[-1].pose)[:3] - robot.pose[:3]) < 0.004
+    robot.set_hand(0.08)
+
+
+def test_the_hand_lifts_300_g(robot):
+    heavy = robot.probe.collect(PoseStamped, "riem_lfd/objects/target")
+    robot.guide([down(*HEAVY, 0.15)], 1.2)
+    robot.guide([down(*HEAVY, BLOCK_SIZE / 2)], 0.8)
+    robot.set_hand(0.02)
+    robot.guide([down(*HEAVY, 0.1)], 0.8)
+    robot.wait(0.3)
+    assert heavy[-1].pose.position.z == pytest.approx(0.1, abs=0.003)
+    robot.set_hand(0.08)
 
 
 def test_the_obstacle_stays_put_until_it_is_touched(robot):

@@ -7,9 +7,9 @@ from support.gazebo import Simulation, down, errors_at, put, require_gazebo, str
 from support.skills import QUICK
 
 from riem_lfd_ros import load_demonstrations, train
+from riem_lfd_ros.demonstrations.synthetic import BLOCK_SIZE
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.sim.panda import BASE_FRAME, TOOL_FRAME
-from riem_lfd_ros.sim.world import BLOCK_SIZE
 
 pytestmark = pytest.mark.gazebo
 

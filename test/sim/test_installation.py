@@ -6,7 +6,9 @@ import pytest
 from support.ros import Probe
 
 from riem_lfd_ros.sim import franka, panda
+from riem_lfd_ros.sim.arguments import Arguments
 from riem_lfd_ros.sim.gazebo import PREFIX_VARIABLE, SimulationError, find_gazebo
+from riem_lfd_ros.sim.scene import choose_scene
 
 
 def program(path):
@@ -64,8 +66,8 @@ def test_a_missing_panda_names_its_package(monkeypatch):
 
 
 def chosen(folder, **arguments):
-    urdf = franka.write_description(folder)
-    programs = franka.programs(franka.Arguments(**arguments), find_gazebo(), folder / "w.sdf", urdf)
+    urdf, arguments = franka.write_description(folder), Arguments(**arguments)
+    programs = franka.programs(arguments, choose_scene(arguments), folder / "w.sdf", urdf)
     return {entry.name: entry for entry in programs}
 
 

@@ -1,8 +1,9 @@
 """Run the simulated Franka as a user does, watch it, and move it as a teacher's hands would."""
 
+import json
 import os
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from xml.etree import ElementTree
 
 import numpy as np
@@ -24,6 +25,7 @@ from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.inverse_kinematics import reach
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, find_id, from_status
+from riem_lfd_ros.ros.sim.gazebo_relay import UNUSABLE
 from riem_lfd_ros.sim import panda
 from riem_lfd_ros.sim.franka import find_parts
 from riem_lfd_ros.sim.gazebo import SimulationError
@@ -55,16 +57,28 @@ def call_gazebo(service, request_type, request):
     assert "data: true" in done.stdout, done
 
 
-def put(model, position):
+def put(model, position, yaw=0.0):
     """Set a body down somewhere, upright."""
     x, y, z = map(float, position)
-    place = f"position: {{x: {x}, y: {y}, z: {z}}}, orientation: {{w: 1}}"
+    turn = f"z: {np.sin(yaw / 2)}, w: {np.cos(yaw / 2)}"
+    place = f"position: {{x: {x}, y: {y}, z: {z}}}, orientation: {{{turn}}}"
     call_gazebo("set_pose", "Pose", f'name: "{model}", {place}')
 
 
-def down(x, y, z):
+@contextmanager
+def standing(*bodies):
+    """Have further bodies in the running world, of which the planner is not told."""
+    with ExitStack() as stack:
+        for body in bodies:
+            document = f'<sdf version="1.10">{body.sdf()}</sdf>'
+            call_gazebo("create", "EntityFactory", f"sdf: {json.dumps(document)}")
+            stack.callback(call_gazebo, "remove", "Entity", f'name: "{body.name}" type: MODEL')
+        yield
+
+
+def down(x, y, z, yaw=0.0):
     """Return a pose with the tool pointing down."""
-    return np.array([x, y, z, 1.0, 0.0, 0.0, 0.0])
+    return np.array([x, y, z, np.cos(yaw / 2), np.sin(yaw / 2), 0.0, 0.0])
 
 
 def errors_at(pose, goal):
@@ -176,6 +190,7 @@ class Simulation:
 
     def __exit__(self, *details):
         self._stack.__exit__(*details)
+        assert UNUSABLE not in self.process.output, "ros_gz_bridge would have passed that on"
 
     def request(self, goal=None):
         """Call the service from the current pose, and return the id of the plan."""

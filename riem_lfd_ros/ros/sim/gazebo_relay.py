@@ -1,6 +1,7 @@
 """Carry topics between Gazebo and ROS where ros_gz_bridge is not installed.
 
-It reads the same bridge file, and knows only the message types that the simulated Panda needs.
+It reads the same bridge file and passes commands on unchanged, as the bridge does, but knows only
+the message types that the simulated Panda needs.
 Start it in `Gazebo.bindings_environment`.
 """
 
@@ -22,7 +23,6 @@ from trajectory_msgs.msg import JointTrajectory
 from riem_lfd_ros.execution.protocol import NANOSECONDS
 from riem_lfd_ros.ros.common.parameters import declare
 from riem_lfd_ros.ros.common.running import run_node
-from riem_lfd_ros.ros.messages import nanoseconds
 from riem_lfd_ros.sim.bridge import BridgedTopic, bundled_bridge_file, read_bridge_file
 from riem_lfd_ros.sim.gazebo import CONDA_INSTALL, SimulationError, find_gazebo
 
@@ -34,8 +34,7 @@ except ImportError:
 # Gazebo sends its clock and joints at every step. Each message costs every Python node dearly.
 PERIOD = NANOSECONDS // 100
 REPEAT_WHILE_PAUSED = 0.1
-# A stamp further back than this is of another clock.
-MAX_DELAY = 10 * NANOSECONDS
+UNUSABLE = "withheld an empty or non-finite trajectory, which would crash Gazebo"
 
 
 def _stamp(gz_time: Any) -> Time:
@@ -68,19 +67,20 @@ def _pose(gz_pose: Any) -> PoseStamped:
     return message
 
 
-def _fill_trajectory(message: JointTrajectory, out: Any, now: int) -> bool:
-    """Gazebo's controller starts at once, so the time since the stamp is taken off here."""
-    stamp = nanoseconds(message.header.stamp)
-    delay = now - stamp if stamp and 0 < now - stamp < MAX_DELAY else 0
+def _fill_trajectory(message: JointTrajectory, out: Any) -> bool:
+    """Copy a trajectory, and return whether Gazebo would survive it."""
+    stamp = message.header.stamp
+    out.header.stamp.sec, out.header.stamp.nsec = stamp.sec, stamp.nanosec
     out.joint_names.extend(message.joint_names)
+    total = 0.0
     for point in message.points:
-        due = nanoseconds(point.time_from_start) - delay
-        if due >= 0 or point is message.points[-1]:
-            if not math.isfinite(sum(point.positions) + sum(point.velocities)):
-                return False
-            copy = out.points.add(positions=point.positions, velocities=point.velocities)
-            copy.time_from_start.sec, copy.time_from_start.nsec = divmod(max(due, 0), NANOSECONDS)
-    return bool(out.points)  # one with no points crashes Gazebo
+        copy = out.points.add(
+            positions=point.positions, velocities=point.velocities, effort=point.effort
+        )
+        due = point.time_from_start
+        copy.time_from_start.sec, copy.time_from_start.nsec = due.sec, due.nanosec
+        total += sum(point.positions) + sum(point.velocities) + sum(point.effort)
+    return bool(out.points) and math.isfinite(total)
 
 
 # By direction, ROS type and Gazebo type: the ROS class, Gazebo's module, and the conversion.
@@ -134,7 +134,6 @@ class GazeboRelay(Node):
                     f"{topic.direction}); install ros-jazzy-ros-gz-bridge"
                 )
         self._gazebo = import_bindings("transport").Node()
-        self._now = 0
         for topic in topics:
             ros_type, module, convert = CONVERSIONS[topic.direction, topic.ros_type, topic.gz_type]
             gz_type = getattr(
@@ -153,8 +152,6 @@ class GazeboRelay(Node):
             nonlocal last_stamp, last_sent
             gz_time = incoming.sim if ros_type is Clock else incoming.header.stamp
             stamp = gz_time.sec * NANOSECONDS + gz_time.nsec
-            if ros_type is Clock:
-                self._now = stamp
             same_period = stamp // PERIOD == last_stamp // PERIOD
             if same_period and time.monotonic() - last_sent < REPEAT_WHILE_PAUSED:
                 return
@@ -174,10 +171,10 @@ class GazeboRelay(Node):
 
         def relay(message: Any) -> None:
             outgoing = gz_type()
-            if fill(message, outgoing, self._now):
+            if fill(message, outgoing):
                 publisher.publish(outgoing)
             else:
-                self.get_logger().warning(f"dropped an empty or non-finite {topic.ros_topic}")
+                self.get_logger().warning(f"{topic.ros_topic}: {UNUSABLE}")
 
         self.create_subscription(ros_type, topic.ros_topic, relay, 10)
 

@@ -63,7 +63,7 @@ def test_a_bad_argument_is_explained(arguments, reason, monkeypatch):
 
 def test_what_launch_files_import_needs_none_of_a_virtual_environments_packages():
     script = (
-        "import sys, riem_lfd_ros.ros.planner.launch, riem_lfd_ros.sim.franka;"
+        "import sys, riem_lfd_ros.ros.planner.launch, riem_lfd_ros.sim.arguments;"
         "print(sorted(sys.modules.keys() & {'numba', 'scipy', 'torch', 'pinocchio'}))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
