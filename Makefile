@@ -3,7 +3,7 @@ BIN := .venv/bin
 # With ROS sourced, use its rclpy; otherwise take one from PyPI.
 EXTRAS := sim,dev
 ifndef ROS_DISTRO
-EXTRAS := ros,$(EXTRAS)
+EXTRAS := ros,interfaces,$(EXTRAS)
 endif
 
 .PHONY: demo test lint setup example

@@ -1,7 +1,10 @@
 # The planner's parameters, at their defaults. `ros2 param describe` gives each one's range.
 /**:
   ros__parameters:
-    skill: ""           # The skill's folder; empty for the bundled example
+    skill: ""           # The skill's folder, or its name in skills; empty for the bundled example
+    skills: ""          # A folder of skills
+    objects: ""         # The objects to read; with none named, all that the skills need
+    max_object_age: 2.0 # s
     base_frame: ""      # For a skill whose recordings name no frames
     tool_frame: ""
     pose_source: auto   # auto, tf or topic

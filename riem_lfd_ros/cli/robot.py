@@ -1,13 +1,30 @@
-"""`riem-lfd run`: move an arm through a running planner and follower."""
+"""`riem-lfd run`, `gripper` and `skills`: talk to a running planner and follower."""
 
 import signal
-from typing import Annotated
+from enum import StrEnum, auto
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from riem_lfd_ros.cli.app import app
 from riem_lfd_ros.cli.places import PLACE_HELP, read_place
 from riem_lfd_ros.errors import RiemLfdError
+
+if TYPE_CHECKING:
+    from riem_lfd_ros.execution.status import Status
+    from riem_lfd_ros.ros.client import Client
+
+Namespace = Annotated[str, typer.Option(help="The namespace of the nodes.")]
+Wait = Annotated[
+    float, typer.Option(min=0, help="Seconds that a node may take to appear or answer.")
+]
+
+
+class Fingers(StrEnum):
+    """What to do with the gripper."""
+
+    OPEN = auto()
+    CLOSE = auto()
 
 
 @app.command()
@@ -25,13 +42,17 @@ def run(
             "--straight", help="With --to-start, allow a straight line from beyond the reach."
         ),
     ] = False,
-    namespace: Annotated[str, typer.Option(help="The namespace of the nodes.")] = "",
+    skill: Annotated[
+        str, typer.Option(metavar="NAME", help="First switch the planner to this skill.")
+    ] = "",
+    after: Annotated[
+        str, typer.Option(metavar="KEY", help="The last key pose done; `start` starts over.")
+    ] = "",
+    namespace: Namespace = "",
     timeout: Annotated[
         float | None, typer.Option(min=0, help="Stop the arm after this many seconds.")
     ] = None,
-    wait: Annotated[
-        float, typer.Option(min=0, help="Seconds that a node may take to appear or answer.")
-    ] = 30.0,
+    wait: Wait = 30.0,
 ) -> None:
     """Plan, MOVE THE ARM and print the outcome. With no option, do the rest of the skill.
 
@@ -40,29 +61,60 @@ def run(
     """
     if to_start and goal is not None:
         raise RiemLfdError("give --goal or --to-start, not both")
+    if after and (to_start or goal is not None):
+        raise RiemLfdError(
+            "--after resumes the skill, so it goes with neither --goal nor --to-start"
+        )
     if straight and not to_start:
         raise RiemLfdError("--straight goes with --to-start")
     place = None if goal is None else read_place(goal)
-    try:
-        from riem_lfd_ros.ros.client import Client
-    except ImportError as error:
-        raise RiemLfdError(
-            f"run needs ROS 2 ({error}): source it, or pip install 'riem_lfd_ros[ros]'"
-        ) from error
-
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
-    with Client(namespace, wait) as robot:
+    with _client(namespace, wait) as robot:
+        if skill:
+            robot.select(skill)
         if to_start:
             status = robot.go_to_start(straight=straight, timeout=timeout)
         else:
-            status = robot.run(place, timeout=timeout)
+            status = robot.run(place, after=after, timeout=timeout)
     if not status.final:
         raise RiemLfdError(
             "the arm is beyond the skill's reach, so the way to the start is a straight line, now "
             "held; check that it is clear, then add --straight or call riem_lfd/execute"
         )
+    _print_outcome(status)
+
+
+@app.command()
+def gripper(
+    action: Annotated[Fingers, typer.Argument(help="Opening drops whatever the hand holds.")],
+    namespace: Namespace = "",
+    wait: Wait = 30.0,
+) -> None:
+    """Open or close the gripper of an arm at rest. A follower must be running."""
+    with _client(namespace, wait) as robot:
+        _print_outcome(robot.open_gripper() if action is Fingers.OPEN else robot.close_gripper())
+
+
+@app.command()
+def skills(namespace: Namespace = "", wait: Wait = 30.0) -> None:
+    """List the skills that the running planner serves."""
+    with _client(namespace, wait) as robot:
+        typer.echo("\n".join(robot.skills()))
+
+
+def _client(namespace: str, wait: float) -> "Client":
+    try:
+        from riem_lfd_ros.ros.client import Client
+    except ImportError as error:
+        raise RiemLfdError(
+            f"this needs ROS 2 ({error}): source it, or pip install 'riem_lfd_ros[ros]'"
+        ) from error
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    return Client(namespace, wait)
+
+
+def _print_outcome(status: "Status") -> None:
     if not status.succeeded:
         raise RiemLfdError(str(status))
     typer.echo(status)

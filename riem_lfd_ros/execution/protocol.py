@@ -1,5 +1,6 @@
 """What the planner asks of the follower, and what the follower tells it back."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
@@ -13,6 +14,12 @@ FOLLOWER_SILENCE = 2.0
 def format_id(plan_id: int) -> str:
     """Return a plan id, which is a stamp in nanoseconds, as `seconds.nanoseconds`."""
     return f"{plan_id // NANOSECONDS}.{plan_id % NANOSECONDS:09d}"
+
+
+def find_id(text: str) -> int:
+    """Return the first plan id in a text, or 0. A `Trigger` has no other field for it."""
+    found = re.search(r"\b([0-9]{1,10})\.([0-9]{9})\b", text)
+    return int(found[1]) * NANOSECONDS + int(found[2]) if found else 0
 
 
 def next_id(now: int, last_id: int) -> int:
@@ -106,6 +113,7 @@ class Feedback:
         hand: None where the follower does not say, as one with no gripper.
         time: The running plan's own time now, in seconds, however it was slowed.
         time_left: Seconds until the running plan ends, without waits for the gripper.
+        replan_point: A sooner takeover point, for a replan that needs nobody's approval.
     """
 
     stamp: int
@@ -116,3 +124,4 @@ class Feedback:
     hand: Hand | None = None
     time: float | None = None
     time_left: float | None = None
+    replan_point: TakeoverPoint | None = None

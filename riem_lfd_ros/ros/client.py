@@ -11,36 +11,59 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
 from nav_msgs.srv import GetPlan
 from numpy.typing import ArrayLike
+from rcl_interfaces.srv import SetParameters
 from rclpy.exceptions import InvalidNamespaceException
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 from std_srvs.srv import Trigger
+from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from riem_lfd_ros.errors import Code, PlanError, RiemLfdError
-from riem_lfd_ros.execution.protocol import format_id
+from riem_lfd_ros.execution.outcomes import Outcomes
+from riem_lfd_ros.execution.protocol import FOLLOWER_SILENCE, Hand, find_id, format_id
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.solids import UPRIGHT
+from riem_lfd_ros.ros.common.gripper import CLOSE_SERVICE, OPEN_SERVICE
 from riem_lfd_ros.ros.common.running import waiting_messages
-from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, find_id, from_status
-from riem_lfd_ros.ros.messages import KEY_POSE_FRAME, TRAJECTORY_TOPIC, nanoseconds, to_pose
+from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, from_status
+from riem_lfd_ros.ros.messages import (
+    COMMANDED_TOPIC,
+    EXECUTE_SERVICE,
+    KEY_POSE_FRAME,
+    PLAN_SERVICE,
+    SKILLS_SERVICE,
+    STOP_SERVICE,
+    TO_START_SERVICE,
+    TRAJECTORY_TOPIC,
+    from_commanded,
+    nanoseconds,
+    to_pose,
+)
 
-PLAN, TO_START = "plan_geodesic", "riem_lfd/plan_to_start"
-EXECUTE, STOP = "riem_lfd/execute", "riem_lfd/stop"
-REMEMBERED_PLANS = 1000
+PARAMETER_SERVICE = "planner/set_parameters"
+FOLLOWER_SERVICES = EXECUTE_SERVICE, STOP_SERVICE, OPEN_SERVICE, CLOSE_SERVICE
+SERVICE_TYPES = {PLAN_SERVICE: GetPlan, PARAMETER_SERVICE: SetParameters} | dict.fromkeys(
+    (TO_START_SERVICE, SKILLS_SERVICE, *FOLLOWER_SERVICES), Trigger
+)
+SPIN_SECONDS = 0.05
 Found = TypeVar("Found")
 
 
 class ConnectionLostError(RiemLfdError):
     """The planner or the follower is not there, or does not answer."""
 
+    code = Code.CONNECTION_LOST
+
 
 class Client:
     """Plans, executes and returns the outcome. Use it in a `with` block.
 
     It has a ROS context of its own, so it works with or without `rclpy.init`. A refusal or a stop
-    is a returned `Status`, not an exception: check `succeeded` before the next motion. If a wait
-    for a motion ends any other way, such as Ctrl-C, the arm is stopped.
+    is a returned `Status`, not an exception: check `succeeded` before the next motion, and `code`
+    for the cause. If a wait for a motion ends any other way, such as Ctrl-C, the arm is stopped.
+    Every method raises `ConnectionLostError` where a node is missing, silent or ends.
     """
 
     def __init__(self, namespace: str = "", patience: float = 30.0) -> None:
@@ -57,75 +80,114 @@ class Client:
             raise RiemLfdError(f"{namespace!r} is not a valid ROS namespace") from error
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self._node)
-        self._reports: dict[int, Status] = {}
-        self._orphans: set[int] = set()
+        self._outcomes = Outcomes()
         self._asked: Future | None = None
+        self._feedback: MultiDOFJointTrajectory | None = None
+        self._heard = np.inf
         self._statuses = self._node.create_subscription(
             DiagnosticStatus, STATUS_TOPIC, self._on_status, STATUS_QOS
         )
+        self._feedbacks = self._node.create_subscription(
+            MultiDOFJointTrajectory, COMMANDED_TOPIC, self._on_feedback, 1
+        )
         self._services = {
-            name: self._node.create_client(GetPlan if name == PLAN else Trigger, name)
-            for name in (PLAN, TO_START, EXECUTE, STOP)
+            name: self._node.create_client(kind, name) for name, kind in SERVICE_TYPES.items()
         }
 
-    def run(self, goal: ArrayLike | None = None, *, timeout: float | None = None) -> Status:
-        """Go to a pose, a position or a key pose's name; with no goal, do the rest of the skill.
+    def run(
+        self, goal: ArrayLike | None = None, *, after: str = "", timeout: float | None = None
+    ) -> Status:
+        """Plan, move the arm, and return the outcome.
 
-        After `timeout` seconds of wall time, the arm is stopped.
+        Args:
+            goal: `x y z qx qy qz qw` or `x y z`, in metres in the base frame, or a key pose's
+                name. With none, do the rest of the skill.
+            after: The last key pose done, in place of what the planner knows; "start" starts over.
+            timeout: The seconds of wall time after which the arm is stopped.
+
+        Raises:
+            PlanError: The goal is no pose, or `after` no key pose.
         """
-        return self.execute(self.plan(goal), timeout=timeout)
+        return self.execute(self.plan(goal, after=after), timeout=timeout)
 
     def go_to_start(self, *, straight: bool = False, timeout: float | None = None) -> Status:
-        """Go to the nearest demonstrated start.
+        """Go to the nearest demonstrated start. The gripper stays as it is.
 
         From beyond the skill's reach, that is a straight line which nobody has shown. It runs
         only with `straight=True`; otherwise it is returned as held, for `execute`.
         """
         self._find_follower()
         with self._stopping_on_error():
-            status = self._report_on(self._call(TO_START, Trigger.Request()))
+            status = self._report_on(self._call(TO_START_SERVICE))
         if "confirm" in status.values and not straight:
             return status
         return self.execute(status, timeout=timeout)
 
-    def plan(self, goal: ArrayLike | None = None) -> Status:
-        """Ask for a plan, and return it as held, as refused, or with `auto_execute`, as running."""
+    def plan(self, goal: ArrayLike | None = None, *, after: str = "") -> Status:
+        """Ask as `run` does, and return the plan as held, refused or already running."""
         request = GetPlan.Request()
         if isinstance(goal, str):
             request.goal.header.frame_id = KEY_POSE_FRAME + goal
         elif goal is not None:
             request.goal.pose = to_pose(_goal_pose(goal))
+        if after and goal is not None:
+            raise PlanError(Code.INVALID_REQUEST, "give a goal or `after`, not both")
         self._find_follower()
+        if after:
+            self._set("resume_after", after)
         with self._stopping_on_error():
-            return self._report_on(self._call(PLAN, request))
+            status = self._report_on(self._call(PLAN_SERVICE, request))
+        if after and status.final:  # it must not apply to someone's later request
+            self._set("resume_after", "")
+        return status
 
     def execute(self, plan: Status, *, timeout: float | None = None) -> Status:
         """Run a plan from `plan` if it is held, and wait for its outcome, through any replans."""
         if plan.final:
             return plan
+        plan_id, outcomes = plan.plan_id, self._outcomes
 
         def is_held() -> bool:
-            state = self._reports.get(plan.plan_id, plan).state
-            return state is State.HOLDING and plan.plan_id not in self._orphans
+            held = (outcomes.latest(plan_id) or plan).state is State.HOLDING
+            return held and outcomes.current_id(plan_id) == plan_id and not self._is_lost(plan_id)
 
         with self._stopping_on_error():
             # The service runs whichever plan is held, and that may be someone else's by now.
             for message, _ in waiting_messages(self._statuses):
                 self._on_status(message)
             if is_held():
-                answer = self._call(EXECUTE, Trigger.Request(), plan.plan_id)
-                if answer and answer.success and find_id(answer.message) != plan.plan_id:
+                answer = self._call(EXECUTE_SERVICE, plan_id=plan_id)
+                if answer.success and find_id(answer.message) != plan_id:
                     self.stop()
-                complaint = f"the follower did not take up plan {format_id(plan.plan_id)}"
+                complaint = f"the follower did not take up plan {format_id(plan_id)}"
                 self._wait(lambda: not is_held(), complaint)
-            last = self._outcome(plan.plan_id, timeout)
-        if not last.final:
-            raise ConnectionLostError(f"the follower ended during plan {format_id(last.plan_id)}")
-        return last
+            return self._outcome(plan_id, timeout)
 
     def stop(self) -> None:
         """Brake the arm, and drop a held plan."""
-        self._call(STOP, Trigger.Request())
+        self._call(STOP_SERVICE)
+
+    def open_gripper(self) -> Status:
+        """Open the gripper of an arm at rest, whatever it holds, and return the outcome."""
+        return self._work_gripper(OPEN_SERVICE)
+
+    def close_gripper(self) -> Status:
+        """Close the gripper of an arm at rest, and return the outcome. See `hand` for its catch."""
+        return self._work_gripper(CLOSE_SERVICE)
+
+    def hand(self) -> Hand | None:
+        """Return what the hand holds now, or None for a follower that has no gripper."""
+        self._follower_is_silent()
+        self._feedback = None
+        return from_commanded(self._wait(lambda: self._feedback, "no follower reported")).hand
+
+    def skills(self) -> list[str]:
+        """Return the names of the skills that the planner serves."""
+        return str(self._call(SKILLS_SERVICE).message).splitlines()
+
+    def select(self, skill: str) -> None:
+        """Make a name from `skills`, or a folder, the loaded skill, or raise `PlanError`."""
+        self._set("skill", skill)
 
     def close(self) -> None:
         """Leave the ROS graph."""
@@ -140,42 +202,77 @@ class Client:
         self.close()
 
     def _on_status(self, message: DiagnosticStatus) -> None:
-        status = from_status(message)
-        if status is not None and (status.source, status.state) == ("follower", State.READY):
-            # A follower that has just started knows none of the plans from before.
-            self._orphans = set(self._reports)
-        elif status is not None and status.state is not State.PLANNED:
-            self._reports[status.plan_id] = status
-            if len(self._reports) > REMEMBERED_PLANS:
-                del self._reports[next(iter(self._reports))]
+        if (status := from_status(message)) is not None:
+            self._outcomes.hear(status)
+
+    def _on_feedback(self, message: MultiDOFJointTrajectory) -> None:
+        self._feedback, self._heard = message, time.monotonic()
+
+    def _follower_is_silent(self) -> bool:
+        """DDS goes on listing a process that was killed, for 20 s."""
+        for message, _ in waiting_messages(self._feedbacks):
+            self._on_feedback(message)
+        return time.monotonic() - self._heard > FOLLOWER_SILENCE
+
+    def _is_lost(self, plan_id: int) -> bool:
+        return self._outcomes.is_orphaned(plan_id) or self._follower_is_silent()
 
     def _wait(self, find: Callable[[], Found | None], complaint: str) -> Found:
         deadline = time.monotonic() + self._patience
         while not (found := find()):
             if time.monotonic() > deadline:
                 raise ConnectionLostError(f"{complaint} in {self._patience:g} s")
-            self._executor.spin_once(timeout_sec=0.05)
+            self._executor.spin_once(timeout_sec=SPIN_SECONDS)
         return found
 
-    def _call(self, name: str, request: Any, plan_id: int | None = None) -> Any:
-        """Return the answer, or None if the follower that held `plan_id` is gone."""
+    def _call(self, name: str, request: Any = None, plan_id: int = 0) -> Any:
         client, full_name = self._services[name], self._node.resolve_service_name(name)
         self._wait(client.service_is_ready, f"no node offered {full_name}")
-        answer = client.call_async(request)
-        if name in (PLAN, TO_START):
+        answer = client.call_async(request or Trigger.Request())
+        if name in (PLAN_SERVICE, TO_START_SERVICE):
             self._asked = answer
-        self._wait(lambda: answer.done() or plan_id in self._orphans, f"{full_name} did not answer")
+
+        def is_over() -> bool:
+            lost = self._is_lost(plan_id) if plan_id else self._follower_is_silent()
+            return answer.done() or (lost and name in FOLLOWER_SERVICES)
+
+        self._wait(is_over, f"{full_name} did not answer")
+        if not answer.done():
+            raise ConnectionLostError(f"the follower ended before {full_name} answered")
         return answer.result()
+
+    def _set(self, name: str, value: str) -> None:
+        request = SetParameters.Request(
+            parameters=[Parameter(name, value=value).to_parameter_msg()]
+        )
+        (result,) = self._call(PARAMETER_SERVICE, request).results
+        if not result.successful:
+            raise PlanError(Code.INVALID_REQUEST, result.reason)
+
+    def _work_gripper(self, service: str) -> Status:
+        self._find_follower()
+        for message, _ in waiting_messages(self._statuses):
+            self._on_status(message)
+        before, answer = self._outcomes.latest(0), self._call(service)
+        if answer.success:
+            return Status(State.SUCCEEDED, answer.message, source="follower")
+        # A `Trigger` has no field for the code, so the status brings it.
+        self._wait(
+            lambda: self._outcomes.latest(0) is not before, f"{answer.message}; no status came"
+        )
+        return self._first_report(0)
 
     def _find_follower(self) -> None:
         """A plan is not latched, so the follower must be listening before it is asked for."""
         topic = self._node.resolve_topic_name(TRAJECTORY_TOPIC)
+        services = [self._services[name] for name in (EXECUTE_SERVICE, STOP_SERVICE)]
         self._wait(
             lambda: (
-                all(self._services[name].service_is_ready() for name in (EXECUTE, STOP))
+                all(service.service_is_ready() for service in services)
                 and self._node.count_subscribers(topic)
+                and not self._follower_is_silent()
             ),
-            f"no follower offered {self._node.resolve_service_name(EXECUTE)}",
+            f"no follower offered {self._node.resolve_service_name(EXECUTE_SERVICE)}",
         )
 
     def _report_on(self, answer: GetPlan.Response | Trigger.Response) -> Status:
@@ -186,23 +283,24 @@ class Client:
         return Status(State.REFUSED, answer.message, source="planner")
 
     def _first_report(self, plan_id: int) -> Status:
-        complaint = f"the follower said nothing of plan {format_id(plan_id)}"
-        return self._wait(lambda: self._reports.get(plan_id), complaint)
+        def find() -> Status | None:
+            status = self._outcomes.latest(plan_id)
+            lost = self._is_lost(plan_id) or not self._services[STOP_SERVICE].service_is_ready()
+            if lost and not (status and status.final):
+                current = format_id(self._outcomes.current_id(plan_id))
+                raise ConnectionLostError(f"the follower ended during plan {current}")
+            return status
+
+        return self._wait(find, f"the follower said nothing of plan {format_id(plan_id)}")
 
     def _outcome(self, plan_id: int, timeout: float | None) -> Status:
-        """Return the last word on a plan, which is final unless the follower has ended."""
         deadline = time.monotonic() + (np.inf if timeout is None else timeout)
-        stop = self._services[STOP]
-        while True:
-            status = self._first_report(plan_id)
-            if successor := find_id(status.values.get("successor", "")):
-                plan_id = successor
-            elif status.final or plan_id in self._orphans or not stop.service_is_ready():
-                return status
-            elif time.monotonic() > deadline:
+        while not (status := self._first_report(plan_id)).final:
+            if time.monotonic() > deadline:
                 deadline = np.inf
                 self.stop()
-            self._executor.spin_once(timeout_sec=0.05)
+            self._executor.spin_once(timeout_sec=SPIN_SECONDS)
+        return status
 
     @contextmanager
     def _stopping_on_error(self) -> Iterator[None]:
@@ -215,7 +313,7 @@ class Client:
             self._executor.add_node(self._node)
             asked, self._asked = self._asked, None
             pending = not (asked is None or asked.done() or isinstance(error, ConnectionLostError))
-            if self._services[STOP].service_is_ready():
+            if self._services[STOP_SERVICE].service_is_ready():
                 with suppress(ConnectionLostError):
                     self.stop()
                     if asked is not None and pending:  # a stop does not bar a plan made after it

@@ -5,7 +5,8 @@ is JSON in the name of a second joint, which stands still. A plain plan has no s
 """
 
 import json
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,18 @@ from std_msgs.msg import Header
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
 from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.execution.notes import read_feedback, read_request, write_feedback, write_request
 from riem_lfd_ros.execution.protocol import (
     NANOSECONDS,
     ExecutionRequest,
     Feedback,
-    Hand,
-    HandState,
-    Takeover,
-    TakeoverPoint,
 )
 from riem_lfd_ros.geometry.poses import Array, continuous
-from riem_lfd_ros.geometry.trajectory import MotionState, Stop, Trajectory
+from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory
 
+PLAN_SERVICE, TO_START_SERVICE = "plan_geodesic", "riem_lfd/plan_to_start"
+EXECUTE_SERVICE, STOP_SERVICE = "riem_lfd/execute", "riem_lfd/stop"
+SKILLS_SERVICE = "riem_lfd/list_skills"
 TRAJECTORY_TOPIC = "riem_lfd/trajectory"
 COMMANDED_TOPIC = "riem_lfd/commanded"
 # A goal has no field for a name, so a key pose is asked for as a frame: "key_pose:grasp".
@@ -92,106 +93,64 @@ def to_path(trajectory: Trajectory | None, plan_id: int, frame: str) -> Path:
 
 def to_trajectory(request: ExecutionRequest) -> MultiDOFJointTrajectory:
     """Return the message for `riem_lfd/trajectory`."""
-    notes: dict[str, Any] = {}
-    if request.stops:
-        notes["stops"] = [asdict(stop) for stop in request.stops]
-    flags = {"confirm": request.confirm, "replan": request.replan, "approved": request.approved}
-    notes |= {name: True for name, value in flags.items() if value}
-    if request.takeover is not None:
-        notes["takeover"] = asdict(request.takeover)
-    plan = request.trajectory
+    plan, header = request.trajectory, to_header(request.plan_id, request.base_frame)
     states = map(MotionState, plan.poses, plan.velocities, plan.accelerations)
     timed = list(zip(plan.times, states, strict=True))
-    return _message(
-        to_header(request.plan_id, request.base_frame), request.tool_frame, timed, notes
-    )
+    return _message(header, request.tool_frame, timed, write_request(request))
 
 
 def from_trajectory(message: MultiDOFJointTrajectory) -> ExecutionRequest:
-    """Return the order in a message, or raise `PlanError` where it is malformed."""
+    """Return the plan in a message, or raise `PlanError` where it is malformed."""
     if not 2 <= len(message.points) <= MAX_WAYPOINTS:
         raise PlanError(
             Code.INVALID_REQUEST,
             f"a plan needs 2 to {MAX_WAYPOINTS} waypoints, got {len(message.points)}",
         )
-    notes = _notes(message)
-    times, poses, velocities, accelerations = _waypoints(message)
-    if times[0] != 0 or not (np.diff(times) > 0).all():
-        raise PlanError(Code.INVALID_REQUEST, "a plan's times must rise strictly from 0")
-    try:
-        stops = tuple(_stop(entry, times) for entry in notes.pop("stops", ()))
-        takeover = notes.pop("takeover", None)
-        if takeover is not None:
-            takeover = Takeover(int(takeover["plan_id"]), int(takeover["moment"]))
-            if not 0 <= min(takeover.plan_id, takeover.moment) <= takeover.moment < 2**62:
-                raise ValueError("the takeover's moment is no time")
-        confirm, replan, approved = (
-            bool(notes.pop(name, False)) for name in ("confirm", "replan", "approved")
+    with _reading_notes():
+        notes = _notes(message)
+        times, poses, velocities, accelerations = _waypoints(message)
+        if times[0] != 0 or not (np.diff(times) > 0).all():
+            raise PlanError(Code.INVALID_REQUEST, "a plan's times must rise strictly from 0")
+        plain = ExecutionRequest(
+            nanoseconds(message.header.stamp),
+            message.header.frame_id,
+            message.joint_names[0],
+            Trajectory(times, continuous(poses), velocities, accelerations),
         )
-    except (KeyError, TypeError, ValueError, OverflowError) as error:
-        raise PlanError(Code.INVALID_REQUEST, f"the plan's notes are malformed: {error}") from error
-    if notes:
-        raise PlanError(
-            Code.INVALID_REQUEST,
-            f"the plan has notes that this version does not know: {', '.join(notes)}",
-        )
-    if (np.diff([stop.time for stop in stops]) < 0).any():
-        raise PlanError(Code.INVALID_REQUEST, "the plan's key poses are out of order")
-    return ExecutionRequest(
-        nanoseconds(message.header.stamp),
-        message.header.frame_id,
-        message.joint_names[0],
-        Trajectory(times, continuous(poses), velocities, accelerations),
-        stops,
-        confirm,
-        takeover,
-        replan,
-        approved,
-    )
+        return read_request(notes, plain)
 
 
-def to_commanded(commanded: Feedback, base_frame: str, tool_frame: str) -> MultiDOFJointTrajectory:
-    """Return the message for `riem_lfd/commanded`: a point for now, and one for the offer."""
-    notes: dict[str, Any] = {"plan_id": commanded.plan_id, "completed": commanded.completed}
-    if (hand := commanded.hand) is not None:
-        notes["hand"] = {
-            "state": hand.state,
-            "key_pose": hand.key_pose,
-            "plan_id": hand.plan_id,
-            "width": hand.width,
-        }
-    times = {"time": commanded.time, "time_left": commanded.time_left}
-    notes |= {name: value for name, value in times.items() if value is not None}
-    timed = [] if commanded.state is None else [(0.0, commanded.state)]
-    if (point := commanded.takeover_point) is not None:
-        timed.append(((point.takeover.moment - commanded.stamp) / NANOSECONDS, point.state))
-        notes |= {"completed_at_takeover": point.completed, "time_at_takeover": point.time}
-    return _message(to_header(commanded.stamp, base_frame), tool_frame, timed, notes)
+def to_commanded(feedback: Feedback, base_frame: str, tool_frame: str) -> MultiDOFJointTrajectory:
+    """Return the message for `riem_lfd/commanded`: a point for now, and the takeover point."""
+    timed = [] if feedback.state is None else [(0.0, feedback.state)]
+    if (point := feedback.takeover_point) is not None:
+        timed.append(((point.takeover.moment - feedback.stamp) / NANOSECONDS, point.state))
+    header = to_header(feedback.stamp, base_frame)
+    return _message(header, tool_frame, timed, write_feedback(feedback))
 
 
 def from_commanded(message: MultiDOFJointTrajectory) -> Feedback:
-    """Return the follower's state, or raise `PlanError` where it is malformed."""
-    notes, stamp = _notes(message), nanoseconds(message.header.stamp)
-    states = list(map(MotionState, *_waypoints(message)[1:]))
+    """Return the follower's report, or raise `PlanError` where it is malformed."""
+    with _reading_notes():
+        notes, stamp = _notes(message), nanoseconds(message.header.stamp)
+        moments = [stamp + nanoseconds(point.time_from_start) for point in message.points]
+        states = map(MotionState, *_waypoints(message)[1:])
+        return read_feedback(notes, stamp, list(zip(moments, states, strict=True)))
+
+
+@contextmanager
+def _reading_notes() -> Iterator[None]:
     try:
-        plan_id, completed, point = int(notes["plan_id"]), str(notes["completed"]), None
-        if len(states) > 1:
-            takeover = Takeover(plan_id, stamp + nanoseconds(message.points[1].time_from_start))
-            progress = str(notes["completed_at_takeover"]), float(notes["time_at_takeover"])
-            point = TakeoverPoint(takeover, states[1], *progress)
-        if (hand := notes.get("hand")) is not None:
-            width = None if hand.get("width") is None else float(hand["width"])
-            hand = Hand(
-                HandState(hand["state"]), str(hand["key_pose"]), int(hand["plan_id"]), width
-            )
-        time, left = (float(notes[key]) if key in notes else None for key in ("time", "time_left"))
-    except (KeyError, TypeError, ValueError, OverflowError) as error:
-        raise PlanError(
-            Code.INVALID_REQUEST, f"the commanded state's notes are malformed: {error}"
-        ) from error
-    return Feedback(
-        stamp, plan_id, completed, states[0] if states else None, point, hand, time, left
-    )
+        yield
+    except (
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        raise PlanError(Code.INVALID_REQUEST, f"the notes are malformed: {error}") from error
 
 
 def _xyz(vector: Vector3 | Point | Quaternion) -> tuple[float, float, float]:
@@ -241,10 +200,7 @@ def _notes(message: MultiDOFJointTrajectory) -> dict[str, Any]:
             Code.INVALID_REQUEST,
             f"the plan's notes are over the limit of {MAX_NOTES_LENGTH} characters",
         )
-    try:
-        return {**json.loads(names[1].removeprefix(NOTES_PREFIX))}
-    except (ValueError, TypeError, RecursionError) as error:
-        raise PlanError(Code.INVALID_REQUEST, f"the plan's notes are malformed: {error}") from error
+    return {**json.loads(names[1].removeprefix(NOTES_PREFIX))}
 
 
 def _waypoints(message: MultiDOFJointTrajectory) -> tuple[Array, Array, Array, Array]:
@@ -272,15 +228,3 @@ def _waypoints(message: MultiDOFJointTrajectory) -> tuple[Array, Array, Array, A
         )
     times, *others = (np.ascontiguousarray(part) for part in np.split(rows, [1, 8, 14], axis=1))
     return times[:, 0], others[0], others[1], others[2]
-
-
-def _stop(entry: dict[str, Any], times: Array) -> Stop:
-    stop = Stop(**entry)
-    time = float(times[np.abs(times - stop.time).argmin()])
-    if not abs(time - stop.time) < 1e-6:
-        raise ValueError(f"key pose {stop.name!r} is not at a waypoint")
-    if not 0 <= stop.hold <= times[-1] - time + 1e-6:
-        raise ValueError(f"the hold at {stop.name!r} does not fit in the plan")
-    if stop.gripper is not None and not abs(stop.gripper) < 1:
-        raise ValueError(f"the gripper width at {stop.name!r} is not in metres")
-    return Stop(str(stop.name), time, float(stop.hold), stop.gripper, bool(stop.grasp))

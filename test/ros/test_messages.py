@@ -11,13 +11,14 @@ from riem_lfd_ros.execution.protocol import (
     Feedback,
     Takeover,
     TakeoverPoint,
+    find_id,
     format_id,
     next_id,
 )
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.ros import messages
-from riem_lfd_ros.ros.common.status import find_id, from_status, to_status
+from riem_lfd_ros.ros.common.status import from_status, to_status
 
 START = np.array([0.4, 0.0, 0.3, 1.0, 0.0, 0.0, 0.0])
 ID = 1_800_000_000 * SECOND + 7

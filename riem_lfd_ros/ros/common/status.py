@@ -1,6 +1,5 @@
 """Report outcomes on `riem_lfd/status`, on `/diagnostics` and in the log."""
 
-import re
 from dataclasses import replace
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -9,7 +8,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from riem_lfd_ros.errors import Code
-from riem_lfd_ros.execution.protocol import NANOSECONDS, format_id
+from riem_lfd_ros.execution.protocol import find_id, format_id
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.ros.messages import to_header
 
@@ -18,12 +17,6 @@ STATUS_TOPIC = "riem_lfd/status"
 STATUS_QOS = QoSProfile(depth=50, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 LATCHED_REPORTS = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 LEVELS = {State.STOPPED: DiagnosticStatus.WARN, State.REFUSED: DiagnosticStatus.ERROR}
-
-
-def find_id(text: str) -> int:
-    """Return the first plan id in a text, such as a service's answer, or 0."""
-    found = re.search(r"\b([0-9]{1,10})\.([0-9]{9})\b", text)
-    return int(found[1]) * NANOSECONDS + int(found[2]) if found else 0
 
 
 def to_status(status: Status) -> DiagnosticStatus:

@@ -11,7 +11,9 @@ from riem_lfd_ros.sim.gazebo import find_ros_executable
 
 # Each name's default and description.
 ARGUMENTS = {
-    "skill": ("", "The skill's folder; empty for the bundled example"),
+    "skill": ("", "The skill's folder, or its name in `skills`; empty for the bundled example"),
+    "skills": ("", "A folder of skills, which `skill` or a goal then chooses by name"),
+    "objects": ("", "The objects to read, parted by commas; empty for all that a skill needs"),
     "follower": ("", "A follower preset's name, or a parameter file; empty starts no follower"),
     "base_frame": ("", "The frame of the skill's poses, where its recordings name none"),
     "tool_frame": ("", "The frame that was recorded, likewise"),
@@ -41,9 +43,8 @@ def launched_nodes(given: Mapping[str, str]) -> list[LaunchedNode]:
         raise SettingsError(f"config names {users[0]}, which is not a file")
     # An argument that is left out must not override the user's file.
     clock: dict[str, str | bool] = {"use_sim_time": True} if _on(arguments, "use_sim_time") else {}
-    stated = {
-        key: arguments[key] for key in ("skill", "base_frame", "tool_frame") if arguments[key]
-    }
+    texts = "skill", "skills", "objects", "base_frame", "tool_frame"
+    stated = {key: arguments[key] for key in texts if arguments[key]}
     files = [config / "planner.yaml", *users]
     nodes = [LaunchedNode("riem_lfd_ros", "planner_node", files, {**clock, **stated})]
     if arguments["follower"]:
@@ -52,7 +53,8 @@ def launched_nodes(given: Mapping[str, str]) -> list[LaunchedNode]:
     if _on(arguments, "rviz"):
         if find_ros_executable("rviz2", "rviz2") is None:
             raise SettingsError("RViz is not installed: sudo apt install ros-jazzy-rviz2")
-        frame = arguments["base_frame"] or _recorded_frame(arguments["skill"])
+        named = str(Path(arguments["skills"], arguments["skill"])) if arguments["skill"] else ""
+        frame = arguments["base_frame"] or _recorded_frame(named)
         view = ("-d", str(config / "riem_lfd.rviz"), *(("-f", frame) if frame else ()))
         nodes.append(LaunchedNode("rviz2", "rviz2", [], clock, view))
     return nodes

@@ -9,9 +9,10 @@ from scipy.spatial.transform import Rotation
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from riem_lfd_ros.execution.coordinator.skills import ServedSkill
 from riem_lfd_ros.geometry.poses import Array, resample
 from riem_lfd_ros.geometry.trajectory import Plan
-from riem_lfd_ros.ros.planner.skill import ServedSkill
+from riem_lfd_ros.ros.messages import to_path
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 POINTS_PER_DEMONSTRATION = 100
@@ -29,7 +30,7 @@ class Display:
         self._skill = node.create_publisher(MarkerArray, "riem_lfd/markers", LATCHED)
         self._plan = node.create_publisher(MarkerArray, "riem_lfd/markers", LATCHED)
         self._labels = 0
-        self._waiting: tuple[Plan | None, Path] | None = None
+        self._waiting: tuple[Plan | None, int, str] | None = None
         self._draw_soon = node.create_guard_condition(self._draw_plan)
 
     def show_skill(self, served: ServedSkill) -> None:
@@ -52,17 +53,17 @@ class Display:
         self._labels = len(places)
         self._skill.publish(MarkerArray(markers=markers))
 
-    def show_plan(self, plan: Plan | None, path: Path) -> None:
+    def show_plan(self, plan: Plan | None, plan_id: int, frame: str) -> None:
         """Draw a plan, or with None erase it, once the reply to its request has gone."""
-        self._waiting = plan, path
+        self._waiting = plan, plan_id, frame
         self._draw_soon.trigger()
 
     def _draw_plan(self) -> None:
         if self._waiting is None:
             return
-        (plan, path), self._waiting = self._waiting, None
-        self._path.publish(path)
-        header = Header(frame_id=path.header.frame_id)
+        (plan, plan_id, frame), self._waiting = self._waiting, None
+        self._path.publish(to_path(plan, plan_id, frame))
+        header = Header(frame_id=frame)
         if plan is None:
             erased = [
                 Marker(header=header, ns="plan", id=k, action=Marker.DELETE) for k in range(4)

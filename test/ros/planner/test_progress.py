@@ -8,8 +8,7 @@ from support.planner import Planner
 from support.pouring import on_the_way, out_and_back
 
 from riem_lfd_ros import Skill
-from riem_lfd_ros.execution.protocol import NANOSECONDS, Feedback, Takeover, TakeoverPoint
-from riem_lfd_ros.ros.common.status import find_id
+from riem_lfd_ros.execution.protocol import NANOSECONDS, Feedback, Takeover, TakeoverPoint, find_id
 
 HALFWAY = on_the_way(0.5)
 

@@ -8,11 +8,11 @@ from support.planner import Planner, ball
 from support.skills import example_skill
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
-from riem_lfd_ros.execution.protocol import NANOSECONDS, Feedback, Takeover, TakeoverPoint
+from riem_lfd_ros.execution.protocol import NANOSECONDS, Feedback, Takeover, TakeoverPoint, find_id
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.poses import pose_distance, resample
 from riem_lfd_ros.ros import messages
-from riem_lfd_ros.ros.common.status import StatusPublisher, find_id
+from riem_lfd_ros.ros.common.status import StatusPublisher
 
 SHOWN = resample(example_skill().demonstrations[0], 101)
 START, END = SHOWN[0], SHOWN[-1]

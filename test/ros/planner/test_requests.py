@@ -14,10 +14,10 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from visualization_msgs.msg import Marker, MarkerArray
 
 from riem_lfd_ros import Skill
+from riem_lfd_ros.execution.protocol import find_id
 from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.geometry.poses import pose_distance, resample
 from riem_lfd_ros.ros import messages
-from riem_lfd_ros.ros.common.status import find_id
 
 SKILL = Skill.load(example_skill_directory())
 SHOWN = resample(SKILL.demonstrations[0], 101)
@@ -219,7 +219,7 @@ def test_via_poses_are_passed_in_order_and_the_last_is_the_goal(planner):
 
 @pytest.mark.parametrize(
     ("poses", "reason"),
-    [([], "got 0"), ([END] * 101, "got 101"), ([MIDDLE * np.nan, END], "pose 1 of 2")],
+    [([], "got 0"), ([END] * 257, "got 257"), ([MIDDLE * np.nan, END], "pose 1 of 2")],
 )
 def test_bad_via_poses_are_refused(planner, poses, reason):
     planner.place_arm(START)

@@ -1,23 +1,25 @@
-"""Read the poses of a request, and the tool's current pose, in the skill's base frame."""
+"""Read requests, and the tool's current pose, in the skill's base frame."""
 
 import time
 
 import numpy as np
-from geometry_msgs.msg import Pose, PoseStamped
+from geometry_msgs.msg import Pose, PoseArray, PoseStamped
+from nav_msgs.srv import GetPlan
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.execution.coordinator.skills import ServedSkill
+from riem_lfd_ros.execution.coordinator.task import Purpose, Request
 from riem_lfd_ros.execution.protocol import NANOSECONDS
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array, pose_distance
 from riem_lfd_ros.geometry.solids import UPRIGHT
-from riem_lfd_ros.planning.requests import key_index
+from riem_lfd_ros.planning.skill import MAX_VIA_POSES
 from riem_lfd_ros.ros.common.frames import FrameError, Frames, Transform
 from riem_lfd_ros.ros.common.parameters import declare
 from riem_lfd_ros.ros.common.running import steady_clock
 from riem_lfd_ros.ros.messages import KEY_POSE_FRAME, from_pose
-from riem_lfd_ros.ros.planner.skill import ServedSkill
 
 POSE_TOPIC = "current_pose"
 POLL_SECONDS = 0.1
@@ -61,8 +63,8 @@ class LatestPose:
         return self._message, time.monotonic() - self._arrival
 
 
-class RequestPoses:
-    """Turns messages into checked poses. No call waits."""
+class RequestReader:
+    """Turns messages into checked poses and requests. No call waits."""
 
     def __init__(self, node: Node, frames: Frames) -> None:
         self._node, self._frames = node, frames
@@ -82,8 +84,41 @@ class RequestPoses:
         )
         self._topic = None if self._source == "tf" else LatestPose(node)
 
-    def read(self, message: Pose, frame: str, served: ServedSkill, what: str) -> Array:
-        """Return a pose given in `frame`, which if empty is the base frame."""
+    def service_request(self, message: GetPlan.Request, served: ServedSkill) -> Request:
+        """Return what a call of `plan_geodesic` asks for, or raise `PlanError`."""
+        tolerance, start, goal = float(message.tolerance), None, None
+        if not 0 <= tolerance < MAX_METRES:
+            raise PlanError(
+                Code.INVALID_REQUEST, f"the tolerance must be 0 or more metres, got {tolerance:g}"
+            )
+        if not is_untouched(message.goal):
+            goal = self.read_goal(message.goal, served)
+        if not is_untouched(message.start):
+            frame = message.start.header.frame_id
+            start = self.read(message.start.pose, frame, served, "the start")
+        self._check_one_frame(served, message.start, message.goal.header.frame_id)
+        purpose = Purpose.SKILL if goal is None else Purpose.GOAL
+        return Request(served, purpose, start, goal, tolerance=tolerance)
+
+    def via_request(self, message: PoseArray, served: ServedSkill) -> Request:
+        """Return what a message on `riem_lfd/via_poses` asks for, or raise `PlanError`."""
+        count = len(message.poses)
+        if not 1 <= count <= MAX_VIA_POSES:
+            raise PlanError(
+                Code.INVALID_REQUEST,
+                f"riem_lfd/via_poses takes 1 to {MAX_VIA_POSES} poses, got {count}",
+            )
+        *via, goal = (
+            self.read(pose, message.header.frame_id, served, f"pose {number} of {count}")
+            for number, pose in enumerate(message.poses, 1)
+        )
+        self._check_one_frame(served, PoseStamped(), message.header.frame_id)
+        return Request(served, Purpose.GOAL, goal=goal, via=tuple(via))
+
+    def read(
+        self, message: Pose, frame: str, served: ServedSkill, what: str, stamp: int = 0
+    ) -> Array:
+        """Return a pose given in `frame`, or in the base frame, as that lay at `stamp` or last."""
         pose = from_pose(message)
         if not (np.abs(pose) < MAX_METRES).all():
             raise PlanError(
@@ -106,12 +141,14 @@ class RequestPoses:
         if not (frame and served.base_frame):
             return pose
         try:
+            if stamp:
+                return self._frames.lookup(served.base_frame, frame, stamp).apply(pose)
             return self._transform(served.base_frame, frame).apply(pose)
         except FrameError as error:
             raise PlanError(Code.FRAME, f"{what} cannot be used: {error}") from error
 
-    def read_goal(self, message: PoseStamped, served: ServedSkill) -> Array:
-        """Return the goal, as a bare position where its orientation was left out.
+    def read_goal(self, message: PoseStamped, served: ServedSkill) -> Array | str:
+        """Return a key pose's name, a pose, or a position where the orientation was left out.
 
         A message cannot tell that from the identity, which stands where the skill shows it.
         """
@@ -122,8 +159,7 @@ class RequestPoses:
                     Code.INVALID_REQUEST,
                     "a goal that names a key pose must leave its pose untouched",
                 )
-            index = key_index(served.skill.model, frame.removeprefix(KEY_POSE_FRAME))
-            return served.skill.key_poses[index].pose
+            return frame.removeprefix(KEY_POSE_FRAME)
         pose = self.read(message.pose, frame, served, "the goal")
         in_base = frame.lstrip("/") in ("", served.base_frame) or not served.base_frame
         if in_base and tuple(from_pose(message.pose)[3:]) == UPRIGHT:
@@ -135,7 +171,7 @@ class RequestPoses:
                 return pose[:3]
         return pose
 
-    def check_one_frame(self, served: ServedSkill, start: PoseStamped, goal_frame: str) -> None:
+    def _check_one_frame(self, served: ServedSkill, start: PoseStamped, goal_frame: str) -> None:
         """A skill that names no frame takes poses as they come, so they must share one."""
         if is_untouched(start):
             start = self._latest()[0] or start

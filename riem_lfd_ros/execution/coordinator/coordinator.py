@@ -1,0 +1,316 @@
+"""Answer requests, and keep a running task true to the obstacles and the objects."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from riem_lfd_ros.errors import Code, PlanError, RiemLfdError
+from riem_lfd_ros.execution.coordinator import objects
+from riem_lfd_ros.execution.coordinator.connections import Connections
+from riem_lfd_ros.execution.coordinator.hand import check_hand
+from riem_lfd_ros.execution.coordinator.history import History
+from riem_lfd_ros.execution.coordinator.planner import TaskPlanner, make_task
+from riem_lfd_ros.execution.coordinator.sightings import Sightings
+from riem_lfd_ros.execution.coordinator.task import Inputs, Purpose, Request, Task
+from riem_lfd_ros.execution.outcomes import Outcomes
+from riem_lfd_ros.execution.protocol import (
+    ExecutionRequest,
+    Feedback,
+    TakeoverPoint,
+    format_id,
+    next_id,
+)
+from riem_lfd_ros.execution.status import State, Status
+from riem_lfd_ros.geometry.poses import Array, format_pose, pose_distance
+from riem_lfd_ros.geometry.solids import Obstacle
+
+MAX_VARIANTS = 16
+GOAL_MOVED = 1e-5
+
+
+class Answer(NamedTuple):
+    """What the planner said of a request. A refusal has no task."""
+
+    status: Status
+    task: Task | None
+
+
+class _ObjectReplan(NamedTuple):
+    """A replan without which the running plan would go to an object's old place."""
+
+    plan_id: int
+    unapproved: PlanError | None
+
+
+class Coordinator:
+    """The one owner of a task's life. It never starts a motion, but it may stop one.
+
+    Attributes:
+        history: The recent tasks, and what the follower is doing.
+        planner: Makes tasks without sending them.
+        outcomes: The last word on each recent plan.
+    """
+
+    def __init__(
+        self,
+        connections: Connections,
+        sightings: Sightings,
+        on_answer: Callable[[Answer], None] = lambda _: None,
+    ) -> None:
+        """`on_answer` is told of every plan and refusal, those of replans too."""
+        self.history, self.outcomes = History(connections.steady), Outcomes()
+        self.planner = TaskPlanner(connections, self.history, sightings)
+        self._connections, self._sightings, self._on_answer = connections, sightings, on_answer
+        self._last_id = self._waiting_id = self._ended_id = 0
+        self._checked: tuple[Task, tuple[Obstacle, ...]] | None = None
+        self._watch = objects.ObjectWatch(sightings)
+        self._replan_ids: set[int] = set()
+        self._object_replan: _ObjectReplan | None = None
+
+    def answer(self, read: Callable[[], Request]) -> Answer:
+        """Plan the request that `read()` gives, and publish the plan or the refusal."""
+        try:
+            task, point = self.planner.plan(read())
+            return self._send(self._new_id(), task, point, _remark(task))
+        except Exception as error:  # no request may end the planner
+            return self.refuse(error)
+
+    def refuse(self, error: Exception, **values: str) -> Answer:
+        """Publish a refusal under a new id. The follower then drops any plan that it holds."""
+        if not isinstance(error, RiemLfdError):
+            self._connections.log_bug()
+            error = PlanError(Code.INTERNAL_ERROR, f"the planner failed, which is a bug: {error!r}")
+        if not isinstance(error, PlanError):
+            error = PlanError(Code.INVALID_REQUEST, str(error))
+        status = Status.from_error(State.REFUSED, error, self._new_id())
+        return self._announce(replace(status, values={**status.values, **values}), None)
+
+    def hear_feedback(self, feedback: Feedback) -> None:
+        """Take the follower's report, and replan if the scene has changed.
+
+        Raises:
+            PlanError: The obstacles cannot be read. The follower then brakes by itself.
+        """
+        before = self.history.last_feedback
+        self.history.hear(feedback)
+        if feedback.plan_id != before.plan_id and feedback.plan_id not in self._replan_ids:
+            self._watch, self._replan_ids = objects.ObjectWatch(self._sightings), set()
+        if feedback.plan_id == self._waiting_id:
+            self._waiting_id = 0
+        if feedback.hand and before.hand and feedback.hand.state is not before.hand.state:
+            self._check_waiting_plan()
+        task = self.history.running
+        if task is None or feedback.state is None or feedback.plan_id == self._ended_id:
+            return
+        if task.served.objects and task.purpose is not Purpose.TO_START:
+            self._follow_objects(task, feedback)
+        point = feedback.replan_point or feedback.takeover_point
+        if point and not self.history.awaits_takeover and feedback.plan_id != self._ended_id:
+            self._avoid_obstacles(task, point)
+
+    def hear_status(self, status: Status) -> None:
+        """Take what the follower says of a plan."""
+        self.outcomes.hear(status)
+        if status.final or status.state is State.HOLDING:
+            self.history.drop_takeover(status.plan_id)
+        if status.final and status.plan_id == self._waiting_id:
+            self._waiting_id = 0
+        late = status.code is Code.LATE or status.values.get("late") == "true"
+        if late:
+            self._checked = None
+        if (replan := self._object_replan) is not None and replan.plan_id == status.plan_id:
+            self._object_replan = None
+            if status.state is State.HOLDING:
+                self._end(
+                    replan.unapproved or PlanError(Code.OBJECT_MOVED, "an object moved; ask again")
+                )
+            elif status.state is State.REFUSED and not late:
+                reason = f"an object moved, and the arm cannot follow: {status.reason}"
+                self._end(PlanError(status.code or Code.OBJECT_MOVED, reason))
+        elif self.outcomes.awaits_variant(status.plan_id):
+            self._try_next_variant(status)
+
+    def _new_id(self) -> int:
+        self._last_id = next_id(self._connections.now(), self._last_id)
+        return self._last_id
+
+    def _announce(self, status: Status, task: Task | None) -> Answer:
+        status = replace(status, source="planner")
+        self.outcomes.hear(status)
+        self._connections.report(status)
+        answer = Answer(status, task)
+        self._on_answer(answer)
+        return answer
+
+    def _send(
+        self,
+        plan_id: int,
+        task: Task,
+        point: TakeoverPoint | None,
+        remark: str,
+        values: dict[str, str] | None = None,
+        approved: bool | None = None,
+    ) -> Answer:
+        """Publish a plan. `approved` is None unless it is a replan."""
+        plan, served, straight = task.plan, task.served, task.plan.source == "straight"
+        remarks = [
+            f"{len(plan.times)} waypoints, {plan.duration:.2f} s, source {plan.source}",
+            remark,
+            "it takes over from the running plan" if point else "",
+            "it leaves the corridor, so it waits for riem_lfd/execute" if straight else "",
+            "" if self._connections.follower_listens() else "no follower is listening",
+        ]
+        values = {"source": plan.source, "duration": f"{plan.duration:.3f}", **(values or {})}
+        if served.objects and point is None and task.purpose is not Purpose.TO_START:
+            values["variant"] = str(task.inputs.variant)
+        self.history.add(plan_id, task, point)
+        self._waiting_id = plan_id
+        status = Status(State.PLANNED, "; ".join(filter(None, remarks)), plan_id, values)
+        answer = self._announce(status, task)
+        confirm = straight or (task.request.confirm and point is None)
+        takeover = None if point is None else point.takeover
+        frames = served.base_frame, served.tool_frame
+        request = ExecutionRequest(plan_id, *frames, plan, plan.stops, confirm, takeover)
+        # Without objects a replan keeps its end, which a follower needs no note to approve.
+        if approved is not None and served.objects:
+            request = replace(request, replan=True, approved=approved)
+        self._connections.send(request)
+        return answer
+
+    def _end(self, error: Exception) -> None:
+        """Stop the running plan, and say why."""
+        self._ended_id = self.history.feedback.plan_id
+        self.refuse(error, ends=format_id(self._ended_id))
+        self._connections.stop()
+
+    def _check_waiting_plan(self) -> None:
+        """A plan that waits for approval was made for what the hand held then."""
+        task = self.history.get(self._waiting_id)
+        if task is not None and task.after and not self.history.moving:
+            try:
+                check_hand(task.served.skill.key_poses, task.after, self.history.feedback.hand)
+            except PlanError as error:
+                self.refuse(error, ends=format_id(self._waiting_id))
+                self._connections.stop()
+
+    def _try_next_variant(self, refusal: Status) -> None:
+        """The arm cannot take the pose that was planned, so turn it by an object's symmetry."""
+        task = self.history.get(refusal.plan_id)
+        if task is not None and refusal.plan_id == self._last_id:
+            for variant in range(task.inputs.variant + 1, MAX_VARIANTS):
+                try:
+                    other = make_task(task.request, replace(task.inputs, variant=variant))
+                except PlanError as error:
+                    if error.code is Code.KINEMATICS:
+                        break
+                    continue
+                # With the request's own time as its id, any stop since then bars it too.
+                self._last_id += 1
+                follows = {"follows": format_id(refusal.plan_id)}
+                self._send(self._last_id, other, None, "the last plan's symmetric variant", follows)
+                return
+        self._announce(replace(refusal, reason=f"{refusal.reason}; no other variant is left"), None)
+
+    def _again(self, task: Task, point: TakeoverPoint, seen: dict[str, Array]) -> Task:
+        """Plan what is left from a takeover point, with the settings that the task began with."""
+        request, after = task.request, None
+        if task.purpose is Purpose.SKILL:
+            after = point.completed or task.after
+        else:
+            goal = request.goal if isinstance(request.goal, str) else task.plan.poses[-1]
+            via = task.via_after(point.time)
+            request = replace(request, purpose=Purpose.GOAL, goal=goal, via=via, tolerance=0.0)
+        obstacles = self._connections.obstacles(task.served.base_frame)
+        again = make_task(request, Inputs(point.state, obstacles, after, seen, task))
+        return replace(
+            again, request=replace(request, purpose=task.purpose), approved=task.approved
+        )
+
+    def _send_replan(self, task: Task, point: TakeoverPoint, cause: str, approved: bool) -> int:
+        plan_id = self._new_id()
+        self._replan_ids = {point.takeover.plan_id, plan_id}
+        self._send(plan_id, task, point, cause, approved=approved)
+        return plan_id
+
+    def _follow_objects(self, task: Task, feedback: Feedback) -> None:
+        assert feedback.state is not None
+        self._connections.read_objects()
+        self._watch.hear(task, feedback)
+        point, now = feedback.replan_point or feedback.takeover_point, self._connections.now()
+        try:
+            if self.history.awaits_takeover:
+                return
+            if point is None:
+                if feedback.state.velocity.any():
+                    self._watch.check_last_moment(task, feedback.completed, now)
+            elif changes := self._watch.changes(task, point.completed, point.state.pose, now):
+                self._replan_for(changes, task, point)
+        except Exception as error:  # whatever failed, the plan's key poses are out of date
+            self._end(error)
+
+    def _replan_for(self, changes: dict[str, Array], task: Task, point: TakeoverPoint) -> None:
+        cause = f"object {' and '.join(map(repr, changes))} moved"
+        try:
+            again = self._again(task, point, changes)
+        except PlanError as error:
+            raise PlanError(error.code, f"{cause}: {error}", **error.details) from error
+        if not objects.moves_a_key_pose(task, again):
+            self._watch.dismiss(changes)
+            return
+        if unapproved := objects.new_motion(task, again, cause):
+            if objects.may_be_pushing(task, point.completed, point.state.pose, changes):
+                raise unapproved
+            again = replace(again, approved=again.key_poses_ahead())
+        plan_id = self._send_replan(again, point, cause, unapproved is None)
+        self._object_replan = _ObjectReplan(plan_id, unapproved)
+
+    def _avoid_obstacles(self, task: Task, point: TakeoverPoint) -> None:
+        """Check the running plan once for each new set of obstacles."""
+        served, obstacles = task.served, self._connections.obstacles(task.served.base_frame)
+        # Tasks and obstacles compare by identity.
+        known = obstacles == task.inputs.obstacles or self._checked == (task, obstacles)
+        if known or task.plan.source == "straight":
+            return
+        self._checked = task, obstacles
+        if contact := served.skill.first_contact(task.plan, obstacles, point.time):
+            cause = f"{contact[1].name} blocks the running plan"
+            try:
+                again = self._again(task, point, {})
+            except PlanError as error:
+                reason = f"{cause}, and no other was found: {error}"
+                self.refuse(PlanError(Code.BLOCKED, reason, obstacle=contact[1].name))
+                return
+            self._send_replan(again, point, cause, objects.new_motion(task, again, cause) is None)
+        elif served.wary and (
+            near := served.wary[0].first_contact(task.plan, obstacles, point.time)
+        ):
+            # The plan is still valid, so finding no wider one is not a refusal.
+            with suppress(PlanError):
+                wide = replace(served, skill=served.wary[0])
+                wider = self._again(
+                    replace(task, request=replace(task.request, served=wide)), point, {}
+                )
+                wider = replace(wider, request=replace(wider.request, served=served))
+                self._send_replan(
+                    wider, point, f"{near[1].name} is close to the running plan", True
+                )
+
+
+def _remark(task: Task) -> str:
+    """Return what the status adds about a request's plan."""
+    goal, end = task.request.goal, task.plan.poses[-1]
+    if task.purpose is Purpose.TO_START:
+        return "to the start"
+    if goal is None:
+        return f"key poses: {', '.join(stop.name for stop in task.plan.stops)}"
+    if isinstance(goal, str):
+        return f"to key pose {goal}"
+    remarks = [f"through {len(task.request.via) + 1} poses"] if task.request.via else []
+    if len(goal) == 3:
+        remarks.append("the goal had no orientation and takes a demonstrated one")
+    if pose_distance(end, np.r_[goal, end[len(goal) :]]) > GOAL_MOVED:
+        remarks.append(f"the goal moved, within the tolerance, to {format_pose(end)}")
+    return "; ".join(remarks)

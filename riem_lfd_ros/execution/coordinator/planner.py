@@ -1,0 +1,159 @@
+"""Make the task for a request, from what is known of the arm, the hand and the objects."""
+
+from dataclasses import replace
+from typing import Any
+
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.execution.coordinator.connections import Connections
+from riem_lfd_ros.execution.coordinator.hand import check_hand
+from riem_lfd_ros.execution.coordinator.history import History
+from riem_lfd_ros.execution.coordinator.sightings import Shift, Sightings
+from riem_lfd_ros.execution.coordinator.task import Inputs, Purpose, Request, Task
+from riem_lfd_ros.execution.protocol import TakeoverPoint
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.trajectory import MotionState, Plan
+from riem_lfd_ros.planning.requests import key_index
+from riem_lfd_ros.planning.skill import Skill
+
+# A key pose or an object that moves further than this makes a new motion.
+NEW_MOTION = Shift(0.03, 15.0)
+# A turn alone may be a detector's other answer for a symmetric part.
+ELSEWHERE = NEW_MOTION._replace(degrees=180.0)
+HOW_TO_RESUME = "`after` is the parameter resume_after, and riem_lfd/plan_to_start begins anew"
+
+
+def make_task(request: Request, inputs: Inputs) -> Task:
+    """Plan a request, or raise `PlanError`."""
+    served, start, previous = request.served, inputs.start, inputs.previous
+    options: dict[str, Any] = {"obstacles": inputs.obstacles}
+    if served.objects:
+        options |= {"objects": inputs.seen, "variant": inputs.variant}
+        options["previous"] = None if previous is None else previous.plan
+
+    def plan_with(skill: Skill) -> Plan:
+        if request.purpose is Purpose.TO_START:
+            return skill.plan_to_start(_pose_of(start), inputs.obstacles)
+        if request.purpose is Purpose.SKILL:
+            return skill.plan(start, after=inputs.after, **options)
+        # No goal moves for the sake of a wider berth.
+        allowed = request.tolerance if skill is served.skill else 0.0
+        return skill.plan(start, request.goal, via=request.via, tolerance=allowed, **options)
+
+    plan, after = served.plan_clear_of(inputs.obstacles, plan_with), ""
+    if request.purpose is Purpose.SKILL:
+        names = served.key_pose_names
+        after = inputs.after or names[max(names.index(plan.stops[0].name) - 1, 0)]
+    kept = {} if previous is None else previous.objects_at(after, _pose_of(start))
+    task = Task(request, inputs, plan, after, {**kept, **inputs.seen})
+    return replace(task, approved=task.key_poses_ahead())
+
+
+class TaskPlanner:
+    """Decides where a request starts, what is left to do, and where the objects lie."""
+
+    def __init__(self, connections: Connections, history: History, sightings: Sightings) -> None:
+        self._connections, self._history, self._sightings = connections, history, sightings
+
+    def plan(self, request: Request) -> tuple[Task, TakeoverPoint | None]:
+        """Return the task, and where it takes over if the arm moves, or raise `PlanError`."""
+        served, point = request.served, None
+        if request.purpose is Purpose.TO_START and self._history.moving:
+            raise PlanError(Code.BUSY, "the arm is moving; call riem_lfd/stop first, or wait")
+        start: Array | MotionState | None = request.start
+        if start is None:
+            point = self._history.takeover_point()
+            start = self._connections.tool_pose(served) if point is None else point.state
+        for name in request.objects.keys() - set(served.objects):
+            known = (
+                f"its objects are {', '.join(served.objects)}" if served.objects else "it has none"
+            )
+            raise PlanError(
+                Code.OBJECT_UNKNOWN, f"the skill knows no object {name!r}; {known}", object=name
+            )
+        inputs = Inputs(start, self._connections.obstacles(served.base_frame))
+        if request.purpose is Purpose.SKILL:
+            return self._plan_the_rest(request, inputs, point), point
+        if request.purpose is Purpose.GOAL and served.objects:
+            inputs = replace(inputs, seen=self._see(request, "start"))
+        return make_task(request, inputs), point
+
+    def _plan_the_rest(self, request: Request, inputs: Inputs, point: TakeoverPoint | None) -> Task:
+        served, history = request.served, self._history
+        running = None if point is None else history.running
+        if running is not None and running.purpose is Purpose.TO_START:
+            raise PlanError(
+                Code.BUSY, "the arm is on its way to the start; ask again once it is there"
+            )
+        after = self._progress(request, _pose_of(inputs.start), point)
+        key_poses, hand = served.skill.key_poses, history.feedback.hand
+        if after is not None:
+            check_hand(key_poses, after, hand)
+        inputs = replace(inputs, after=after)
+        if served.objects and after is not None:
+            previous = None if after == "start" else history.last_performance(served)
+            seen = self._see(request, after)
+            carried = key_poses[served.key_pose_names.index(after)].carried
+            if previous is not None and carried in seen:
+                # A detector may go on reporting the last place where it saw the object.
+                held = previous.objects_at(after, _pose_of(inputs.start)).get(carried)
+                if held is not None and ELSEWHERE.parts(held, seen[carried]):
+                    del seen[carried]
+            inputs = replace(inputs, seen=seen, previous=previous)
+        try:
+            task = make_task(request, inputs)
+        except PlanError as error:
+            if error.code is not Code.PROGRESS_UNKNOWN:
+                raise
+            raise PlanError(error.code, f"{error}; {HOW_TO_RESUME}", **error.details) from error
+        check_hand(key_poses, task.after, hand)
+        opens_first = task.after == "start" and key_poses[0].gripper is not None
+        skips_opening = opens_first and task.plan.stops[0].name != "start"
+        if skips_opening and not (running is not None and running.performs(served)):
+            raise PlanError(
+                Code.BUSY, "the skill must first open the gripper, at rest; stop the arm, or wait"
+            )
+        return task
+
+    def _progress(self, request: Request, pose: Array, point: TakeoverPoint | None) -> str | None:
+        """Return the last key pose done, or None where the pose must decide."""
+        served = request.served
+        if request.after:
+            key_index(served.skill.model, request.after)
+        after = request.after or self._history.progress(served, pose, point)
+        if served.objects and (after is None or (after == "end" and self._laid_anew(request))):
+            return "start"
+        if after == "end":
+            also = "move an object or " if served.objects else ""
+            raise PlanError(
+                Code.COMPLETE,
+                f"the skill is complete; to do it again, {also}call riem_lfd/plan_to_start",
+            )
+        return after
+
+    def _laid_anew(self, request: Request) -> bool:
+        """Whether an object is no longer where the finished skill left it."""
+        task = self._history.last_performance(request.served)
+        if task is None or self._history.moving:
+            return False
+        left, seen = task.objects_at("end", task.plan.poses[-1]), self._see(request, "end")
+        return any(ELSEWHERE.parts(left[name], seen[name]) for name in left.keys() & seen.keys())
+
+    def _see(self, request: Request, after: str) -> dict[str, Array]:
+        """Return the objects that are seen now. Those that matter after `after` must be."""
+        served, history = request.served, self._history
+        self._connections.read_objects()
+        now, index = self._connections.now(), served.key_pose_names.index(after)
+        carried = served.skill.key_poses[index].carried
+        needed = {key_pose.anchor for key_pose in served.skill.key_poses[index + 1 :]}
+        self._sightings.require(sorted(needed - {"", carried, *request.objects}), now)
+        seen = {name: self._sightings.pose(name, now) for name in served.objects}
+        if carried:  # only a hand at rest tells how the object sits in it
+            at_rest = request.start is None and not history.moving
+            seen[carried] = (
+                self._sightings.pose(carried, now, history.moved_at) if at_rest else None
+            )
+        return {name: pose for name, pose in seen.items() if pose is not None} | {**request.objects}
+
+
+def _pose_of(start: Array | MotionState) -> Array:
+    return start.pose if isinstance(start, MotionState) else start

@@ -1,0 +1,128 @@
+"""The skills that a planner serves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sized
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from riem_lfd_ros.errors import Code, PlanError, SettingsError, SkillError
+from riem_lfd_ros.geometry.trajectory import Plan
+from riem_lfd_ros.planning.skill import Skill
+
+SPEED_FACTORS = 0.05, 4.0
+MAX_SKILLS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class ServedSkill:
+    """A skill that is ready to plan.
+
+    Attributes:
+        stored: The skill as its folder holds it. Progress belongs to this very object.
+        skill: The same, with the settings that the user overrides.
+        base_frame: Empty where neither the skill nor the user names it; `tool_frame` likewise.
+    """
+
+    folder: Path
+    stored: Skill
+    skill: Skill
+    base_frame: str
+    tool_frame: str
+    berth: float = 0.0
+
+    @property
+    def objects(self) -> tuple[str, ...]:
+        """The names of the objects that it needs."""
+        return tuple(getattr(self.skill, "objects", ()))
+
+    @property
+    def key_pose_names(self) -> list[str]:
+        """In order, from "start" to "end"."""
+        return [key_pose.name for key_pose in self.skill.key_poses]
+
+    @property
+    def wary(self) -> tuple[Skill, ...]:
+        """The same with larger tool radii, the largest first."""
+        least = self.skill.settings.planning.tool_radius
+        radii = [radius for radius in (self.berth, self.berth / 2) if radius > least]
+        return tuple(self.skill.with_settings(tool_radius=radius) for radius in radii)
+
+    def plan_clear_of(self, obstacles: Sized, plan: Callable[[Skill], Plan]) -> Plan:
+        """Return `plan(skill)` with the widest berth that works, which leaves room for a hand."""
+        for skill in self.wary if obstacles else ():
+            with suppress(PlanError):
+                return plan(skill)
+        return plan(self.skill)
+
+    def at_speed(self, factor: float) -> ServedSkill:
+        """Return it slowed or quickened. Holds keep their length, and no limit is raised."""
+        if not SPEED_FACTORS[0] <= factor <= SPEED_FACTORS[1]:
+            raise PlanError(
+                Code.INVALID_REQUEST,
+                "the speed factor must be from {:g} to {:g}, got {:g}".format(
+                    *SPEED_FACTORS, factor
+                ),
+                speed_factor=factor,
+            )
+        if factor == 1:
+            return self
+        slower, settings = min(factor, 1.0), self.skill.settings.planning
+        scales = {"max_speed": slower, "max_angular_speed": slower}
+        scales |= {"max_acceleration": slower**2, "max_angular_acceleration": slower**2}
+        if self.skill.model.roadmap.slowness.any():
+            scales["pace"] = factor
+        elif factor > 1:
+            raise PlanError(
+                Code.LIMITS,
+                "the skill's recordings have no times, so it already runs at its limits",
+                speed_factor=factor,
+            )
+        ranges = {
+            entry.name: entry.metadata["range"]
+            for entry in fields(settings)
+            if entry.name in scales
+        }
+        changes = {
+            name: min(max(getattr(settings, name) * scale, ranges[name][0]), ranges[name][1])
+            for name, scale in scales.items()
+        }
+        return replace(self, skill=self.skill.with_settings(**changes))
+
+
+def load_warm(folder: Path) -> Skill:
+    """Return a skill whose first request waits for no kernel, or raise `SkillError`."""
+    skill = Skill.load(folder)
+    skill.warm_up()
+    return skill
+
+
+def load_skills(folder: Path) -> dict[str, Skill]:
+    """Return the skills in a folder by their folders' names, or raise `SkillError`."""
+    found = sorted(path.parent for path in folder.glob("[!.]*/manifest.json"))
+    if not 1 <= len(found) <= MAX_SKILLS:
+        raise SkillError(
+            f"{folder} must hold 1 to {MAX_SKILLS} skill folders, but has {len(found)}"
+        )
+    return {path.name: load_warm(path) for path in found}
+
+
+def serve(
+    folder: Path, stored: Skill, given: Mapping[str, float | str], berth: float = 0.0
+) -> ServedSkill:
+    """Return a skill with the user's `base_frame`, `tool_frame` and planning settings.
+
+    Raises:
+        SettingsError: A frame contradicts the skill's, or a setting does not fit.
+    """
+    settings, frames = dict(given), []
+    for name in ("base_frame", "tool_frame"):
+        recorded, stated = getattr(stored, name), str(settings.pop(name, "")).lstrip("/")
+        if recorded and stated and recorded != stated:
+            raise SettingsError(
+                f"parameter {name} is {stated!r}, but {folder} was recorded with {recorded!r}"
+            )
+        frames.append(recorded or stated)
+    skill = stored.with_settings(**settings)  # type: ignore[arg-type]
+    return ServedSkill(folder, stored, skill, frames[0], frames[1], berth)

@@ -1,0 +1,54 @@
+"""Bring the objects that TF and topics show to the coordinator."""
+
+from collections.abc import Iterable
+
+from rclpy.node import Node
+
+from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.execution.coordinator.sightings import Sightings
+from riem_lfd_ros.ros.common.frames import Frames
+from riem_lfd_ros.ros.common.objects import ObjectListener, declare_objects
+from riem_lfd_ros.ros.common.parameters import declare
+
+
+class ObjectReader:
+    """Declares the parameters on objects, and fills `sightings`."""
+
+    def __init__(self, node: Node, frames: Frames) -> None:
+        self._node, self._listener = node, ObjectListener(node, frames)
+        description = "The objects to read; with none named, all that the skills need"
+        self._named = list(declare_objects(node, description))
+        max_age = declare(
+            node,
+            "max_object_age",
+            2.0,
+            "Greatest age of an object's pose at a request, s",
+            limits=(0.05, 3600.0),
+        )
+        self.sightings = Sightings(max_age)
+        self._needed: set[str] = set()
+        self._base_frame = ""
+        self._listener.watch(self._named)
+
+    def watch(self, names: Iterable[str]) -> None:
+        """Read these objects too, where the parameter `objects` allows it."""
+        self._needed.update(names)
+        self._listener.watch(self._named or self._needed)
+
+    def read(self, base_frame: str) -> None:
+        """Take each object's latest pose."""
+        if base_frame != self._base_frame:
+            self._base_frame = base_frame
+            self.sightings.clear()
+        for name in self._needed:
+            if self._named and name not in self._named:
+                problem = f"object {name!r} is not in the parameter objects, {self._named}"
+                self.sightings.note_problem(name, problem)
+                continue
+            try:
+                pose, stamp, fixed = self._listener.latest(name, base_frame)
+            except PlanError as error:
+                self.sightings.note_problem(name, str(error))
+                continue
+            now = self._node.get_clock().now().nanoseconds
+            self.sightings.add(name, pose, now if fixed else stamp)
