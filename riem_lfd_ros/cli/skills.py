@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from riem_lfd_ros.cli import recordings as reading
 from riem_lfd_ros.cli.app import app, in_home
 from riem_lfd_ros.cli.places import PLACE_HELP, read_numbers, read_place
+from riem_lfd_ros.cli.recordings import Reading, with_reading_options
 from riem_lfd_ros.errors import Code, PlanError, RiemLfdError
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ OBSTACLE_FORMS = "sphere:x,y,z,radius, box:x,y,z,dx,dy,dz or cylinder:x,y,z,radi
 
 
 @app.command()
+@with_reading_options
 def train(
     demos: Annotated[
         list[Path], typer.Argument(metavar="DEMOS...", help="Files, bags or folders.")
@@ -31,12 +32,8 @@ def train(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="YAML with any part of config/skill.yaml.")
     ] = None,
-    topic: reading.Topic = "",
-    base_frame: reading.BaseFrame = "",
-    tool_frame: reading.ToolFrame = "",
-    unit: reading.Unit = "",
-    time_unit: reading.TimeUnit = "",
-    quaternion_order: reading.QuaternionOrder = "",
+    *,
+    reading: Reading,
 ) -> None:
     """Learn a skill from demonstrations, and write SKILL.report.html beside it."""
     from riem_lfd_ros.demonstrations.loading import load_demonstrations
@@ -45,15 +42,7 @@ def train(
 
     settings = Settings.load(config) if config else Settings()
     check_destination(out)
-    demonstrations = load_demonstrations(
-        demos,
-        topic=topic,
-        base_frame=base_frame,
-        tool_frame=tool_frame,
-        unit=unit,
-        time_unit=time_unit,
-        quaternion_order=quaternion_order,
-    )
+    demonstrations = load_demonstrations(demos, **reading)
     check_destination(out, demonstrations)
 
     from riem_lfd_ros.learning import training

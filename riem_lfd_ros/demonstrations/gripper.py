@@ -90,23 +90,3 @@ def _reach(joint: ElementTree.Element) -> float:
     if not (_slides(joint) and 0 < upper <= WIDEST_GRIPPER):
         raise SettingsError(f"the position of {joint.get('name')} is no finger's gap; {STATE_IT}")
     return upper
-
-
-def franka_fingers(names: Sequence[str]) -> list[str]:
-    """Return the two joints whose sum is the width of the one Franka hand among `names`."""
-    first = [name for name in names if name.endswith("finger_joint1")]
-    if len(first) != 1:
-        return []
-    second = first[0].removesuffix("1") + "2"
-    # The second finger mimics the first, and some drivers leave it out.
-    return [first[0], second if second in names else first[0]]
-
-
-def summed_positions(
-    joints: Sequence[str], names: Sequence[str], positions: Sequence[float]
-) -> float | None:
-    """Return the sum of the positions of `joints`, or None if the message lacks one."""
-    known = dict(zip(names, positions, strict=False))
-    if not joints or not all(joint in known for joint in joints):
-        return None
-    return float(sum(known[joint] for joint in joints))

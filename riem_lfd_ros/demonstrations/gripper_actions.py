@@ -82,7 +82,7 @@ class _Fingers:
 
     def extremes(self) -> list[int]:
         """Return the samples at which the fingers are furthest open or closed, in turn."""
-        extremes = _zigzag(self.widths, self.least)
+        extremes = zigzag(self.widths, self.least)
         small = SMALL_SHARE * np.ptp(self.widths)
         while True:
             bounds = [0, *self.halves(extremes), len(self.widths)]
@@ -156,7 +156,7 @@ class _Fingers:
         return GripperAction(sample, False, max(rests, default=float(widths[last])), 0.0)
 
 
-def _zigzag(values: Array, least: float) -> list[int]:
+def zigzag(values: Array, least: float) -> list[int]:
     """Return the alternating minima and maxima that differ by `least` or more."""
     changes = np.flatnonzero(np.r_[True, np.diff(values) != 0])
     extremes, direction = [0], 0.0

@@ -1,61 +1,89 @@
 """Load recordings from files, bags and folders."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from riem_lfd_ros.demonstrations.containers import array_files
+from riem_lfd_ros.demonstrations.containers.table import Table
+from riem_lfd_ros.demonstrations.containers.text import read_text
+from riem_lfd_ros.demonstrations.containers.text_head import NotATableError
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.options import MAX_RECORDINGS, ReadOptions, listed
-from riem_lfd_ros.demonstrations.samples import log, to_demonstration
-from riem_lfd_ros.demonstrations.table_head import NotATableError
-from riem_lfd_ros.demonstrations.tables import read_table
+from riem_lfd_ros.demonstrations.recording import DISCARDED
+from riem_lfd_ros.demonstrations.roles.reading import read_samples
+from riem_lfd_ros.demonstrations.samples import Samples, log, to_demonstration
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.files import expand_home
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tum")
-BAG_SUFFIXES = (".bag", ".db3", ".mcap")
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tum", ".dat")
+MAY_BE_NOTES = (".txt",)
+ARRAY_READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Table]]] = {
+    ".npy": array_files.read_npy,
+    ".npz": array_files.read_npz,
+    ".mat": array_files.read_mat,
+    ".h5": array_files.read_hdf5,
+    ".hdf5": array_files.read_hdf5,
+    ".parquet": array_files.read_parquet,
+}
+BAG_SUFFIXES = (".bag", ".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
+PICKLE_SUFFIXES = (".pkl", ".pickle", ".pt", ".pth")
+SUFFIXES = (*TEXT_SUFFIXES, *ARRAY_READERS, *BAG_SUFFIXES)
 
 
 def load_demonstrations(
-    paths: Iterable[str | Path] | str | Path,
-    *,
-    topic: str = "",
-    base_frame: str = "",
-    tool_frame: str = "",
-    unit: str = "",
-    time_unit: str = "",
-    quaternion_order: str = "",
+    paths: Iterable[str | Path] | str | Path, **options: Any
 ) -> list[Demonstration]:
-    """Read a list of files, bags and folders; each file or bag is one demonstration.
+    """Read files, bags and folders. Each file or bag is one demonstration, or one an episode.
 
-    Dropped rows, and whatever had to be assumed, are warnings of the logger `riem_lfd_ros`.
+    Dropped rows, skipped files and whatever had to be assumed are warnings of the logger
+    `riem_lfd_ros`. An episode is named `FILE#EPISODE`.
 
     Args:
-        paths: Text tables, ROS 1 or ROS 2 bags, or folders of them.
-        topic: The topic to read, where a bag or an export holds several poses.
-        base_frame: The frame that the poses are in. It picks among TF frames, names the frame
-            of a recording that names none, and refuses one that names another.
+        paths: Text tables, `.npy`, `.npz`, `.mat`, HDF5 or Parquet files, ROS 1 or ROS 2 bags, or
+            folders of them.
+        topic: The topic or pose to read, where a bag or a table holds several.
+        base_frame: The frame that the poses are in. It picks among TF frames and URDF links, names
+            the frame of a recording that names none, and refuses one that names another.
         tool_frame: The frame whose pose is wanted, likewise.
+        columns: A dict from roles to columns, each a name or a number from 1, as in
+            `{"episode": "demo", "x": 7}`. None leaves out `t`, `gripper` or `episode`.
         unit: `m`, `cm` or `mm`. Without it, positions must look like metres.
         time_unit: `s`, `ms`, `us` or `ns`. Without it, stamps must be seconds or epoch stamps.
-        quaternion_order: `xyzw` (the default) or `wxyz`, for tables with no header.
+        sample_rate: Rows a second, for a recording with no times.
+        orientation: `quaternion`, `rpy`, `rotvec`, `matrix`, or Euler axes such as `ZYX`, where no
+            header tells.
+        quaternion_order: `xyzw` or `wxyz`, for columns with no names or only numbers.
+        angle_unit: `rad` or `deg`. Without it, angles must look like radians.
+        fixed_orientation: The quaternion `(x, y, z, w)` of a recording of positions.
+        gripper_unit: `m`, `cm` or `mm`, for a gripper's width.
+        gripper_range: `(open, closed)`, for a gripper's flag, count or angle.
+        objects: The objects to read: a list of TF frames, pose topics or a table's poses, or a
+            dict from each object's name to one.
+        urdf: The robot's file, for a recording of joints.
 
     Raises:
-        DemonstrationError: It names the file and the cause.
+        DemonstrationError: It names the file and the cause and, where the file is ambiguous, its
+            columns and the option to add.
     """
-    options = ReadOptions(topic, base_frame, tool_frame, unit, time_unit, quaternion_order)
+    stated = ReadOptions(**options)
     given = paths if isinstance(paths, Iterable) and not isinstance(paths, str | bytes) else [paths]
     asked = [_path(path) for path in given]
-    demonstrations = []
-    for path in find_recordings(asked):
+    demonstrations: list[Demonstration] = []
+    for parts in _joined(find_recordings(asked)):
+        path = parts[0]
         try:
-            demonstrations.append(_read(path, options))
+            demonstrations += _read(parts, stated)
         except (DemonstrationError, OSError) as error:
-            is_note = isinstance(error, NotATableError) and path.suffix == ".txt"
+            is_note = isinstance(error, NotATableError) and path.suffix.lower() in MAY_BE_NOTES
             if path in asked or not is_note:
                 reason = error.strerror if isinstance(error, OSError) else error
                 raise DemonstrationError(f"{path}: {reason}") from error
             log.warning("%s: skipped, because it holds no table", path)
+        if len(demonstrations) > MAX_RECORDINGS:
+            raise DemonstrationError(f"{path}: more than the limit of {MAX_RECORDINGS} recordings")
     if not demonstrations:
         raise DemonstrationError(f"no recordings in {listed(asked) or 'an empty list'}")
     return demonstrations
@@ -99,7 +127,7 @@ def _path(given: object) -> Path:
 
 def _is_bag(path: Path) -> bool:
     if not path.is_dir():
-        return path.suffix in BAG_SUFFIXES
+        return path.name.lower().endswith(BAG_SUFFIXES)
     metadata = path / "metadata.yaml"
     if not metadata.is_file():
         return False
@@ -131,20 +159,74 @@ def _recordings_in(folder: Path) -> list[Path]:
     recordings = [
         path
         for path in entries
-        if _is_bag(path) or (path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir())
+        if _is_bag(path) or (path.name.lower().endswith(SUFFIXES) and not path.is_dir())
     ]
+    others = sorted(set(entries).difference(recordings))
     if not recordings:
-        subfolders = listed(path.name for path in entries if path.is_dir())
+        subfolders = listed(path.name for path in others if path.is_dir())
         raise DemonstrationError(
-            f"{folder}: it has no {listed(TABLE_SUFFIXES + BAG_SUFFIXES)} file and no bag folder"
+            f"{folder}: it has no {listed(SUFFIXES)} file and no bag folder"
             + (f"; its subfolders ({subfolders}) are not searched" if subfolders else "")
+        )
+    if skipped := [path.name + "/" * path.is_dir() for path in others if path.name != DISCARDED]:
+        log.warning(
+            "%s: skipped %s, of no known kind; name any that holds recordings",
+            *(folder, listed(skipped, 100)),
         )
     return recordings
 
 
-def _read(path: Path, options: ReadOptions) -> Demonstration:
-    if not _is_bag(path):
-        return to_demonstration(read_table(path, options), str(path), options)
-    from riem_lfd_ros.demonstrations.bags import read_bag  # rosbags is slow to import
+def _joined(paths: list[Path]) -> list[list[Path]]:
+    """Return the files of each recording: several, for a bag that was split as it grew."""
+    bags = [path for path in paths if path.is_file() and _is_bag(path)]
+    recordings = {path: [path] for path in paths}
+    if len(bags) > 1:
+        from riem_lfd_ros.demonstrations.containers.bag_files import split_bags
 
-    return to_demonstration(read_bag(path, options), str(path), options)
+        for parts in split_bags(bags):
+            recordings[parts[0]] = parts
+            for part in parts[1:]:
+                del recordings[part]
+            log.warning(
+                "%s: continued by %s, as one recording", parts[0], listed(p.name for p in parts[1:])
+            )
+    return list(recordings.values())
+
+
+def _read(parts: list[Path], options: ReadOptions) -> Iterator[Demonstration]:
+    path, said = parts[0], set()
+
+    def note(text: str, episode: str = "") -> None:
+        if text not in said:  # once for a file, however many episodes it has
+            said.add(text)
+            log.warning("%s%s: %s", path, episode and f"#{episode}", text)
+
+    def demonstration(samples: Samples) -> Demonstration:
+        name = f"{path}#{samples.episode}" if samples.episode else str(path)
+        try:
+            return to_demonstration(samples, name, options, partial(note, episode=samples.episode))
+        except DemonstrationError as error:
+            if not samples.episode:
+                raise
+            raise type(error)(f"episode {samples.episode}: {error}") from error
+
+    if _is_bag(path):
+        # rosbags is slow to import.
+        from riem_lfd_ros.demonstrations.containers.bag_files import open_bag
+        from riem_lfd_ros.demonstrations.containers.bags import Bag
+        from riem_lfd_ros.demonstrations.roles.topics import read_topics
+
+        with open_bag(parts) as reader:
+            yield from map(demonstration, read_topics(Bag(reader), options, note))
+        return
+    if (suffix := path.suffix.lower()) in PICKLE_SUFFIXES:
+        raise DemonstrationError(
+            "a pickle can run code, so none is ever loaded; save its arrays with numpy.savez"
+        )
+    for table in (
+        ARRAY_READERS[suffix](path, options) if suffix in ARRAY_READERS else [read_text(path)]
+    ):
+        with table.asking():
+            yield from map(demonstration, read_samples(table, options))
+        for text in table.notes:
+            note(text)

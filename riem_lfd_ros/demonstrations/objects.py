@@ -9,7 +9,7 @@ from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import POSE_COLUMNS, UNIT_TOLERANCE, Array
 
 MAX_OBJECTS = 64
-OBJECT_COLUMN = re.compile(rf"object\.(.+)\.({'|'.join(POSE_COLUMNS)})", re.IGNORECASE)
+OBJECTS_TOPIC = "riem_lfd/objects"  # each object may have a PoseStamped topic under this one
 
 
 def object_name(name: object) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riem_lfd_ros.demonstrations.options import SECONDS
+from riem_lfd_ros.demonstrations.options import SECONDS, AmbiguousError, ReadOptions
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import Array
 
@@ -13,6 +13,7 @@ EPOCH_SECONDS = (5e8, 5e9)  # 1985 to 2128
 REORDER_SECONDS = 0.1  # a message may arrive this late, or three periods
 MOST_REORDERED = 0.1  # share of the samples
 SLOWEST_PERIOD, LONGEST_SLOW_RECORDING = 0.2, 600.0  # milliseconds at up to 5 kHz look like this
+JUDGED_ROWS = 20_000
 
 
 class Clock(NamedTuple):
@@ -22,26 +23,54 @@ class Clock(NamedTuple):
     unit: str = ""
 
 
-def sample_times(clocks: Sequence[Clock], unit: str, place: Callable[[int], str]) -> Array | None:
-    """Return each sample's seconds by the first clock that runs, or None if none does.
+def sample_times(
+    clocks: Sequence[Clock], options: ReadOptions, place: Callable[[int], str]
+) -> tuple[Array | None, str]:
+    """Return each sample's seconds by the first clock that runs, or None and why none will do.
 
     The earliest is 0. A sample with no valid stamp shares its neighbour's. Times fall only where
     messages arrived slightly out of order. `place(index)` names a sample for a message.
     """
+    why_not = "its stamps never advance, so it is read without times" if clocks else ""
     for clock in clocks:
-        valid = valid_stamps(clock.stamps)
-        stamps = clock.stamps[valid]
-        if len(stamps) and stamps.max() > stamps.min():
-            times = fill_from_neighbours(_seconds(stamps, clock.unit or unit), valid)
-            check_order(times, place)
-            return times
-    return None
+        valid, unit = valid_stamps(clock.stamps), clock.unit or options.time_unit
+        stamps = clock.stamps if valid.all() else clock.stamps[valid]
+        if not (len(stamps) and stamps.max() > stamps.min()):
+            continue
+        if (
+            not unit
+            and _is_count(stamps)
+            and (options.sample_rate or not too_slow_for_seconds(stamps))
+        ):
+            why_not = (
+                "its stamps are whole numbers that seem to count the rows, so it is read without "
+                "times; pass --sample-rate, or --time-unit if they are times"
+            )
+            continue
+        times = _seconds(stamps, unit)
+        times = times if valid.all() else fill_from_neighbours(times, valid)
+        check_order(times, place)
+        return times, ""
+    return None, why_not
+
+
+def thinned(values: Array) -> Array:
+    """Return rows from all over `values`: enough to judge them by, and quick to sort."""
+    return values[:: 1 + len(values) // JUDGED_ROWS]
+
+
+def _is_count(stamps: Array) -> bool:
+    some = thinned(stamps)
+    are_whole = (some == some.round()).all() and some.max() < EPOCH_SECONDS[0]
+    return bool(are_whole and np.median(thinned(np.diff(stamps))) >= 1)
 
 
 def valid_stamps(stamps: Array) -> np.ndarray:
     """Return which stamps are real: a node writes zeros until its clock is up."""
     valid = np.abs(stamps) < 1e20
     zero = stamps == 0
+    if not zero.any():
+        return valid
     others = np.flatnonzero(valid & ~zero)
     if len(others) < 2 or stamps[others].min() < 0:
         return valid
@@ -55,7 +84,7 @@ def valid_stamps(stamps: Array) -> np.ndarray:
 def usual_step(stamps: Array) -> float:
     """Return the median step between stamps that differ; 0 if none do."""
     steps = np.abs(np.diff(stamps))
-    return float(np.median(steps[steps > 0])) if steps.any() else 0.0
+    return float(np.median(thinned(steps[steps > 0]))) if steps.any() else 0.0
 
 
 def fill_from_neighbours(values: Array, valid: np.ndarray) -> Array:
@@ -65,6 +94,8 @@ def fill_from_neighbours(values: Array, valid: np.ndarray) -> Array:
 
 def check_order(times: Array, place: Callable[[int], str]) -> None:
     """Refuse times that fall by more than a late message explains."""
+    if not (times[1:] < times[:-1]).any():
+        return
     behind = np.maximum.accumulate(times) - times
     late = behind > max(REORDER_SECONDS, 3 * usual_step(times))
     if not late.any() and (np.diff(times) < 0).sum() > max(2, MOST_REORDERED * len(times)):
@@ -73,7 +104,8 @@ def check_order(times: Array, place: Callable[[int], str]) -> None:
         index = int(late.argmax())
         raise DemonstrationError(
             f"time runs back by {behind[index]:.6g} s at {place(index)}; "
-            "keep one demonstration in a file, oldest sample first"
+            "keep the oldest sample first, and one demonstration in a file, or else pass "
+            "--columns episode=COLUMN"
         )
 
 
@@ -83,16 +115,16 @@ def too_slow_for_seconds(stamps: Array) -> bool:
 
 
 def _seconds(stamps: Array, unit: str) -> Array:
-    middle = np.median(stamps)
+    middle = np.median(thinned(stamps))
     low, high = EPOCH_SECONDS
     epoch = next((name for name, scale in SECONDS.items() if low < middle * scale < high), "")
     seconds = (stamps - stamps.min()) * SECONDS[unit or epoch or "s"]
     if not unit and too_slow_for_seconds(seconds):
         step = usual_step(stamps)
         likely = "ms" if step < 500 else "us" if step < 5e5 else "ns"
-        raise DemonstrationError(
+        raise AmbiguousError(
             f"the stamps are {step:.6g} apart, so they are probably not in seconds; "
-            f"pass --time-unit {likely} (or s, ms, us, ns)"
+            f"pass --time-unit {likely} (or s, ms, us, ns), or --sample-rate if they count the rows"
         )
     # A float holds an epoch stamp to a quarter of a microsecond; the rest is rounding noise.
     return seconds.round(6) if epoch and unit in ("", epoch) else seconds

@@ -141,5 +141,7 @@ def test_the_gripper_column_is_a_width_in_metres(tmp_path):
     np.testing.assert_allclose(gripper(holed), widths)
     np.testing.assert_allclose(gripper(widths * 1000, "Gripper width [mm]"), widths)
     assert gripper(widths * np.nan) is None
-    with pytest.raises(DemonstrationError, match="gripper width at line 2 reads as 1 m"):
+    with pytest.raises(
+        DemonstrationError, match="gripper reads 0 to 1, which is no width in metres"
+    ):
         gripper(widths > 0.05)

@@ -15,13 +15,12 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from riem_lfd_ros.demonstrations.objects import MAX_OBJECTS, object_name
+from riem_lfd_ros.demonstrations.objects import MAX_OBJECTS, OBJECTS_TOPIC, object_name
 from riem_lfd_ros.errors import Code, DemonstrationError, PlanError, SettingsError
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array
 from riem_lfd_ros.geometry.transforms import message_pose
 from riem_lfd_ros.ros.common.frames import FrameError, Frames
 
-OBJECTS_TOPIC = "riem_lfd/objects"
 TF_RETRY_SECONDS = 0.25  # a lookup that fails is slow
 # The first hears any publisher; the second also what a latched one sent before this node started.
 SUBSCRIPTIONS = (

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support.recordings import POSES, TIMES, BagWriter, assert_is_the_motion, read
 
-from riem_lfd_ros.demonstrations import bags
+from riem_lfd_ros.demonstrations.containers import bags
 from riem_lfd_ros.demonstrations.loading import load_demonstrations
 from riem_lfd_ros.errors import DemonstrationError
 
@@ -39,11 +39,12 @@ def test_a_bag_folder_may_have_any_name(tmp_path, name):
     assert_is_the_motion(read(pose_bag(tmp_path).rename(tmp_path / name)))
 
 
-def test_a_database_with_a_hash_in_its_name_opens_as_a_file(tmp_path):
+def test_a_database_with_a_hash_in_its_name_opens(tmp_path):
     folder = pose_bag(tmp_path)
     file = (folder / "motion.db3").rename(folder / "take#1.db3")
-    with pytest.raises(DemonstrationError, match="name that file instead"):
-        read(folder)
+    metadata = folder / "metadata.yaml"
+    metadata.write_text(metadata.read_text().replace("motion.db3", "take#1.db3"))
+    assert_is_the_motion(read(folder))
     assert_is_the_motion(read(file))
 
 

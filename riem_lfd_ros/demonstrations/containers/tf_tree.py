@@ -17,6 +17,7 @@ from riem_lfd_ros.geometry.transforms import compose, invert, message_pose, mess
 
 MAX_TRANSFORMS = 10 * MAX_SAMPLES
 SILENT_SECONDS, SILENT_PERIODS = 0.5, 10
+STATIC_TOLERANCE = 1e-6  # pose distance
 
 
 class Link(NamedTuple):
@@ -36,6 +37,7 @@ class TfTree:
         self._rows: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self._parents: dict[str, set[str]] = defaultdict(set)
         self._moving: set[str] = set()
+        self._links: dict[str, Link] = {}
         self._count = 0
 
     def add(self, message: Any, number: int, received: float, static: bool) -> None:
@@ -54,33 +56,20 @@ class TfTree:
         """Return every frame's name."""
         return sorted({*self._parents, *(p for ps in self._parents.values() for p in ps)})
 
-    def samples(self, options: ReadOptions) -> tuple[Samples, Array]:
-        """Return the tool's poses in the base at each stamp of a link, and when they arrived."""
-        for frame in (options.base_frame, options.tool_frame):
-            if frame and frame not in self.frames():
-                raise DemonstrationError(
-                    f"TF has no frame {frame!r}; it has {listed(self.frames(), 100)}"
-                )
-        tool = options.tool_frame or self._only_tool()
-        down = self._ancestry(tool)
-        base = options.base_frame or down[-1]
-        up = self._ancestry(base)
-        if up[-1] != down[-1]:
-            raise DemonstrationError(
-                f"TF does not join {base!r} and {tool!r}: "
-                f"their roots are {up[-1]!r} and {down[-1]!r}"
-            )
-        up, down = [f for f in up if f not in down], [f for f in down if f not in up]
-        links = {frame: self._link(frame) for frame in up + down}
+    def samples(self, options: ReadOptions, objects: set[str]) -> tuple[Samples, Array]:
+        """Return the tool's poses in the base at each stamp of a link, and when they arrived.
+
+        The frames of `objects` are not taken for the tool.
+        """
+        self._check_known(options.base_frame, options.tool_frame)
+        tool = options.tool_frame or self._only_tool(objects)
+        base = options.base_frame or self._ancestry(tool)[-1]
+        links = {frame: self._link(frame) for frame in chain(*self._between(base, tool))}
         moving = [link for link in links.values() if len(link.stamps) > 1]
         if not moving:
             raise DemonstrationError(f"TF holds no motion of {tool!r} in {base!r}")
         stamps = _shared_stamps(moving)
-
-        def poses_of(frame: str) -> Array:
-            return interpolate(stamps, links[frame].stamps, links[frame].poses)
-
-        poses = reduce(compose, chain(map(invert, map(poses_of, up)), map(poses_of, down[::-1])))
+        poses = self._chained(base, tool, stamps)
         busiest = max(moving, key=lambda link: len(link.stamps))
         places = np.interp(stamps, busiest.stamps, busiest.messages)
         received = np.interp(stamps, busiest.stamps, busiest.received)
@@ -92,13 +81,58 @@ class TfTree:
             np.r_[places, invalid].astype(int),
             [Clock(np.r_[stamps, missing], "s")],
             [(base, tool)],
-            from_bag=True,
         )
         return samples, np.r_[received, missing]
 
-    def _only_tool(self) -> str:
-        parents = {parent for names in self._parents.values() for parent in names}
-        leaves = sorted(set(self._parents) - parents)
+    def sightings(self, base: str, frame: str) -> Array | None:
+        """Return the stamps of the first link from `frame` towards `base` that is not static."""
+        up, down = self._between(base, frame)
+        return next((self._link(f).stamps for f in down + up[::-1] if f in self._moving), None)
+
+    def poses_at(self, base: str, frame: str, stamps: Array) -> Array:
+        """Return (N, 7) poses of `frame` in `base`, with NaN where a link is silent."""
+        poses = self._chained(base, frame, stamps)
+        for link in map(self._link, self._moving.intersection(chain(*self._between(base, frame)))):
+            # A link that never changes holds, however seldom it is sent.
+            if pose_distance(link.poses, link.poses[0]).max() > STATIC_TOLERANCE:
+                poses[~_is_heard(link, stamps)] = np.nan
+        return poses
+
+    def _chained(self, base: str, frame: str, stamps: Array) -> Array:
+        def poses_of(child: str) -> Array:
+            return interpolate(stamps, self._link(child).stamps, self._link(child).poses)
+
+        up, down = self._between(base, frame)
+        steps = [*map(invert, map(poses_of, up)), *map(poses_of, down[::-1])]
+        return reduce(compose, steps) if steps else np.tile(np.eye(7)[-1], (len(stamps), 1))
+
+    def _between(self, base: str, frame: str) -> tuple[list[str], list[str]]:
+        """Return the frames from `base` and from `frame` up to the ancestor that they share."""
+        self._check_known(base, frame)
+        up, down = self._ancestry(base), self._ancestry(frame)
+        if up[-1] != down[-1]:
+            raise DemonstrationError(
+                f"TF does not join {base!r} and {frame!r}: "
+                f"their roots are {up[-1]!r} and {down[-1]!r}{self._static_advice()}"
+            )
+        return [f for f in up if f not in down], [f for f in down if f not in up]
+
+    def _check_known(self, *frames: str) -> None:
+        for frame in filter(None, frames):
+            if frame not in self.frames():
+                known = listed(self.frames(), 100) or "none"
+                raise DemonstrationError(
+                    f"TF has no frame {frame!r}; it has {known}{self._static_advice()}"
+                )
+
+    def _static_advice(self) -> str:
+        if self._parents.keys() - self._moving:
+            return ""
+        return ". The bag has no /tf_static, which holds the fixed frames: record that topic too"
+
+    def _only_tool(self, objects: set[str]) -> str:
+        own = {child: names for child, names in self._parents.items() if child not in objects}
+        leaves = sorted(set(own).difference(*own.values()))
         tools = [leaf for leaf in leaves if self._moving.intersection(self._ancestry(leaf))]
         if len(tools) != 1:
             raise DemonstrationError(
@@ -121,13 +155,18 @@ class TfTree:
         return frames
 
     def _link(self, frame: str) -> Link:
+        if frame not in self._links:
+            self._links[frame] = self._read_link(frame)
+        return self._links[frame]
+
+    def _read_link(self, frame: str) -> Link:
         rows = np.frombuffer(self._rows[frame]).reshape(-1, 10)
         refuse_mostly_invalid(rows[:, 3:], rows[:, 0].astype(int), "message")
         valid = valid_poses(rows[:, 3:])
         invalid, rows = rows[~valid, 0], rows[valid]
         rows[:, 3:] = continuous(rows[:, 3:])
         if frame not in self._moving:
-            if pose_distance(rows[:, 3:], rows[0, 3:]).max() > 1e-6:
+            if pose_distance(rows[:, 3:], rows[0, 3:]).max() > STATIC_TOLERANCE:
                 raise DemonstrationError(f"the static transform of {frame!r} changes in it")
             rows = rows[:1]
         if np.ptp(rows[:, 2]) == 0:  # its publisher set no stamps
@@ -138,15 +177,19 @@ class TfTree:
         return Link(rows[:, 2], rows[:, 3:], rows[:, 1], rows[:, 0], invalid)
 
 
+def _is_heard(link: Link, stamps: Array) -> np.ndarray:
+    """Return which `stamps` are the link's own, or lie between two with no silence."""
+    after = np.searchsorted(link.stamps, stamps)
+    silence = np.diff(np.r_[-np.inf, link.stamps, np.inf])[after]
+    longest = max(SILENT_SECONDS, SILENT_PERIODS * usual_step(link.stamps))
+    return (np.r_[link.stamps, np.inf][after] == stamps) | (silence <= longest)
+
+
 def _shared_stamps(links: list[Link]) -> Array:
     """Return the links' stamps at which all are known: no motion is made up across a silence."""
     stamps = np.unique(np.concatenate([link.stamps for link in links]))
     for link in links:
-        stamps = stamps[(stamps >= link.stamps[0]) & (stamps <= link.stamps[-1])]
-        after = np.searchsorted(link.stamps, stamps)
-        silence = link.stamps[after] - link.stamps[np.maximum(after - 1, 0)]
-        longest = max(SILENT_SECONDS, SILENT_PERIODS * usual_step(link.stamps))
-        stamps = stamps[(link.stamps[after] == stamps) | (silence <= longest)]
+        stamps = stamps[_is_heard(link, stamps)]
     if len(stamps) < 2:
         raise DemonstrationError(
             "the links of its TF chain share no span of time; their clocks may differ"

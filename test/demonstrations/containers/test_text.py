@@ -166,16 +166,16 @@ def test_a_gripper_column_that_is_not_recognised_is_mentioned(tmp_path, caplog):
 
 
 REFUSED = {
-    "line 2: the gripper reads 'True'": CLEAN.replace("\n", ",True\n").replace(
-        "True", "gripper", 1
+    "line 2: the gripper reads 'half'": CLEAN.replace("\n", ",half\n").replace(
+        "half", "gripper", 1
     ),
-    "columns x, y, z, qx, qy, qz, qw .* it has __time, /cmd/linear/x": table_text(
+    "columns x, y, z, qx, qy, qz, qw, .* 1 __time = 0, 2 /cmd/linear/x = 0.4": table_text(
         TABLE[:, :4], "__time,/cmd/linear/x,/cmd/linear/y,/cmd/linear/z"
     ),
-    "it has t, x, y, z, roll, pitch, yaw, gripper": table_text(
+    "gripper reads 0.37.* 7 yaw = 0.04.*, 8 gripper": table_text(
         header="t,x,y,z,roll,pitch,yaw,gripper"
     ),
-    "it has a, b, c": table_text(header="a,b,c,d,e,f,g,h"),
+    "1 a = 0, 2 b = 0.4, 3 c = -0.2": table_text(header="a,b,c,d,e,f,g,h"),
     r"columns 2 \(x\), 5 \(x\) could each be x": table_text(header="t,x,y,z,x,y,z,w"),
     "4 columns and no header": table_text(TABLE[:, :4], ""),
     "line 2 has 16 cells": CLEAN.replace(".", ","),

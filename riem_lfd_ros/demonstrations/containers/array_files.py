@@ -1,0 +1,228 @@
+"""Open `.npy`, `.npz`, `.mat`, HDF5 and Parquet files. Shapes are read first; pickles never."""
+
+import importlib
+import math
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from riem_lfd_ros.demonstrations.containers.arrays import WIDEST_POSE, Stored, tables_of
+from riem_lfd_ros.demonstrations.containers.table import (
+    WIDEST_ARRAY,
+    ArrayTable,
+    Field,
+    Table,
+    check_size,
+    unreadable_as,
+)
+from riem_lfd_ros.demonstrations.containers.unpacking import MAX_PIECE_BYTES, too_large
+from riem_lfd_ros.demonstrations.options import MAX_VALUES, ReadOptions
+from riem_lfd_ros.errors import DemonstrationError
+
+MAX_ARRAYS = 100_000
+MAX_UNPACKED_BYTES = 8 * MAX_VALUES  # of a file or of the columns that can only be read whole
+MAT_HEADER_BYTES, MAT_COMPRESSED = 128, 15
+Tree = Iterator[tuple[tuple[str, ...], Stored]]
+
+
+def read_npy(path: Path, options: ReadOptions) -> Iterator[Table]:
+    """Yield the table of a NumPy array."""
+    with unreadable_as("array"):
+        stored = _stored_npy(lambda: path.open("rb"))
+    yield from tables_of({(): stored}, options, bare=True)
+
+
+def read_npz(path: Path, options: ReadOptions) -> Iterator[Table]:
+    """Yield the tables of NumPy's archive of arrays."""
+    with ExitStack() as stack:
+        with unreadable_as("archive"):
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            arrays = _gathered(
+                (tuple(name[:-4].split("/")), _stored_npy(partial(archive.open, name)))
+                for name in archive.namelist()
+                if name.endswith(".npy")
+            )
+        yield from tables_of(arrays, options, bare=True)
+
+
+def read_mat(path: Path, options: ReadOptions) -> Iterator[Table]:
+    """Yield the tables of a MATLAB file. A struct is a group, and each of its cells an episode."""
+    from scipy.io import matlab
+
+    with unreadable_as("MATLAB file"), path.open("rb") as file:
+        version = matlab.matfile_version(file)[0]
+        if version < 2:
+            if path.stat().st_size > MAX_UNPACKED_BYTES:
+                raise too_large(MAX_UNPACKED_BYTES)
+            if version == 1:
+                _check_mat_size(file)
+            check_size(max((max(shape) for _, shape, _ in matlab.whosmat(file)), default=0))
+            variables = matlab.loadmat(file, simplify_cells=True)
+            arrays = _gathered(_mat_tree((), variables))
+            if not arrays and any(isinstance(v, matlab.MatlabOpaque) for v in variables.values()):
+                raise DemonstrationError(
+                    "it holds a MATLAB table or object, which only MATLAB reads; "
+                    "save it with writetable, or as plain arrays"
+                )
+    if version < 2:
+        yield from tables_of(arrays, options, bare=True)
+    else:
+        yield from read_hdf5(path, options, from_matlab=True)
+
+
+def read_hdf5(path: Path, options: ReadOptions, from_matlab: bool = False) -> Iterator[Table]:
+    """Yield the tables of an HDF5 file. Links to other files are not followed."""
+    h5py = _extra("h5py", "HDF5")
+    arrays: dict[tuple[str, ...], Stored] = {}
+
+    def load(dataset: Any) -> np.ndarray:
+        if math.prod(dataset.chunks or ()) * dataset.dtype.itemsize > MAX_PIECE_BYTES:
+            raise too_large(MAX_PIECE_BYTES, "a chunk of it")
+        return dataset[()].T if from_matlab else dataset[()]  # MATLAB reverses the axes
+
+    def visit(name: str, node: Any) -> None:
+        _count_arrays(len(arrays))
+        is_data = isinstance(node, h5py.Dataset) and node.shape and not node.dtype.hasobject
+        if is_data and not (node.is_virtual or node.external or name.startswith("#")):
+            shape = node.shape[::-1] if from_matlab else node.shape
+            arrays[tuple(name.split("/"))] = Stored(shape, node.dtype, partial(load, node))
+
+    with ExitStack() as stack:
+        with unreadable_as("HDF5 file"):
+            stack.enter_context(h5py.File(path, "r")).visititems(visit)
+        yield from tables_of(arrays, options, bare=from_matlab)
+
+
+def read_parquet(path: Path, _: ReadOptions) -> Iterator[Table]:
+    """Yield the table of a Parquet file. A column of lists is several columns."""
+    parquet = _extra("pyarrow.parquet", "Parquet")
+    with path.open("rb") as source:
+        with unreadable_as("Parquet file"):
+            metadata = parquet.read_metadata(source)
+            check_size(metadata.num_rows)
+            check_size(columns=metadata.num_columns)
+            leaves = [metadata.schema.column(k) for k in range(metadata.num_columns)]
+            # As dictionaries, so that a long text which repeats is held once.
+            texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+            file = parquet.ParquetFile(source, read_dictionary=texts)
+            fields, left_out, unpacked = {}, [], 0
+            for index, leaf in enumerate(leaves):
+                groups = map(metadata.row_group, range(metadata.num_row_groups))
+                chunks = [group.column(index) for group in groups]
+                width = math.ceil(sum(c.num_values for c in chunks) / max(metadata.num_rows, 1))
+                is_text = leaf.logical_type.type == "STRING" and width == 1
+                name = leaf.path.replace(".list.element", "").replace(".list.item", "")
+                if 0 < width <= WIDEST_ARRAY and (is_text or "BYTE" not in leaf.physical_type):
+                    unpacked += sum(chunk.total_uncompressed_size for chunk in chunks)
+                    fields[name] = Field(width, partial(_parquet_column, file, index, name, width))
+                else:
+                    left_out.append(name)
+            if unpacked > MAX_UNPACKED_BYTES:
+                raise too_large(MAX_UNPACKED_BYTES)
+        table = ArrayTable(metadata.num_rows, fields)
+        table.left_out = left_out
+        yield table
+
+
+def _parquet_column(file: Any, index: int, name: str, width: int) -> np.ndarray:
+    import pyarrow as pa
+
+    column = file.reader.read_all(column_indices=[index], use_threads=False).column(0)
+    column = column.unify_dictionaries().combine_chunks()
+    present = np.ones(len(column), bool)
+    while pa.types.is_nested(column.type):
+        if pa.types.is_struct(column.type):
+            column = column.flatten()[0]
+            continue
+        lengths = column.value_lengths().fill_null(0).to_numpy()
+        if len(lengths) == len(present):
+            present = lengths > 0
+        if len(set(lengths[lengths > 0].tolist())) > 1:
+            raise DemonstrationError(f"the lists in its column {name[:60]!r} differ in length")
+        column = column.flatten()
+    values = column.to_numpy(zero_copy_only=False)
+    if pa.types.is_boolean(column.type):
+        values = values.astype(float)
+    if present.all() or not present.any():
+        return values if present.all() else np.full((len(present), width), np.nan)
+    rows = np.full((len(present), width), np.nan)
+    rows[present] = values.reshape(-1, width)
+    return rows
+
+
+def _extra(module: str, kind: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise DemonstrationError(
+            f"{kind} needs the extra `datasets`: pip install 'riem_lfd_ros[datasets]', "
+            f"or pip install {module.partition('.')[0]}"
+        ) from error
+
+
+def _stored_npy(opened: Callable[[], IO[bytes]]) -> Stored:
+    npy = np.lib.format
+    with opened() as file:
+        is_first = npy.read_magic(file) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(
+            file
+        )
+
+    def load() -> np.ndarray:
+        with opened() as file:
+            return npy.read_array(file, allow_pickle=False)
+
+    return Stored(shape, dtype, load)
+
+
+def _gathered(tree: Tree) -> dict[tuple[str, ...], Stored]:
+    arrays = {}
+    for path, stored in tree:
+        arrays[path] = stored
+        _count_arrays(len(arrays))
+    return arrays
+
+
+def _count_arrays(count: int) -> None:
+    if count > MAX_ARRAYS:
+        raise DemonstrationError(f"it has more than the limit of {MAX_ARRAYS:,} arrays")
+
+
+def _check_mat_size(file: IO[bytes]) -> None:
+    """Add up the size that each variable states in its first eight bytes, packed or not."""
+    file.seek(MAT_HEADER_BYTES - 2)
+    tag = struct.Struct("<II" if file.read(2) == b"IM" else ">II")
+    unpacked = 0
+    while len(head := file.read(tag.size)) == tag.size:
+        kind, size = tag.unpack(head)
+        end = file.tell() + size
+        if kind == MAT_COMPRESSED:
+            size = tag.unpack(zlib.decompressobj().decompress(file.read(4096), tag.size))[1]
+        if (unpacked := unpacked + size) > MAX_UNPACKED_BYTES:
+            raise too_large(MAX_UNPACKED_BYTES)
+        file.seek(end)
+
+
+def _mat_tree(path: tuple[str, ...], value: Any) -> Tree:
+    if isinstance(value, dict):
+        for name in (name for name in value if not name.startswith("__")):
+            yield from _mat_tree((*path, name), value[name])
+    elif isinstance(value, list) and value and all(map(_is_one_sample, value)):
+        for name in value[0]:
+            yield from _mat_tree((*path, name), np.array([sample[name] for sample in value]))
+    elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
+        for number, cell in enumerate(value, 1):
+            yield from _mat_tree((*path, str(number)), cell)
+    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        yield path, Stored(value.shape, value.dtype, lambda: value)
+
+
+def _is_one_sample(value: Any) -> bool:
+    return isinstance(value, dict) and all(np.size(v) <= WIDEST_POSE for v in value.values())

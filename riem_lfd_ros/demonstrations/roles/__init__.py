@@ -1,0 +1,1 @@
+"""Give the columns of a table their roles, and make poses of them."""

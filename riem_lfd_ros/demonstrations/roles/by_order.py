@@ -1,0 +1,73 @@
+"""Find the pose in columns that have no names, where their order and values leave no doubt."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from riem_lfd_ros.demonstrations.containers.table import Table
+from riem_lfd_ros.demonstrations.options import AmbiguousError, ReadOptions
+from riem_lfd_ros.demonstrations.roles.forms import ANGLES, PoseColumns, transform_in
+from riem_lfd_ros.demonstrations.roles.orientations import quaternion_misfits
+from riem_lfd_ros.errors import DemonstrationError
+
+MOST_SEARCHED_COLUMNS = 64
+
+
+def by_order(table: Table, run: list[int], options: ReadOptions) -> PoseColumns:
+    """Return what bare columns hold: a time, if any, then a position, then an orientation."""
+    size = len(run)
+    if size in (3, 6):
+        return PoseColumns((), tuple(run[:3]), ANGLES * (size == 6), tuple(run[3:]))
+    if (
+        size in (7, 8)
+        and options.orientation in ("", "quaternion")
+        and ends_in_quaternion(table, run)
+    ):
+        order = options.quaternion_order or "xyzw"
+        roles = ["t"] * (size == 8) + ["x", "y", "z"] + [f"q{axis}" for axis in order]
+        note = f"no header, so its columns are read as {','.join(roles)}"
+        if not options.quaternion_order:
+            note += "; pass --quaternion-order wxyz if the scalar comes first (the default is xyzw)"
+        turn = tuple(run[-4:][order.index(axis)] for axis in "xyzw")
+        time = run[0] if size == 8 else None
+        return PoseColumns((), tuple(run[-7:-4]), "quaternion", turn, time, note)
+    if size in (12, 13, 16, 17) and (matrix := transform_in(table, run[size % 4 :])):
+        return replace(matrix, time=run[0] if size % 4 else None)
+
+    steps = np.diff(table.numbers(run[:1])[:, 0])
+    # Only an example, so a first column that rises evenly may pass for the time.
+    is_timed = bool(len(steps) and 0 < np.median(steps) < 2 * steps.min())
+    roles = ["t"] * is_timed + ["x", "y", "z", "roll", "pitch", "yaw", "gripper"]
+    example = ",".join(f"{role}={column + 1}" for role, column in zip(roles, run, strict=False))
+    doubt = "they do not end in a quaternion" if size in (7, 8) else "their order tells nothing"
+    raise AmbiguousError(
+        f"it has {size} columns and no header, and {doubt}. Give their roles"
+        f"{quaternion_hint(table, run) or f', as in --columns {example}'}; "
+        "or pass --urdf FILE if they are joints"
+    )
+
+
+def ends_in_quaternion(table: Table, run: list[int]) -> bool:
+    """Say whether the last four columns are of unit length, and more so than any other four."""
+    *rivals, misfit = quaternion_misfits(table.numbers(run))
+    # The four from the third on would leave no room for a position, so they win no tie.
+    return misfit < np.inf and all(
+        rival > misfit or (start, rival) == (2, misfit) for start, rival in enumerate(rivals)
+    )
+
+
+def quaternion_hint(table: Table, columns: list[int]) -> str:
+    """Suggest the four of `columns` that look most like a quaternion after a position."""
+    if not 7 <= len(columns) <= MOST_SEARCHED_COLUMNS:
+        return ""
+    with suppress(DemonstrationError):
+        misfits = quaternion_misfits(table.numbers(columns))[3:]
+        if min(misfits) < np.inf:
+            run = tuple(columns[int(np.argmin(misfits)) :][:7])
+            option = PoseColumns((), run[:3], "quaternion", run[3:]).as_option()
+            return (
+                f" (columns {run[3] + 1} to {run[6] + 1} are of unit length: with the scalar last, "
+                f"{option} may do)"
+            )
+    return ""
