@@ -37,6 +37,7 @@ def stopped_after_the_grasp(*stops):
     bench = Bench()
     plan_id = submit(bench, *stops or (OPEN, GRASP, RELEASE))
     while feedback(bench).completed != "grasp":
+        assert not (status := bench.status(plan_id)) or not status.final, status
         bench.run(0.02)
     bench.follower.stop(bench.now, "asked")
     bench.outcome(plan_id)
