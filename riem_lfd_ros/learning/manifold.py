@@ -5,13 +5,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from riem_lfd_ros.geometry.poses import Array, pose_distance
 from riem_lfd_ros.learning.graph import isomap, landmark_distances
 from riem_lfd_ros.learning.metric import fit_uncertainty, flatten
-from riem_lfd_ros.learning.optimiser import Track, fit
+from riem_lfd_ros.learning.optimiser import RESUMED_RATE, Track, batches, fit
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.kernels.geometry import QUATERNION_METRES
-from riem_lfd_ros.settings import Settings
-from riem_lfd_ros.skill.model import Roadmap
+from riem_lfd_ros.settings import Settings, TrainingSettings
+from riem_lfd_ros.skill.arrays import Indices
+from riem_lfd_ros.skill.model import Roadmap, Weights
 
 BATCH, BATCH_LANDMARKS = 192, 32
 RATE = 0.01
@@ -20,6 +22,10 @@ WARM_UP_SHARE = 0.1
 # that costs one nat.
 INPUT_NOISE, DISTANCE_ERROR = 0.07, 0.15
 RELATIVE_DISTANCE_ERROR = 0.15
+EXTENT = 4  # the latent units that the longest way on the roadmap spans
+# Old weights serve if they miss no pose by this many corridor radii, and the extent has changed by
+# less than this share.
+RESUMED_MISS, RESUMED_EXTENT = 2.0, 0.2
 
 
 def jittered(poses: Tensor, deviation: float | Tensor) -> Tensor:
@@ -45,52 +51,82 @@ def _signed_alike(roadmap: Roadmap) -> Tensor:
         apart = np.linalg.norm(probes[:, None, :3] - known[:, :3], axis=2) + 1 - np.abs(dots)
         sign = 1.0 if dots.flat[apart.argmin()] >= 0 else -1.0
         signed.append(segment * [1, 1, 1, sign, sign, sign, sign])
-    return torch.tensor(np.concatenate(signed), dtype=torch.float32)
+    return _tensor(np.concatenate(signed))
 
 
-def learn_manifold(
-    roadmap: Roadmap, settings: Settings, track: Track
-) -> tuple[PoseVae, list[float]]:
-    """Return the VAE and its loss curve.
+def _tensor(array: np.ndarray) -> Tensor:
+    return torch.tensor(array, dtype=torch.float32)
 
-    A plain VAE folds a long motion onto itself. So this one starts from the graph's Isomap, and
-    beside the ELBO it pays for latent distances that differ from the graph's.
-    """
-    training, radius = settings.training, settings.planning.corridor_radius
-    landmark_nodes, graph_distances = landmark_distances(roadmap.poses, roadmap.pairs)
-    scale = float(graph_distances.max() / 4)
-    radius = min(radius, scale)
-    flat = isomap(landmark_nodes, graph_distances, training.latent_dimensions) / scale
-    poses, consensus, flat_codes, distances = (
-        torch.tensor(array, dtype=torch.float32)
-        for array in (roadmap.poses, roadmap.consensus, flat, graph_distances)
-    )
-    signed, landmarks = _signed_alike(roadmap), torch.tensor(landmark_nodes)
-    vae = PoseVae(training.latent_dimensions, training.width, poses[:, :3].mean(0), scale)
-    vae.decoder.state_dict()["layers.3"][3:, -1] = signed[len(signed) // 2, 3:]
 
-    def isomap_loss() -> Tensor:
-        nodes = torch.randint(len(poses), (BATCH,))
-        encoded = vae.encode(poses[nodes]) - flat_codes[nodes]
-        decoded = flatten(vae.decode(flat_codes[nodes]) - signed[nodes]) / scale
-        return encoded.square().sum(1).mean() + decoded.square().sum(1).mean()
+def still_fits(weights: Weights, roadmap: Roadmap, radius: float) -> bool:
+    """Return whether a VAE lies so near a changed roadmap that a short training will mend it."""
+    vae, poses = PoseVae.from_weights(weights), roadmap.poses
+    misses = pose_distance(vae.decode(vae.encode(_tensor(poses))).numpy(), poses)
+    extent = landmark_distances(poses, roadmap.pairs)[1].max() / (EXTENT * float(vae.scale))
+    return bool(misses.max() < RESUMED_MISS * radius and abs(extent - 1) < RESUMED_EXTENT)
+
+
+def _from_isomap(
+    roadmap: Roadmap, landmarks: Indices, distances: Array, settings: TrainingSettings
+) -> PoseVae:
+    scale = float(distances.max() / EXTENT)
+    codes = _tensor(isomap(landmarks, distances, settings.latent_dimensions) / scale)
+    poses = _signed_alike(roadmap)
+    vae = PoseVae(settings.latent_dimensions, settings.width, poses[:, :3].mean(0), scale)
+    vae.decoder.state_dict()["layers.3"][3:, -1] = poses[len(poses) // 2, 3:]
 
     def loss() -> Tensor:
         nodes = torch.randint(len(poses), (BATCH,))
-        marks = torch.randint(len(landmarks), (BATCH_LANDMARKS,))
-        shown = nodes[: BATCH // 2]
-        batch = torch.cat([poses[shown], blends(poses, consensus, nodes[BATCH // 2 :])])
-        noisy = jittered(batch, 2 * INPUT_NOISE * radius * torch.rand(BATCH, 1) ** 2)
-        codes = vae.encode(torch.cat([noisy, poses[landmarks[marks]]]))
-        wanted = distances[marks[:, None], shown]
-        found = scale * (codes[BATCH:, None] - codes[: len(shown)]).norm(dim=2)
-        stress = (found - wanted) / (DISTANCE_ERROR * radius + RELATIVE_DISTANCE_ERROR * wanted)
-        return stress.square().mean() - vae.elbo(batch, codes[:BATCH]).mean()
+        encoded = vae.encode(poses[nodes]) - codes[nodes]
+        decoded = flatten(vae.decode(codes[nodes]) - poses[nodes]) / scale
+        return encoded.square().sum(1).mean() + decoded.square().sum(1).mean()
 
-    count = training.vae_iterations
-    warm_up = round(WARM_UP_SHARE * count)
-    fit(vae, isomap_loss, range(warm_up), warm_up, RATE)
-    losses = fit(vae, loss, track("Manifold", count), count, RATE)
+    count = round(WARM_UP_SHARE * settings.vae_iterations)
+    fit(vae, loss, range(count), count, RATE)
+    return vae
+
+
+def learn_manifold(
+    roadmap: Roadmap, settings: Settings, track: Track, initial: Weights | None = None
+) -> tuple[PoseVae, list[float]]:
+    """Return the VAE and its loss curve.
+
+    A plain VAE folds a long motion onto itself. So this one starts from the graph's Isomap, unless
+    there are `initial` weights, and beside the ELBO it pays for latent distances that differ from
+    the graph's.
+    """
+    landmarks, graph_distances = landmark_distances(roadmap.poses, roadmap.pairs)
+    if initial:
+        vae = PoseVae.from_weights(initial).requires_grad_(True)
+    else:
+        vae = _from_isomap(roadmap, landmarks, graph_distances, settings.training)
+    scale = float(vae.scale)
+    radius = min(settings.planning.corridor_radius, scale)
+    poses, consensus, distances = map(_tensor, (roadmap.poses, roadmap.consensus, graph_distances))
+
+    def draw(count: int) -> tuple[Tensor, ...]:
+        nodes = torch.randint(len(poses), (count,))
+        is_shown = torch.arange(count)[:, None] % BATCH < BATCH // 2
+        batch = torch.where(is_shown, poses[nodes], blends(poses, consensus, nodes))
+        noisy = jittered(batch, 2 * INPUT_NOISE * radius * torch.rand(count, 1) ** 2)
+        return nodes, batch, vae.features(noisy)
+
+    samples, landmark_features = batches(draw, BATCH), vae.features(poses[landmarks])
+
+    def loss() -> Tensor:
+        nodes, batch, features = next(samples)
+        marks, shown = torch.randint(len(landmarks), (BATCH_LANDMARKS,)), nodes[: BATCH // 2]
+        codes = vae.encoder(torch.cat([features, landmark_features[marks]]))
+        codes, landmark_codes = codes.split([BATCH, BATCH_LANDMARKS])
+        wanted = distances[marks[:, None], shown]
+        found = scale * torch.cdist(
+            landmark_codes, codes[: len(shown)], compute_mode="donot_use_mm_for_euclid_dist"
+        )
+        stress = (found - wanted) / (DISTANCE_ERROR * radius + RELATIVE_DISTANCE_ERROR * wanted)
+        return stress.square().mean() - vae.elbo(batch, codes).mean()
+
+    count, rate = settings.training.vae_iterations, RATE * (RESUMED_RATE if initial else 1)
+    losses = fit(vae, loss, track("Manifold", count), count, rate)
     filled = blends(poses, consensus, torch.arange(len(poses)))
     fit_uncertainty(vae, torch.cat([poses, filled]), radius)
     return vae.requires_grad_(False), losses

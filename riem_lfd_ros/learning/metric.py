@@ -6,6 +6,7 @@ Lengths are in metres of pose distance.
 
 import torch
 from torch import Tensor
+from torch.nn.functional import threshold
 
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.kernels.geometry import QUATERNION_METRES
@@ -14,12 +15,21 @@ FAR_DEVIATION = 0.5
 # In corridor radii: the deviation on the data, the kernels' width, and their spacing.
 NEAR_DEVIATION, BANDWIDTH, CENTRE_SPACING = 0.05, 0.3, 0.3
 MOST_CENTRES = 1000
+EDGE_POINTS = 5
+CHUNK = 128  # rows whose kernels fit into the processor's cache
 
 
 def _kernels(vae: PoseVae, codes: Tensor) -> Tensor:
-    square = codes.square().sum(-1, keepdim=True) + vae.centres.square().sum(-1)
-    exponent = (codes @ vae.centres.T - square / 2) / vae.bandwidth**2
-    return exponent.clamp(min=-30).exp()  # beyond this, denormal numbers are slow
+    """Return exp(−‖z − cₖ‖² / 2ℓ²). One product of matrices gives all three terms of the square."""
+
+    def terms(points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        points = points / vae.bandwidth
+        square = -0.5 * points.square().sum(-1, keepdim=True)
+        return points, square, torch.ones_like(square)
+
+    centres, square, one = terms(vae.centres)
+    exponent = torch.cat(terms(codes), -1) @ torch.cat([centres, one, square], -1).T
+    return threshold(exponent, -30, -30).exp_()  # beyond this, denormal numbers are slow
 
 
 @torch.no_grad()
@@ -64,6 +74,23 @@ def magnification(vae: PoseVae, codes: Tensor) -> Tensor:
 def curve_length(vae: PoseVae, curves: Tensor) -> Tensor:
     """Return ∫ √(żᵀ M ż) dt of curves (..., points, latent)."""
     return immersion(vae, curves).diff(dim=-2).norm(dim=-1).sum(-1)
+
+
+@torch.inference_mode()
+def edge_lengths(vae: PoseVae, poses: Tensor, pairs: Tensor) -> Tensor:
+    """Return the length of the straight latent line between each of (E, 2) pairs of poses."""
+    codes, share = vae.encode(poses), torch.linspace(0, 1, EDGE_POINTS)[1:-1, None]
+    nodes, lengths = torch.empty(len(poses), 8), torch.empty(len(pairs))
+    # Results go into place: small tensors kept between large ones stop memory being used again.
+    for part, result in zip(codes.split(CHUNK), nodes.split(CHUNK), strict=True):
+        result[:] = immersion(vae, part)
+    for part, result in zip(pairs.split(CHUNK), lengths.split(CHUNK), strict=True):
+        first, last = part[:, :1], part[:, 1:]
+        between = immersion(vae, torch.lerp(codes[first], codes[last], share))
+        result[:] = (
+            torch.cat([nodes[first], between, nodes[last]], 1).diff(dim=1).norm(dim=2).sum(1)
+        )
+    return lengths
 
 
 def curve_energy(vae: PoseVae, curves: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The network that the VAE and the neural ODE share."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -25,7 +26,17 @@ class Perceptron(nn.Module):
         self.layers = nn.ParameterList(layers)
 
     def forward(self, x: Tensor) -> Tensor:
-        for number, layer in enumerate(self.layers.parameters(recurse=False)):
-            weight, bias = layer.split(layer.shape[1] - 1, 1)
-            x = linear(silu(x) if number else x, weight, bias[:, 0])
-        return x
+        return self.function()(x)
+
+    def function(self) -> Callable[[Tensor], Tensor]:
+        """Return the network with its biases split off once, for a solver's many calls."""
+        split = [layer.split(layer.shape[1] - 1, 1) for layer in self.parameters()]
+        first, *rest = [(weight, bias.squeeze(1)) for weight, bias in split]
+
+        def network(x: Tensor) -> Tensor:
+            x = linear(x, *first)
+            for layer in rest:
+                x = linear(silu(x), *layer)
+            return x
+
+        return network

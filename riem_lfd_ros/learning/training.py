@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import fields, replace
+from itertools import count
 from numbers import Integral
+from pathlib import PurePath
 
 import numpy as np
 import torch
@@ -16,10 +18,9 @@ from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.loading import common_frames
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.geometry.poses import pose_distance
-from riem_lfd_ros.learning.alignment import facing
-from riem_lfd_ros.learning.field import learn_field
-from riem_lfd_ros.learning.manifold import learn_manifold
-from riem_lfd_ros.learning.metric import curve_length
+from riem_lfd_ros.learning.field import learn_field, path_points
+from riem_lfd_ros.learning.manifold import learn_manifold, still_fits
+from riem_lfd_ros.learning.metric import edge_lengths
 from riem_lfd_ros.learning.optimiser import Track
 from riem_lfd_ros.learning.quality import measure
 from riem_lfd_ros.learning.selection import select_segments
@@ -28,11 +29,11 @@ from riem_lfd_ros.learning.teacher import teacher_paths
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.planning.skill import Skill
-from riem_lfd_ros.settings import Settings
+from riem_lfd_ros.settings import Settings, TrainingSettings
 from riem_lfd_ros.skill.model import Model, Roadmap, Weights
 from riem_lfd_ros.skill.summary import quality_lines
 
-EDGE_POINTS = 5
+RESUMED_SHARE = 1 / 3  # of the iterations, when training starts from old weights
 
 
 def train(
@@ -40,10 +41,23 @@ def train(
     seed: int = 0,
     settings: Settings | None = None,
     progress: bool = True,
+    *,
+    initial: Skill | None = None,
 ) -> Skill:
-    """Learn a skill. The same recordings, seed and settings give the same skill.
+    """Learn a skill. The same arguments give the same skill.
 
-    With `progress`, bars and a summary go to standard error.
+    Args:
+        demonstrations: 1 to 500 recordings. The skill keeps a copy of each, by its file's name;
+            a second `demo.csv` becomes `demo_2.csv`.
+        seed: A whole number from 0 to 2^63 - 1.
+        settings: The defaults if None.
+        progress: Whether bars and a summary go to standard error.
+        initial: A skill whose weights to start from, which is quicker. They are passed over where
+            the motion or the networks' size has changed.
+
+    Raises:
+        DemonstrationError: A recording cannot be learnt from.
+        SettingsError: The seed or the settings are not valid.
     """
     if not (isinstance(seed, Integral) and 0 <= seed < 2**63):
         raise SettingsError(f"the seed must be a whole number from 0 to 2^63 - 1, got {seed!r}")
@@ -53,6 +67,7 @@ def train(
             "settings must come from Settings.load(path) or Settings.from_mapping({...}), "
             f"got {settings!r:.60}"
         )
+    demonstrations = _named_copies(demonstrations)
     segments = select_segments(demonstrations, settings.planning.corridor_radius)
     base_frame, tool_frame = common_frames(demonstrations)
     console = Console(stderr=True, quiet=not progress, markup=False, highlight=False)
@@ -61,11 +76,29 @@ def train(
         def track(stage: str, count: int) -> Iterable[int]:
             return bars.track(range(count), description=stage)
 
-        model = _learn(segments, settings, track)
+        model = _learn(segments, settings, track, initial.model if initial else None)
         model = replace(model, base_frame=base_frame, tool_frame=tool_frame, seed=int(seed))
         quality = model.quality | measure(model, demonstrations, segments, track)
-    console.print("\n".join(quality_lines(quality)))
-    return Skill(replace(model, quality=quality, recordings=deepcopy(tuple(demonstrations))))
+    console.print("\n".join(quality_lines(quality)), soft_wrap=True)
+    return Skill(replace(model, quality=quality, recordings=tuple(demonstrations)))
+
+
+def _named_copies(demonstrations: Sequence[Demonstration]) -> Sequence[Demonstration]:
+    """Return copies whose file names differ. What is no list of recordings is refused later."""
+    if not isinstance(demonstrations, Sequence) or not all(
+        isinstance(demo, Demonstration) for demo in demonstrations
+    ):
+        return demonstrations
+    paths = [PurePath(demo.name) for demo in demonstrations]
+    taken, seen, copies = {path.name for path in paths}, set(), []
+    for demo, path in zip(demonstrations, paths, strict=True):
+        copies.append(deepcopy(demo))
+        if path.name in seen:
+            names = (f"{path.stem}_{number}{path.suffix}" for number in count(2))
+            taken.add(name := next(name for name in names if name not in taken))
+            copies[-1] = replace(copies[-1], name=str(path.parent / name))
+        seen.add(path.name)
+    return copies
 
 
 @contextmanager
@@ -81,32 +114,47 @@ def _repeatable(seed: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _learn(segments: list[Segment], settings: Settings, track: Track) -> Model:
-    training = settings.training
+def _learn(
+    segments: list[Segment], settings: Settings, track: Track, initial: Model | None
+) -> Model:
     roadmap, task, notes = find_structure(segments, settings.planning)
     limits = roadmap.limits(settings.planning)
 
-    vae, vae_losses = learn_manifold(roadmap, settings, track)
+    training, old_vae, old_field = settings.training, None, None
+    if initial and _can_resume(initial, roadmap, settings):
+        training, old_vae, old_field = _shortened(training), initial.vae, initial.field
+
+    vae, vae_losses = learn_manifold(roadmap, replace(settings, training=training), track, old_vae)
     roadmap = with_metric(roadmap, _metric_lengths(vae, roadmap), training.imitation_weight)
 
     routes = RoadmapPlanner(roadmap, limits, training.imitation_weight)
-    paths = teacher_paths(routes, training.teacher_paths, 2 * training.ode_steps + 1, track)
-    field, regression_losses, ode_losses = learn_field(vae, paths, training, track)
+    paths = teacher_paths(routes, training.teacher_paths, path_points(training), track)
+    field, regression_losses, ode_losses = learn_field(vae, paths, training, track, old_field)
     losses = {"manifold": vae_losses, "field": regression_losses, "ode": ode_losses}
     quality = {"losses": losses} | notes
     return Model(_weights(vae), _weights(field), roadmap, task, settings, "", "", 0, quality)
 
 
+def _can_resume(initial: Model, roadmap: Roadmap, settings: Settings) -> bool:
+    old, new = initial.settings.training, settings.training
+    same_size = (old.width, old.latent_dimensions) == (new.width, new.latent_dimensions)
+    return same_size and still_fits(initial.vae, roadmap, settings.planning.corridor_radius)
+
+
+def _shortened(training: TrainingSettings) -> TrainingSettings:
+    changes = {}
+    for entry in fields(training):
+        if entry.name.endswith("_iterations") or entry.name == "teacher_paths":
+            shorter = round(RESUMED_SHARE * getattr(training, entry.name))
+            changes[entry.name] = max(shorter, entry.metadata["range"][0])
+    return training.changed(changes)
+
+
 def _metric_lengths(vae: PoseVae, roadmap: Roadmap) -> np.ndarray:
     """Return each edge's length under the pullback metric, and no less than its pose distance."""
     here, there = roadmap.poses[roadmap.pairs.T]
-    ends = torch.tensor(np.stack([here, facing(there, here)], 1), dtype=torch.float32)
-    share = torch.linspace(0, 1, EDGE_POINTS)[:, None]
-    lengths = [
-        curve_length(vae, torch.lerp(codes[:, :1], codes[:, 1:], share))
-        for codes in map(vae.encode, ends.split(2000))
-    ]
-    return np.maximum(torch.cat(lengths).numpy(), pose_distance(here, there))
+    lengths = edge_lengths(vae, torch.tensor(roadmap.poses).float(), torch.tensor(roadmap.pairs))
+    return np.maximum(lengths.numpy(), pose_distance(here, there))
 
 
 def _weights(module: torch.nn.Module) -> Weights:

@@ -45,7 +45,7 @@ class PoseVae(nn.Module):
         self.log_code_deviation = nn.Parameter(torch.full((latent,), -5.0))
         self.log_prior_deviation = nn.Parameter(torch.linspace(0, -2, latent))
         self.log_position_deviation = nn.Parameter(torch.tensor(math.log(0.03 * scale)))
-        self.log_concentration = nn.Parameter(torch.tensor(2 * math.log(0.2 / (0.03 * scale))))
+        self.log_concentration = nn.Parameter(torch.tensor(2 * math.log(0.2 / (0.01 * scale))))
         self.register_buffer("centre", centre)
         self.register_buffer("scale", torch.tensor(scale))
         self.register_buffer("centres", torch.zeros(0, latent))
@@ -65,8 +65,12 @@ class PoseVae(nn.Module):
 
     def encode(self, poses: Tensor) -> Tensor:
         """Return the mean codes of poses (..., 7)."""
+        return self.encoder(self.features(poses))
+
+    def features(self, poses: Tensor) -> Tensor:
+        """Return what the encoder reads of poses (..., 7): the position, and the products qᵢqⱼ."""
         products = poses[..., 3 + ROWS] * poses[..., 3 + COLUMNS]
-        return self.encoder(torch.cat([(poses[..., :3] - self.centre) / self.scale, products], -1))
+        return torch.cat([(poses[..., :3] - self.centre) / self.scale, products], -1)
 
     def decode(self, codes: Tensor) -> Tensor:
         """Return the mean poses of codes (..., latent)."""

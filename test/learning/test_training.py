@@ -162,3 +162,24 @@ def test_a_bad_seed_is_refused():
 def test_settings_as_a_plain_mapping_are_told_how_to_load():
     with pytest.raises(SettingsError, match="from_mapping"):
         train([DEMO], settings={"planning": {"max_speed": 0.1}})
+
+
+def test_old_weights_shorten_training_only_where_the_motion_is_the_same():
+    demos = [DEMO, shown(A, B, C, shift=(0.01, 0, 0))]
+    old = learn(demos)
+    more = train([*demos, shown(A, B, C, shift=(0, 0, 0.01))], 0, QUICK, False, initial=old)
+    assert more.model.vae["scale"] == old.model.vae["scale"]
+    assert more.model.quality["reconstruction"]["mm"] < 3
+    assert more.plan("start", "end").source == "node"
+    other = [shown(A, (0.7, -0.2, 0.3, 0))]
+    np.testing.assert_array_equal(
+        train(other, 0, QUICK, False, initial=old).plan().table(), learn(other).plan().table()
+    )
+
+
+def test_a_skill_keeps_its_own_copy_of_each_recording_under_its_own_name():
+    demos = [shown(A, B, C, name=name) for name in ("a/x.csv", "b/x.csv", "x_2.csv")]
+    kept = learn(demos).model.recordings
+    demos[0].poses[:] = 0
+    assert [demo.name for demo in kept] == ["a/x.csv", "b/x_3.csv", "x_2.csv"]
+    np.testing.assert_array_equal(kept[0].poses, DEMO.poses)
