@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# With ROS sourced, use its rclpy; otherwise take one from PyPI.
-EXTRAS := sim,dev
-ifndef ROS_DISTRO
-EXTRAS := ros,interfaces,$(EXTRAS)
+# With ROS sourced, use its rclpy, Pinocchio and NumPy; otherwise take them from PyPI.
+ifdef ROS_DISTRO
+INSTALL := --requirement requirements-jazzy.txt --editable '.[dev]'
+else
+INSTALL := --editable '.[ros,interfaces,sim,dev]'
 endif
 
 .PHONY: demo test lint setup example
@@ -31,7 +32,7 @@ example: setup
 
 setup: .venv/installed
 
-.venv/installed: setup.py constraints.txt
+.venv/installed: setup.py constraints.txt requirements-jazzy.txt
 	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt $(INSTALL)
 	touch $@

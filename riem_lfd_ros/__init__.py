@@ -51,5 +51,8 @@ __all__ = sorted(name for names in _EXPORTS.values() for name in names)
 def __getattr__(name: str) -> object:
     for module, names in _EXPORTS.items():
         if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+            try:
+                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+            except AttributeError as error:  # Python would say only that the name is missing
+                raise ImportError(f"{__name__}.{module} does not load: {error}") from error
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
