@@ -3,6 +3,7 @@
 The dependencies are those already installed, so nothing is downloaded.
 """
 
+import ast
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ import sysconfig
 import venv
 from dataclasses import asdict
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from nav_msgs.srv import GetPlan
@@ -23,6 +25,8 @@ from riem_lfd_ros.demonstrations.synthetic import cup_around_post
 from riem_lfd_ros.demonstrations.writing import write_csv
 from riem_lfd_ros.geometry.poses import format_pose
 from riem_lfd_ros.ros.messages import to_pose_stamped
+
+pytestmark = pytest.mark.slow
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 FOLDERS = ["riem_lfd_ros", "config", "launch", "models", "resource"]
@@ -98,6 +102,19 @@ def home(tmp_path_factory):
 @pytest.fixture
 def machine(home):
     return Machine(home)
+
+
+def test_the_jazzy_recipe_installs_every_dependency():
+    calls = ast.walk(ast.parse((CHECKOUT / "setup.py").read_text()))
+    (needed,) = [n.value for n in calls if getattr(n, "arg", None) == "install_requires"]
+    by_pip = (CHECKOUT / "requirements-jazzy.txt").read_text().splitlines()
+    by_rosdep = ElementTree.parse(CHECKOUT / "package.xml").findall("exec_depend")
+    # Ubuntu 24.04 has these in versions that suit.
+    system = {"matplotlib": "matplotlib", "numpy": "numpy", "pyyaml": "yaml", "scipy": "scipy"}
+    keys = {key.text for key in by_rosdep if key.text.startswith("python3-")}
+    assert keys == {f"python3-{name}" for name in [*system.values(), "venv"]}
+    for requirement in ast.literal_eval(needed):
+        assert requirement in by_pip or requirement.partition(">")[0] in system
 
 
 def test_a_wheel_installs_trains_and_plans(machine):
