@@ -16,7 +16,6 @@ from riem_lfd_ros.demonstrations.synthetic import POST
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.ros.common.obstacle_markers import OBSTACLES_TOPIC
-from riem_lfd_ros.ros.common.status import find_id
 from riem_lfd_ros.sim.bodies import Body
 
 pytestmark = pytest.mark.gazebo
@@ -103,20 +102,10 @@ def under_way(sim, goal):
     return plan_id, path[np.abs(path[:, 1]).argmin()]
 
 
-def follow_replans(sim, plan_id):
-    """Return the ids of a plan and of those that took over, and the last one's outcome."""
-    ids = [plan_id]
-    while (outcome := sim.outcome(ids[-1])).state is State.REPLACED:
-        ids.append(find_id(outcome.values["successor"]))
-    return ids, outcome
-
-
 @pytest.fixture
 def slow_sim(sim):
-    """At this pace a busy machine has the time to move the ball, and to repeat a late replan."""
-    sim.set_parameter("pace", 0.4)
-    yield sim
-    sim.set_parameter("pace", 1.0)
+    with sim.paced(0.4):
+        yield sim
 
 
 def test_an_obstacle_appears_mid_motion_and_the_arm_reaches_its_goal_untouched(slow_sim):
@@ -124,7 +113,7 @@ def test_an_obstacle_appears_mid_motion_and_the_arm_reaches_its_goal_untouched(s
     ball = sim.probe.collect(PoseStamped, "sim/obstacle_pose")
     plan_id, passage = under_way(sim, END)
     put("obstacle", passage)
-    ids, outcome = follow_replans(sim, plan_id)
+    ids, outcome = sim.follow_replans(plan_id)
     assert outcome.succeeded, sim.process.output
     assert len(ids) > 1
     _, poses = sim.robot.trace(began)

@@ -20,6 +20,7 @@ from std_srvs.srv import Trigger
 from support.ros import Probe, start_node, unique_namespace, wait_until
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint, MultiDOFJointTrajectory
 
+from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.geometry.poses import angle_between, resample
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.inverse_kinematics import reach
@@ -45,16 +46,27 @@ def require_gazebo():
         pytest.skip(f"needs Gazebo: {error}")
 
 
-def call_gazebo(service, request_type, request):
-    """Call one of the world's services through Gazebo's own command."""
+def gz(*words):
+    """Run Gazebo's own command, and return what it prints."""
     gazebo = find_parts()
-    command = [gazebo.executable, "service", "-s", f"/world/{WORLD_NAME}/{service}"]
-    command += ["--reqtype", f"gz.msgs.{request_type}", "--reptype", "gz.msgs.Boolean"]
-    command += ["--timeout", "30000", "--req", request]
-    done = subprocess.run(
-        command, env=gazebo.environment(os.environ), capture_output=True, text=True, check=True
-    )
-    assert "data: true" in done.stdout, done
+    command, environment = [gazebo.executable, *words], gazebo.environment(os.environ)
+    return subprocess.check_output(command, env=environment, text=True, timeout=120)
+
+
+def call_gazebo(service, request_type, request):
+    """Call one of the world's services."""
+    types = ["--reqtype", f"gz.msgs.{request_type}", "--reptype", "gz.msgs.Boolean"]
+    name = f"/world/{WORLD_NAME}/{service}"
+    answer = gz("service", "-s", name, *types, "--timeout", "30000", "--req", request)
+    assert "data: true" in answer, answer
+
+
+def position_of(model):
+    """Return where a loose body is, also one whose pose is not relayed."""
+    text = gz("topic", "-e", "-n1", "--json-output", "-t", f"/world/{WORLD_NAME}/dynamic_pose/info")
+    poses = json.loads(text.splitlines()[0])["pose"]
+    position = next(pose["position"] for pose in poses if pose["name"] == model)
+    return np.array([position.get(axis, 0.0) for axis in "xyz"])
 
 
 def put(model, position, yaw=0.0):
@@ -166,6 +178,21 @@ class Robot:
         self.wait_for_rest()
 
 
+class Watched:
+    """The true poses of a body."""
+
+    def __init__(self, seen):
+        self.seen = seen
+
+    @property
+    def pose(self):
+        return messages.from_pose(self.seen[-1].pose)
+
+    @property
+    def position(self):
+        return self.pose[:3]
+
+
 class Simulation:
     """sim_franka in another process, ready to move. Use it in a `with` block."""
 
@@ -219,6 +246,21 @@ class Simulation:
         result = self.probe.call(SetParameters, "planner/set_parameters", request).results[0]
         assert result.successful, result.reason
 
+    @contextmanager
+    def paced(self, pace):
+        """Slow the plans, so that a busy machine has the time to move a body in mid-motion."""
+        self.set_parameter("pace", pace)
+        try:
+            yield
+        finally:
+            self.set_parameter("pace", 1.0)
+
+    def watch(self, topic):
+        """Return the poses that Gazebo gives of a body, once one has come."""
+        seen = self.probe.collect(PoseStamped, topic)
+        wait_until(lambda: seen, 60, topic)
+        return Watched(seen)
+
     def statuses(self, plan_id=None):
         found = map(from_status, list(self._statuses))
         return [status for status in found if plan_id in (None, status.plan_id)]
@@ -230,6 +272,13 @@ class Simulation:
             180,
             lambda: f"the outcome of {plan_id}:\n{self.process.output}",
         )
+
+    def follow_replans(self, plan_id):
+        """Return the ids of a plan and of those that took over, and the last one's outcome."""
+        ids = [plan_id]
+        while (outcome := self.outcome(ids[-1])).state is State.REPLACED:
+            ids.append(find_id(outcome.values["successor"]))
+        return ids, outcome
 
     def order(self, plan_id):
         """Return a plan as the follower got it."""
