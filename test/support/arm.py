@@ -8,6 +8,7 @@ import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation
 
+from riem_lfd_ros.execution.follower.controller import ControllerState
 from riem_lfd_ros.geometry.poses import multiply
 from riem_lfd_ros.geometry.trajectory import MotionState, Stop, Trajectory
 from riem_lfd_ros.robot.arm import Arm
@@ -99,35 +100,90 @@ class TrajectoryController:
     """Runs the last trajectory that it accepted to its end, as `joint_trajectory_controller` does.
 
     Velocity is the cubic through the points' velocities and accelerations, and position the cubic
-    through their positions and velocities.
+    through their positions and velocities. With a `period` it has that controller's ways too:
+
+    - It takes a trajectory up at its next cycle, and commands what lies one cycle ahead.
+    - Time passes at the speed scaling factor, but each new trajectory sets it to the clock's.
+    - Before a first point it interpolates from its reference, plus `sag` if `from_measured`.
+    - While inactive it drops trajectories and reports nothing, and it holds once activated.
     """
 
-    def __init__(self, joints):
-        self.rest = np.array(joints, dtype=float)
+    def __init__(self, joints, period=0):
+        self.rest, self.period = np.array(joints, dtype=float), period
         self.windows, self.rejections, self.last_velocities = [], [], []
+        self.from_measured, self.sag = False, np.zeros(7)
+        self._factors, self._inactive_since = [(0, 1.0)], None
 
     def receive(self, names, start, times, positions, velocities, accelerations, now):
         if reason := rejection(names, start, times, positions, velocities, accelerations, now):
             self.rejections.append(reason)
             return
+        if self._inactive_since is not None:
+            return
         self.last_velocities.append(np.abs(velocities[-1]).max())
-        curves = (
-            CubicHermiteSpline(times, positions, velocities),
-            CubicHermiteSpline(times, velocities, accelerations),
-        )
-        self.windows.append((now, start or now, curves))
+        now += -now % (self.period or 1)
+        start = start or now
+        if self.period and (first := (now - start) / SECOND) < times[0]:
+            before = self._reference(now) + self.from_measured * self.sag
+            times, positions = np.r_[first, times], np.vstack([before, positions])
+            velocities = np.vstack([self._reference(now, 1), velocities])
+            accelerations = np.vstack([0 * before, accelerations])
+        self._run(now, start, times, positions, velocities, accelerations)
 
-    def sample(self, moments, order=0):
+    def scale(self, factor, now):
+        self._factors.append((now, factor))
+
+    def deactivate(self, now):
+        self._hold(now, self.at(now))
+        self._inactive_since = now
+
+    def activate(self, now):
+        self._hold(now, self.at(now) + self.sag)
+        self._inactive_since = None
+
+    def state(self, now):
+        """What `controller_state` last said, or None for a controller with no `period`."""
+        if not self.period:
+            return None
+        stamp = (self._inactive_since or now) - 1
+        stamp -= stamp % self.period
+        factor = next(factor for since, factor in reversed(self._factors) if since <= stamp)
+        reference = self._reference(stamp), self._reference(stamp, 1)
+        return ControllerState(stamp, self.period, *reference, factor)
+
+    def sample(self, moments, order=0, ahead=None):
         """The commanded position, or with order 1 velocity, at rising moments in nanoseconds."""
-        moments = np.asarray(moments)
+        moments, ahead = np.asarray(moments), self.period if ahead is None else ahead
         result = np.tile(self.rest * (order == 0), (len(moments), 1))
         arrivals = [window[0] for window in self.windows]
         active = np.searchsorted(arrivals, moments, "right") - 1
         for index in set(active.tolist()) - {-1}:
-            _, start, curves = self.windows[index]
-            seconds = (moments[active == index] - start) / SECOND
+            arrival, start, curves = self.windows[index]
+            passed = self._scaled_time(arrival, moments[active == index])
+            seconds = (arrival - start + ahead + passed) / SECOND
             result[active == index] = curves[order](np.clip(seconds, *curves[order].x[[0, -1]]))
         return result
+
+    def _reference(self, moment, order=0):
+        return self.sample([moment], order, ahead=0)[0]
+
+    def _scaled_time(self, begin, ends):
+        untils = [since for since, _ in self._factors[1:]] + [2**62]
+        return sum(
+            factor * np.maximum(np.minimum(ends, until) - max(begin, since), 0)
+            for (since, factor), until in zip(self._factors, untils, strict=True)
+        )
+
+    def _hold(self, now, joints):
+        rows = np.array([joints, joints])
+        self._run(now, now, np.array([0.0, 1.0]), rows, 0 * rows, 0 * rows)
+
+    def _run(self, now, start, times, positions, velocities, accelerations):
+        curves = (
+            CubicHermiteSpline(times, positions, velocities),
+            CubicHermiteSpline(times, velocities, accelerations),
+        )
+        self.windows.append((now, start, curves))
 
     def at(self, moment):
         return self.sample([moment])[0]

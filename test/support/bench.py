@@ -14,10 +14,12 @@ from support.arm import (
     TOOL,
     Hand,
     TrajectoryController,
+    line,
     panda,
 )
 
 from riem_lfd_ros.execution.follower.cell import Cell, Measured
+from riem_lfd_ros.execution.follower.controller import for_next_cycle
 from riem_lfd_ros.execution.follower.follower import Follower
 from riem_lfd_ros.execution.follower.gripper import PositionGripper
 from riem_lfd_ros.execution.follower.joint_solver import JointSolver
@@ -52,16 +54,26 @@ class Worker(Executor):
 class Bench:
     """Set `frozen` to stop the state, `offset` to push the joints, `absent` for no controller.
 
-    Set `blocked` to a state, and the arm stays there.
+    Set `blocked` to a state, and the arm stays there. With a `cycle` in nanoseconds, the
+    controller is `joint_trajectory_controller`; without, it reports nothing.
     """
 
     def __init__(
-        self, cartesian=False, auto=True, hand=True, joints=HOME, acceleration=ACCELERATION, **more
+        self,
+        cartesian=False,
+        auto=True,
+        hand=True,
+        joints=HOME,
+        acceleration=ACCELERATION,
+        cycle=0,
+        **more,
     ):
         self.now, self.last_id = EPOCH, 0
         self.period = (5 if cartesian else 20) * MILLISECOND
         self.cartesian, self.worker = cartesian, Worker(self)
-        self.controller, self.hand = TrajectoryController(joints), Hand()
+        self.controller, self.hand = TrajectoryController(joints, cycle), Hand()
+        self.transport = lambda: MILLISECOND // 2 if cycle else 5 * MILLISECOND
+        self.connected = False
         self.targets = [(self.now, panda().pose(joints))]
         self.reports, self.obstacles = [], ()
         self.frozen, self.offset, self.absent = None, np.zeros(7), ""
@@ -79,11 +91,28 @@ class Bench:
     def problem(self):
         return self.absent
 
-    def send(self, stamp, points, deadline):
+    def state(self):
+        return self.controller.state(self.now)
+
+    def connect(self):
+        self.connected = True
+        return True
+
+    def disconnect(self):
+        self.connected = False
+
+    def send(self, window):
+        assert self.connected
+        sent = self.now
+        if window.speed != 1:
+            sent, window = for_next_cycle(window, self.state(), self.now)
+        if sent > window.deadline:
+            return False
         if self.cartesian:
-            self.targets.append((stamp, points.tool.poses[0]))
+            self.targets.append((window.stamp, window.points.tool.poses[0]))
         else:
-            self.controller.receive(JOINTS, stamp, *points.joints, self.now + 5 * MILLISECOND)
+            arrival = sent + self.transport()
+            self.controller.receive(JOINTS, window.stamp, *window.points.joints, arrival)
         return True
 
     def sense(self):
@@ -143,3 +172,12 @@ class Bench:
             return np.array([pose for _, pose in self.targets])
         joints = self.controller.sample(np.arange(EPOCH, self.now + SECOND, step))
         return np.array([panda().pose(row) for row in joints])
+
+
+def under_way(seconds=1.0, **options):
+    """Return a bench that has run a plan across the table for a while, the plan and its id."""
+    bench = Bench(**options)
+    plan = line(bench.pose, (0.0, 0.3, 0.0), 2.25, turn=(0.4, 0, 0.3))
+    plan_id = bench.submit(plan)
+    bench.run(seconds)
+    return bench, plan, plan_id

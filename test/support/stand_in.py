@@ -39,41 +39,34 @@ STEP = 10 * MILLISECOND
 ARM_TOPIC, HAND_TOPIC = "sim/arm/joint_trajectory", "sim/hand/joint_trajectory"
 
 
-class StandIn(ExitStack):
-    """Use it in a `with` block. `targets` is the topic of a Cartesian controller, if it has one.
+class FollowerHost(ExitStack):
+    """Starts a follower in a namespace of its own, and talks to it as a planner does."""
 
-    While `paced`, simulated time waits for the follower, so a loaded machine changes no result.
-    """
+    frames = BASE, TOOL
 
-    def __init__(
-        self, preset="sim_panda", targets=None, joints=HOME, wall_time=False, **parameters
-    ):
+    def __init__(self, preset, parameters):
         super().__init__()
-        self.namespace = unique_namespace()
-        self.controller, self.hand, self.arm = TrajectoryController(joints), Hand(), panda().copy()
-        self.target, self.targets = self.arm.pose(joints), []
-        self.reports, self.commanded = [], None
-        self.paced = self.reporting = True
-        self.speed, self.last_id = 1.0, 0
-        self._now, self._wall_time, self._cartesian = 100 * SECOND, wall_time, targets is not None
-        self._closing = threading.Event()
-        self.probe = self.enter_context(Probe(self.namespace))
-        self._connect(targets, parameters.get("pose_topic", "current_pose"))
-        model = {} if self._cartesian else {"urdf": panda_urdf()}
-        self.parameters = model | {"use_sim_time": not wall_time} | parameters
+        self.namespace, self.parameters = unique_namespace(), parameters
         self.preset = PRESETS / f"{preset}.yaml"
-        thread = threading.Thread(target=self._simulate, daemon=True)
-        thread.start()
-        self.callback(thread.join)
-        self.callback(self._closing.set)
+        self.reports, self.commanded, self.last_id = [], None, 0
+        self.probe = self.enter_context(Probe(self.namespace))
+        node = self.probe.node
+        node.create_subscription(
+            DiagnosticStatus,
+            STATUS_TOPIC,
+            lambda m: self.reports.append(from_status(m)),
+            STATUS_QOS,
+        )
+        node.create_subscription(
+            MultiDOFJointTrajectory, messages.COMMANDED_TOPIC, self._on_commanded, 1
+        )
+
+    def _on_commanded(self, message):
+        self.commanded = messages.from_commanded(message)
 
     @property
     def now(self):
-        return time.time_ns() if self._wall_time else self._now
-
-    @property
-    def pose(self):
-        return self.target if self._cartesian else panda().pose(self.controller.at(self.now))
+        return time.time_ns()
 
     def start(self, module, parameters, **options):
         remap = {"/clock": f"{self.namespace}/clock"}
@@ -91,7 +84,7 @@ class StandIn(ExitStack):
     def send(self, trajectory, edit=lambda message: None, **fields):
         self.last_id = next_id(self.now, self.last_id)
         message = messages.to_trajectory(
-            ExecutionRequest(self.last_id, BASE, TOOL, trajectory, **fields)
+            ExecutionRequest(self.last_id, *self.frames, trajectory, **fields)
         )
         edit(message)
         self._plans.publish(message)
@@ -118,6 +111,38 @@ class StandIn(ExitStack):
         end = self.now + seconds * SECOND
         wait_until(lambda: self.now >= end, 120, "time to pass")
 
+
+class StandIn(FollowerHost):
+    """Use it in a `with` block. `targets` is the topic of a Cartesian controller, if it has one.
+
+    While `paced`, simulated time waits for the follower, so a loaded machine changes no result.
+    """
+
+    def __init__(
+        self, preset="sim_panda", targets=None, joints=HOME, wall_time=False, **parameters
+    ):
+        model = {"urdf": panda_urdf()} if targets is None else {}
+        super().__init__(preset, model | {"use_sim_time": not wall_time} | parameters)
+        self.controller, self.hand, self.arm = TrajectoryController(joints), Hand(), panda().copy()
+        self.target, self.targets = self.arm.pose(joints), []
+        self.paced = self.reporting = True
+        self.speed = 1.0
+        self._now, self._wall_time, self._cartesian = 100 * SECOND, wall_time, targets is not None
+        self._closing = threading.Event()
+        self._connect(targets, parameters.get("pose_topic", "current_pose"))
+        thread = threading.Thread(target=self._simulate, daemon=True)
+        thread.start()
+        self.callback(thread.join)
+        self.callback(self._closing.set)
+
+    @property
+    def now(self):
+        return time.time_ns() if self._wall_time else self._now
+
+    @property
+    def pose(self):
+        return self.target if self._cartesian else panda().pose(self.controller.at(self.now))
+
     def _connect(self, targets, pose_topic):
         node = self.probe.node
         self._clock = node.create_publisher(Clock, "clock", 1)
@@ -130,18 +155,6 @@ class StandIn(ExitStack):
         node.create_subscription(
             JointTrajectory, HAND_TOPIC, lambda m: self.hand.command(sum(m.points[0].positions)), 10
         )
-        node.create_subscription(
-            DiagnosticStatus,
-            STATUS_TOPIC,
-            lambda m: self.reports.append(from_status(m)),
-            STATUS_QOS,
-        )
-        node.create_subscription(
-            MultiDOFJointTrajectory, messages.COMMANDED_TOPIC, self._on_commanded, 1
-        )
-
-    def _on_commanded(self, message):
-        self.commanded = messages.from_commanded(message)
 
     def _on_window(self, message):
         times = np.array([messages.nanoseconds(p.time_from_start) / SECOND for p in message.points])

@@ -4,11 +4,13 @@ import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.follower.cell import Cell, Gap, Measured
-from riem_lfd_ros.execution.follower.solver import Start
+from riem_lfd_ros.execution.follower.controller import PAUSED
+from riem_lfd_ros.execution.follower.solver import AT_REST, Start
 from riem_lfd_ros.execution.protocol import NANOSECONDS, ExecutionRequest
 
 # A joint further than this from where a motion begins would jump.
 SAME_POSTURE = 0.02
+SAME_TARGET = 1e-5
 CLOCK_SLACK = 1.0
 
 
@@ -26,7 +28,10 @@ def check_frames(request: ExecutionRequest, cell: Cell) -> None:
             )
         if theirs.lstrip("/") != ours.lstrip("/"):
             raise PlanError(
-                Code.FRAME, f"the plan's {role} is {theirs!r}, but the follower's is {ours!r}"
+                Code.FRAME,
+                f"the plan's {role} is {theirs!r}, but the follower's is {ours!r}",
+                given=theirs,
+                expected=ours,
             )
 
 
@@ -36,13 +41,17 @@ def check_age(request: ExecutionRequest, cell: Cell, now: int) -> None:
     if age > limit:
         hint = "; do both nodes have the same use_sim_time?" if age > 1e6 else ""
         raise PlanError(
-            Code.LATE, f"the plan is {age:.1f} s old, and max_plan_age is {limit} s{hint}"
+            Code.LATE,
+            f"the plan is {age:.1f} s old, and max_plan_age is {limit} s{hint}",
+            age=age,
+            limit=limit,
         )
     if -age > max(CLOCK_SLACK, cell.settings.state_timeout):
         raise PlanError(
             Code.LATE,
             f"the plan is stamped {-age:.1f} s in the future; "
             "do both nodes have the same clock and use_sim_time?",
+            age=age,
         )
 
 
@@ -55,11 +64,42 @@ def check_start(request: ExecutionRequest, cell: Cell, measured: Measured) -> No
             Code.NOT_AT_START,
             f"the arm is {gap} from the plan's start, and {allowed} are allowed; plan from the "
             "current pose, or call riem_lfd/plan_to_start",
+            **gap.details(),
         )
 
 
-def is_at(start: Start, cell: Cell, measured: Measured) -> bool:
-    """Whether commanding `start` would be no jump for the arm."""
+def resting_start(cell: Cell, now: int, last_command: Start | None) -> Start:
+    """Return the controller's target, from which a motion begins so that a sag causes no step.
+
+    If the controller does not report it, it is the last command while the arm is still there,
+    and else the measured state.
+
+    Raises:
+        PlanError: The state is stale, or the controller is inactive, paused or moving.
+    """
+    measured, state = cell.fresh_state(now), cell.controller_state(now)
+    if state is None:
+        if last_command is not None and _is_at(last_command, cell, measured):
+            return last_command
+        return Start.at_rest(measured.pose, measured.joints)
+    if state.factor < PAUSED:
+        raise PlanError(
+            Code.CONTROLLER,
+            f"the robot is paused: the controller's speed scaling is {state.factor:g}",
+            factor=state.factor,
+        )
+    if np.abs(state.velocity).max() > AT_REST:
+        raise PlanError(Code.BUSY, "the controller is running a trajectory from another node")
+    return cell.solver.at_joints(state.position)
+
+
+def check_unmoved(start: Start, cell: Cell, now: int) -> None:
+    """Refuse where commanding `start`, which `resting_start` gave earlier, would now be a jump."""
+    if start.distance(resting_start(cell, now, start)) > SAME_TARGET:
+        raise PlanError(Code.NOT_AT_START, "the arm moved while the plan was being checked")
+
+
+def _is_at(start: Start, cell: Cell, measured: Measured) -> bool:
     gap = Gap.between(measured.pose, start.tool.pose)
     if not gap.within(cell.settings.start_tolerance, cell.settings.start_degrees):
         return False

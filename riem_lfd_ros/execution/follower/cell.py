@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.follower.drive import Controller
+from riem_lfd_ros.execution.follower.controller import Controller, ControllerState, active_state
 from riem_lfd_ros.execution.follower.gripper import Gripper
+from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.follower.solver import Solver
 from riem_lfd_ros.execution.protocol import NANOSECONDS
 from riem_lfd_ros.execution.status import Status
@@ -16,6 +17,8 @@ from riem_lfd_ros.geometry.poses import Array, angle_between
 from riem_lfd_ros.geometry.solids import Obstacle
 from riem_lfd_ros.robot.motion import Motion
 from riem_lfd_ros.robot.settings import FollowerSettings
+
+STILL_SECONDS = 0.1
 
 
 class Measured(NamedTuple):
@@ -42,8 +45,29 @@ class Gap(NamedTuple):
         """Whether both parts are small enough."""
         return self.metres <= metres and self.degrees <= degrees
 
+    def details(self) -> dict[str, float]:
+        """Return both parts in SI units, for a `PlanError`."""
+        return {"distance": self.metres, "angle": float(np.radians(self.degrees))}
+
     def __str__(self) -> str:
         return f"{1000 * self.metres:.1f} mm and {self.degrees:.2f}°"
+
+
+class Stillness:
+    """Tells whether the measured tool has stayed in one place for `STILL_SECONDS`.
+
+    Attributes:
+        since: The moment at which the watch began.
+    """
+
+    def __init__(self, allowed: Gap, measured: Measured, now: int) -> None:
+        self.since, self._allowed, self._anchor = now, allowed, measured._replace(stamp=now)
+
+    def holds(self, measured: Measured) -> bool:
+        """Take the newest state, and say whether the tool is still."""
+        if not Gap.between(self._anchor.pose, measured.pose).within(*self._allowed):
+            self._anchor = measured
+        return measured.stamp - self._anchor.stamp >= to_nanoseconds(STILL_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -66,6 +90,16 @@ class Cell:
 
     def measure(self, now: int) -> Measured:
         """Return a fresh state of an arm that can be commanded, or raise `PlanError`."""
+        measured = self.fresh_state(now)
+        self.controller_state(now)
+        return measured
+
+    def controller_state(self, now: int) -> ControllerState | None:
+        """Return the state of a controller that reports one, or raise `PlanError`."""
+        return active_state(self.controller, now, self.settings.state_timeout)
+
+    def fresh_state(self, now: int) -> Measured:
+        """Return the arm's state, or raise `PlanError` where it is missing or stale."""
         measured = self.sense()
         age, limit = (now - measured.stamp) / NANOSECONDS, self.settings.state_timeout
         if now == 0 or abs(age) > 1e6:
@@ -77,10 +111,11 @@ class Cell:
         if abs(age) > limit:
             how = f"{age:.2f} s old" if age > 0 else f"stamped {-age:.2f} s in the future"
             raise PlanError(
-                Code.NO_STATE, f"the robot's state is stale: {how}, and state_timeout is {limit} s"
+                Code.NO_STATE,
+                f"the robot's state is stale: {how}, and state_timeout is {limit} s",
+                age=age,
+                limit=limit,
             )
-        if problem := self.controller.problem():
-            raise PlanError(Code.NO_STATE, problem)
         return measured
 
     def check_tracking(self, command: Motion, measured: Measured) -> None:
@@ -92,7 +127,8 @@ class Cell:
             raise PlanError(
                 Code.TRACKING,
                 f"tracking error: the tool is {gap} from its command, and {allowed} are allowed; "
-                "is the arm blocked, or the controller inactive?",
+                "is the arm blocked?",
+                **gap.details(),
             )
         if command.joints is not None and self.solver.limits is not None:
             degrees = np.degrees(np.abs(command.joints.positions[0] - measured.joints))
@@ -101,4 +137,6 @@ class Cell:
                 raise PlanError(
                     Code.TRACKING,
                     f"tracking error: {name} is {degrees.max():.1f}° from its command",
+                    joint=name,
+                    angle=float(np.radians(degrees.max())),
                 )

@@ -8,9 +8,10 @@ import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.follower.activity import Activity
-from riem_lfd_ros.execution.follower.cell import Cell, Gap, Measured
-from riem_lfd_ros.execution.follower.drive import Drive, on_grid, to_nanoseconds
+from riem_lfd_ros.execution.follower.cell import Cell, Gap, Measured, Stillness
+from riem_lfd_ros.execution.follower.drive import Drive, on_grid
 from riem_lfd_ros.execution.follower.hand import GripperAction, HandSupervisor
+from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.follower.solver import Start
 from riem_lfd_ros.execution.protocol import (
     NANOSECONDS,
@@ -28,13 +29,15 @@ from riem_lfd_ros.robot.motion import Motion
 
 # The arm rests this much tool travel before a contact.
 STANDOFF = 0.03
-SETTLED_SECONDS = 0.1
 SAME_GOAL, SAME_STATE = 1e-4, 1e-6
 Result = TypeVar("Result")
 
 
 class LateError(PlanError):
-    """A replan missed its moment; one from a newer offer may succeed."""
+    """A replan missed its moment; one from a newer takeover point may succeed."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.LATE, message, late=True)
 
 
 def checked(work: Future[Result]) -> Result:
@@ -44,9 +47,7 @@ def checked(work: Future[Result]) -> Result:
     except PlanError:
         raise
     except Exception as error:
-        raise PlanError(
-            Code.INVALID_REQUEST, f"the plan could not be checked: {error!r}"
-        ) from error
+        raise PlanError(Code.INTERNAL_ERROR, f"the plan could not be checked: {error!r}") from error
 
 
 class Execution(Activity):
@@ -72,7 +73,8 @@ class Execution(Activity):
         self._watched: tuple[Obstacle, ...] = ()
         self._watch: Future[Contact | None] | None = None
         self._blocker = ""
-        self._arrival: tuple[int, Measured] | None = None
+        self._arrival: Stillness | None = None
+        self._pause_reported = False
         self._hand = hand
         self._action: GripperAction | None = None  # that of the first of `_stops`
         hand.begin_plan(self._stops)
@@ -81,36 +83,47 @@ class Execution(Activity):
     def done(self) -> str:
         """The key pose to resume after. A stop ends no gripper action, so none may be repeated."""
         action = self._action
-        if self.stop_reason and action is not None and action.over and not action.error:
+        if self.error and action is not None and action.over and not action.error:
             return action.key_pose
         return self.completed
 
-    def takeover_point(self, now: int, lead: float) -> TakeoverPoint | None:
-        """Return a moment for a replan: `lead` seconds ahead, or as near to that as there is."""
-        for seconds in np.unique(np.linspace(self._cell.settings.takeover_lead, lead, 5))[::-1]:
-            moment = max(on_grid(now + to_nanoseconds(float(seconds))), self._switched_at)
-            if (point := self._takeover_point_at(moment)) is not None:
+    def progress(self, now: int) -> tuple[float, float]:
+        """Return the plan's own time, and the seconds left at the present speed."""
+        drive, time = self.drive, self.drive.time(now)
+        return self._plan_time(time), max(drive.motion.end - time, 0.0) / drive.playback.speed
+
+    def takeover_point(self, now: int, least: float, lead: float) -> TakeoverPoint | None:
+        """Return a point `lead` seconds ahead, or else as far beyond `least` as there is one."""
+        delay = self.drive.latency - to_nanoseconds(self._cell.settings.latency)
+        for seconds in np.unique(np.linspace(least, max(least, lead), 5))[::-1]:
+            moment = on_grid(now + delay + to_nanoseconds(float(seconds)))
+            if (point := self._point_at(moment)) is not None:
                 return point
         return None
 
-    def _takeover_point_at(self, moment: int) -> TakeoverPoint | None:
-        time = self.drive.time(moment)
+    def _point_at(self, label: int) -> TakeoverPoint | None:
+        drive = self.drive
+        if drive.recall(label) < drive.recall(self._switched_at):
+            label = self._switched_at
+        drive.remember(label)
+        moment = drive.recall(label)
+        time = drive.time(moment)
         begun = [stop for stop in self._stops if stop.time <= time]
         unfinished = any(stop.time + stop.hold > time for stop in begun)
-        if self.stop_reason or unfinished or not self.drive.runs_freely_at(moment):
+        if self.error or unfinished or not drive.runs_freely_at(moment):
             return None
         completed = begun[-1].name if begun else self.completed
-        tool, plan_times = self.drive.motion.tool, self.drive.motion.plan_times
-        assert plan_times is not None
-        plan_time = float(np.interp(time, tool.times, plan_times))
-        return TakeoverPoint(
-            Takeover(self.plan_id, moment), tool.state_at(time), completed, plan_time
-        )
+        state = drive.motion.tool.state_at(time)
+        return TakeoverPoint(Takeover(self.plan_id, label), state, completed, self._plan_time(time))
+
+    def _plan_time(self, time: float) -> float:
+        motion = self.drive.motion
+        assert motion.plan_times is not None
+        return float(np.interp(time, motion.tool.times, motion.plan_times))
 
     def has_goal_of(self, request: ExecutionRequest) -> bool:
-        """Whether a replan ends where this plan does, by the very key poses that are left."""
-        assert request.takeover is not None
-        cut = self.drive.time(request.takeover.moment)
+        """Whether a takeover ends where this plan does, by the very key poses that are left."""
+        cut = self._cut(request)
         left = [stop.name for stop in self._stops if stop.time > cut]
         ours, theirs = self.drive.motion.tool.poses[-1], request.trajectory.poses[-1]
         same_end = bool(pose_distance(ours, theirs) < SAME_GOAL)
@@ -119,34 +132,29 @@ class Execution(Activity):
     def start_of(self, request: ExecutionRequest, now: int) -> Start:
         """Return the commanded state at a replan's moment, or raise `LateError`."""
         assert request.takeover is not None
-        moment = request.takeover.moment
-        if request.takeover.plan_id != self.plan_id or self.stop_reason:
-            raise LateError(
-                Code.LATE, f"plan {format_id(request.takeover.plan_id)} is no longer running"
-            )
-        late = (now - moment) / NANOSECONDS + self._cell.settings.latency
+        moment = self.drive.recall(request.takeover.moment)
+        if request.takeover.plan_id != self.plan_id or self.error:
+            raise LateError(f"plan {format_id(request.takeover.plan_id)} is no longer running")
+        late = (now + self.drive.latency - moment) / NANOSECONDS
         if late > 0:
-            raise LateError(
-                Code.LATE, f"the replan is {late:.2f} s late for its moment, and is dropped"
-            )
+            raise LateError(f"the replan is {late:.2f} s late for its moment, and is dropped")
         start = Start.on(self.drive.motion, self.drive.time(moment))
         first = request.trajectory.state_at(0.0)
         twists = np.r_[first.velocity, first.acceleration] - np.r_[start.tool[1], start.tool[2]]
         apart = max(pose_distance(first.pose, start.tool.pose), np.abs(twists).max() / 100)
         if apart > SAME_STATE or not self.drive.runs_freely_at(moment):
-            raise LateError(
-                Code.LATE, "the replan does not start from the commanded state at its moment"
-            )
+            raise LateError("the replan does not start from the commanded state at its moment")
         return start
 
     def take_over(self, request: ExecutionRequest, motion: Motion, now: int) -> None:
         """Switch to a solved replan at its moment, or raise `LateError`."""
         assert request.takeover is not None
         self.start_of(request, now)
-        cut, same_goal = self.drive.time(request.takeover.moment), self.has_goal_of(request)
+        cut, same_goal = self._cut(request), request.replan or self.has_goal_of(request)
+        moment = self.drive.recall(request.takeover.moment)
         joined = self.drive.motion.spliced(cut, motion)
-        if not self.drive.switch(now, request.takeover.moment, joined, _gate(joined.stops)):
-            raise LateError(Code.LATE, "the replan is late for its moment, and is dropped")
+        if not self.drive.switch(now, moment, joined, _gate(joined.stops)):
+            raise LateError("the replan is late for its moment, and is dropped")
         values = {"successor": format_id(request.plan_id)} if same_goal else {}
         reason = f"plan {format_id(request.plan_id)} takes over"
         replaced = Status(State.REPLACED, reason, self.plan_id, values)
@@ -157,6 +165,10 @@ class Execution(Activity):
         self._switched_at = request.takeover.moment
         self._cell.report(replaced)
 
+    def _cut(self, request: ExecutionRequest) -> float:
+        assert request.takeover is not None
+        return self.drive.time(self.drive.recall(request.takeover.moment))
+
     def _advance(self, now: int, measured: Measured) -> None:
         drive = self.drive
         if drive.cut_short:
@@ -165,7 +177,7 @@ class Execution(Activity):
             )
         self._watch_obstacles(now)
         self._hand.check_load()
-        if drive.overran:
+        if drive.interrupted:
             self._recover(now)
             return
         time = drive.time(now)
@@ -188,19 +200,28 @@ class Execution(Activity):
                 reason = f"the tool is {gap} from the goal"
                 self._cell.report(Status(State.SUCCEEDED, reason, self.plan_id, values))
 
-    def _report(self, reason: str) -> None:
-        values = {"completed": self.completed}
+    def _report(self, reason: str, **values: str) -> None:
+        values["completed"] = self.completed
         self._cell.report(Status(State.EXECUTING, reason, self.plan_id, values))
 
     def _recover(self, now: int) -> None:
-        if self.drive.at_rest(now):
-            seconds = (now - self.drive.playback.rest) / NANOSECONDS
+        drive = self.drive
+        if drive.paused:
+            if not self._pause_reported:
+                self._report("the robot is paused: its speed scaling is 0", paused="true")
+            self._pause_reported, self._arrival = True, None
+        elif drive.at_rest(now):
+            seconds = (now - drive.stalled_at) / NANOSECONDS
             if seconds > self._cell.settings.max_stall:
                 raise PlanError(
-                    Code.LATE, f"the follower's process was held up for over {seconds:.1f} s"
+                    Code.LATE,
+                    f"the follower's process was held up for over {seconds:.1f} s",
+                    seconds=seconds,
                 )
-            self._report("the follower's process was held up; the arm paused, and goes on")
-            self.drive.resume(now)
+            late = "the follower's process was held up; the arm paused, and goes on"
+            self._report("the pause is over" if self._pause_reported else late)
+            self._pause_reported = False
+            drive.resume(now)
 
     def _watch_obstacles(self, now: int) -> None:
         obstacles, motion = self._cell.obstacles(), self.drive.motion
@@ -216,20 +237,18 @@ class Execution(Activity):
     def _settled(self, pose: Array, what: str, now: int, measured: Measured) -> Gap | None:
         """Return the error once the tool has stood still near `pose`; raise if it never does."""
         allowed = Gap(self._cell.settings.success_tolerance, self._cell.settings.success_degrees)
-        arrived, anchor = self._arrival or (now, measured._replace(stamp=now))
-        if not Gap.between(anchor.pose, measured.pose).within(*(part / 5 for part in allowed)):
-            anchor = measured
-        self._arrival, gap = (arrived, anchor), Gap.between(measured.pose, pose)
-        if gap.within(*allowed) and measured.stamp - anchor.stamp >= to_nanoseconds(
-            SETTLED_SECONDS
-        ):
+        still = Gap(allowed.metres / 5, allowed.degrees / 5)
+        arrival = self._arrival = self._arrival or Stillness(still, measured, now)
+        gap = Gap.between(measured.pose, pose)
+        if arrival.holds(measured) and gap.within(*allowed):
             self._arrival = None
             return gap
-        if now - arrived > to_nanoseconds(self._cell.settings.settle_timeout):
+        if now - arrival.since > to_nanoseconds(self._cell.settings.settle_timeout):
             raise PlanError(
                 Code.TRACKING,
                 f"the tool did not settle: it is {gap} from {what}, and {allowed} are allowed; "
-                "is the payload declared?",
+                "is the arm blocked, or the payload not declared?",
+                **gap.details(),
             )
         return None
 

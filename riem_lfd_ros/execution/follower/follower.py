@@ -1,7 +1,7 @@
 """The follower's decisions: which plan to hold, run or refuse. No call waits."""
 
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,10 +9,10 @@ from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.follower import admission
 from riem_lfd_ros.execution.follower.activity import Activity
 from riem_lfd_ros.execution.follower.cell import Cell, Measured
-from riem_lfd_ros.execution.follower.drive import to_nanoseconds
 from riem_lfd_ros.execution.follower.execution import Execution, LateError, checked
 from riem_lfd_ros.execution.follower.hand import GripperAction, HandSupervisor
-from riem_lfd_ros.execution.follower.jog import RELEASED, Jog, clamped
+from riem_lfd_ros.execution.follower.jog import Jog, ReleasedError, clamped
+from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.follower.solver import Start
 from riem_lfd_ros.execution.protocol import NANOSECONDS, ExecutionRequest, Feedback, format_id
 from riem_lfd_ros.execution.status import State, Status
@@ -23,7 +23,9 @@ from riem_lfd_ros.robot.motion import Motion
 # Longer than the wait before a pressed key repeats.
 JOG_RELEASE = NANOSECONDS
 # On a slow computer a takeover is offered further ahead, going by how long the last plan took.
-LEAD_FACTOR, PLANNER_SECONDS, LONGEST_LEAD = 1.5, 0.2, 5.0
+LEAD_FACTOR, PLANNER_SECONDS, LONGEST_LEAD = 1.5, 0.1, 5.0
+# How long a controller may take to hear a new publisher, and how long that outlives a motion.
+CONNECT_TIMEOUT, LINGER = 3 * NANOSECONDS, NANOSECONDS // 2
 
 
 @dataclass
@@ -35,6 +37,7 @@ class _Candidate:
     motion: Future[Motion]
     approved: bool
     begun: int
+    solved_at: int | None = None
     pending_since: int | None = None
 
 
@@ -52,7 +55,8 @@ class Follower:
         self._activity: Activity | None = None
         self._execution: Execution | None = None
         self._last_command: Start | None = None
-        self._lead = cell.settings.takeover_lead
+        self._lead = 0.0
+        self._wanted_at: int | None = None  # when the controller was last needed
         self._last_tick = self._newest_id = self._stopped_at = 0
         self._jog_heard_at = -JOG_RELEASE
         self._jog_barred = self._jog_refused = False
@@ -109,9 +113,9 @@ class Follower:
     def stop(self, now: int, reason: str) -> None:
         """Brake, and drop any plan that has not started."""
         self._stopped_at, self._jog_barred = now, True
-        self._drop(State.STOPPED, reason)
+        self._drop(State.STOPPED, reason, Code.STOPPED)
         if self._activity is not None:
-            self._activity.stop(now, reason)
+            self._activity.stop(now, PlanError(Code.STOPPED, reason))
 
     def work_gripper(self, close: bool, now: int) -> GripperAction:
         """Begin to open or close the gripper, and drop a plan that has not started."""
@@ -134,12 +138,14 @@ class Follower:
             try:
                 if self._activity is not None:
                     raise PlanError(Code.BUSY, "a plan is running; call riem_lfd/stop first")
-                start = self._resting_start(self._cell.measure(now))
-                self._activity = Jog(self._cell, start, twist, now)
+                start = admission.resting_start(self._cell, now, self._last_command)
+                if self._connect(now):
+                    self._activity = Jog(self._cell, start, twist, now)
             except PlanError as error:
                 if not self._jog_refused:
                     self._jog_refused = True
-                    self._cell.report(Status(State.REFUSED, f"jog: {error}"))
+                    status = Status.from_error(State.REFUSED, error)
+                    self._cell.report(replace(status, reason=f"jog: {error}"))
 
     def tick(self, now: int) -> None:
         """Move on, and start or refuse a plan that has been solved."""
@@ -150,43 +156,62 @@ class Follower:
         if (activity := self._activity) is not None:
             activity.tick(now)
             if activity.over:
-                drive, self._activity = activity.drive, None
-                last = Start.on(drive.motion, drive.time(now))
-                joints = None if last.joints is None else last.joints.position
-                self._last_command = Start.at_rest(last.tool.pose, joints)
-                self._jog_barred |= activity.stop_reason != RELEASED
-                if activity.stop_reason not in ("", RELEASED):
-                    self._stopped_at = max(self._stopped_at, drive.playback.onset)
+                self._end(activity, now)
         if (candidate := self._candidate) is not None and candidate.motion.done():
             try:
                 self._attend_to(candidate, now)
             except PlanError as error:
                 self._candidate = None
                 self._refuse(candidate.request.plan_id, error)
+        if self._activity is not None:
+            self._wanted_at = now
+        elif self._wanted_at is not None and abs(now - self._wanted_at) > LINGER:
+            self._wanted_at = None
+            self._cell.controller.disconnect()
 
     def feedback(self, now: int) -> Feedback:
         """Return what a planner needs to resume or to replan."""
-        state = point = None
-        if self._activity is not None and not self._activity.over:
-            tool = self._activity.drive.command(now).tool
-            state = MotionState(tool.poses[0], tool.velocities[0], tool.accelerations[0])
-            if isinstance(self._activity, Execution):
-                point = self._activity.takeover_point(now, self._lead)
-        if self._execution is None:
-            return Feedback(now, state=state, hand=self.hand.state)
-        return Feedback(
-            now, self._execution.plan_id, self._execution.done, state, point, self.hand.state
+        feedback, activity = Feedback(now, hand=self.hand.state), self._activity
+        if self._execution is not None:
+            plan_id, done = self._execution.plan_id, self._execution.done
+            feedback = replace(feedback, plan_id=plan_id, completed=done)
+        if activity is None or activity.over:
+            return feedback
+        tool = activity.drive.command(now).tool
+        state = MotionState(tool.poses[0], tool.velocities[0], tool.accelerations[0])
+        if not isinstance(activity, Execution):
+            return replace(feedback, state=state)
+        settings, (time, time_left) = self._cell.settings, activity.progress(now)
+        return replace(
+            feedback,
+            state=state,
+            takeover_point=activity.takeover_point(now, settings.takeover_lead, self._lead),
+            replan_point=activity.takeover_point(now, settings.replan_lead, self._lead),
+            time=time,
+            time_left=time_left,
         )
+
+    def _end(self, activity: Activity, now: int) -> None:
+        self._activity = None
+        self._last_command = None if activity.drive.lost else activity.target(now)
+        if not isinstance(activity.error, ReleasedError):
+            self._jog_barred = True
+            if activity.error is not None:
+                self._stopped_at = max(self._stopped_at, min(now, activity.drive.playback.onset))
+
+    def _connect(self, now: int) -> bool:
+        self._wanted_at = now
+        return self._cell.controller.connect()
 
     def _solve(self, request: ExecutionRequest, approved: bool, now: int) -> None:
         measured = self._cell.measure(now)
         if request.takeover is not None:
             running = self._running(request)
             start = running.start_of(request, now)
-            approved |= running.has_goal_of(request) and not request.confirm
+            approved |= (request.approved or running.has_goal_of(request)) and not request.confirm
         else:
             self._check_at_start(request, measured)
-            start = self._resting_start(measured)
+            start = admission.resting_start(self._cell, now, self._last_command)
         self.hand.admit(request.stops, now)
         obstacles = self._cell.obstacles()
         self._give_way_to(request.plan_id)
@@ -195,7 +220,8 @@ class Follower:
 
     def _attend_to(self, candidate: _Candidate, now: int) -> None:
         request, motion, cell = candidate.request, checked(candidate.motion), self._cell
-        if candidate.pending_since is None:
+        if candidate.solved_at is None:
+            candidate.solved_at = now
             self._set_lead(LEAD_FACTOR * (now - candidate.begun) / NANOSECONDS + PLANNER_SECONDS)
         values = {"duration": f"{motion.end:.3f}"}
         if not candidate.approved:
@@ -219,8 +245,11 @@ class Follower:
             self._running(request).take_over(request, motion, now)
         else:
             self._check_at_start(request, measured)
-            if not admission.is_at(candidate.start, cell, measured):
-                raise PlanError(Code.NOT_AT_START, "the arm moved while the plan was being checked")
+            admission.check_unmoved(candidate.start, cell, now)
+            if not self._connect(now):
+                if now - candidate.solved_at > CONNECT_TIMEOUT:
+                    raise PlanError(Code.CONTROLLER, "the controller does not hear the follower")
+                return
             self._activity = self._execution = Execution(
                 cell, self._watching, request.plan_id, motion, now, self.hand
             )
@@ -231,9 +260,7 @@ class Follower:
     def _running(self, request: ExecutionRequest) -> Execution:
         assert request.takeover is not None
         if not isinstance(self._activity, Execution):
-            raise LateError(
-                Code.LATE, f"plan {format_id(request.takeover.plan_id)} is no longer running"
-            )
+            raise LateError(f"plan {format_id(request.takeover.plan_id)} is no longer running")
         return self._activity
 
     def _check_at_start(self, request: ExecutionRequest, measured: Measured) -> None:
@@ -243,38 +270,29 @@ class Follower:
             )
         admission.check_start(request, self._cell, measured)
 
-    def _resting_start(self, measured: Measured) -> Start:
-        """Go on from the controller's last target if it still holds it, so a sag causes no step."""
-        last = self._last_command
-        if last is not None and admission.is_at(last, self._cell, measured):
-            return last
-        return Start.at_rest(measured.pose, measured.joints)
-
     def _give_way_to(self, newer_id: int) -> None:
         self._drop(State.REPLACED, f"request {format_id(newer_id)} came before it ran")
 
-    def _drop(self, state: State, reason: str) -> None:
+    def _drop(self, state: State, reason: str, code: Code | None = None) -> None:
         if (candidate := self._candidate) is not None:
             self._candidate = None
             candidate.motion.cancel()
-            self._cell.report(Status(state, reason, candidate.request.plan_id))
+            self._cell.report(Status(state, reason, candidate.request.plan_id, code=code))
 
     def _refuse(self, plan_id: int, error: PlanError) -> None:
-        values = {}
         if isinstance(error, LateError):
-            values["late"] = "true"
-            self._set_lead(LEAD_FACTOR * self._lead)
-        self._cell.report(Status(State.REFUSED, str(error), plan_id, values))
+            self._set_lead(LEAD_FACTOR * max(self._lead, self._cell.settings.replan_lead))
+        self._cell.report(Status.from_error(State.REFUSED, error, plan_id))
 
     def _set_lead(self, seconds: float) -> None:
-        self._lead = max(self._cell.settings.takeover_lead, min(seconds, LONGEST_LEAD))
+        self._lead = min(seconds, LONGEST_LEAD)
 
     def _forget_time(self) -> None:
         """The controller's last window ends in a brake, so silence stops the arm."""
-        reason = "the clock jumped back"
-        self._drop(State.STOPPED, reason)
+        error = PlanError(Code.NO_STATE, "the clock jumped back")
+        self._drop(State.STOPPED, str(error), error.code)
         if self._activity is not None:
-            self._activity.abandon(reason)
+            self._activity.abandon(error)
         self._activity = self._last_command = None
         self._newest_id = self._stopped_at = 0
         self._jog_heard_at = -JOG_RELEASE

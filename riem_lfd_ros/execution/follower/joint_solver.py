@@ -23,6 +23,7 @@ JOG_SECONDS_TO_SPEED = 0.06
 JOG_SHARE = 0.4  # of each joint's velocity limit
 # The blend makes a jog lag by about this long, so it steers by the posture that far ahead.
 JOG_LAG = 0.18
+STRAIGHT_PARTS = 16
 
 
 class JointSolver(Solver):
@@ -64,12 +65,26 @@ class JointSolver(Solver):
             found.append(self._links.contact(motion.joints, obstacles, margin, since))
         return min(filter(None, found), default=None)
 
+    def at_joints(self, joints: Array) -> Start:
+        """Return the state that rests at (n,) joints."""
+        return Start.at_rest(self._arm.copy().pose(joints), joints)
+
+    def _straight(self, start: Start, end: Start, share: float, seconds: float) -> Motion:
+        assert start.joints is not None and end.joints is not None
+        first, times = start.joints.position, np.array([0.0, seconds])
+        ends = np.array([first, first + share * (end.joints.position - first)])
+        joints = JointCurve(times, ends, 0 * ends, 0 * ends).at(subdivided(times, STRAIGHT_PARTS))
+        joints.velocities[-1] = joints.accelerations[-1] = 0.0
+        return Motion(_tool_curve(self._arm.copy(), joints), joints)
+
     def _with_joints(self, motion: Motion, start: Start) -> Motion:
         assert start.joints is not None
         joints = follow(self._arm.copy(), motion.tool, start.joints, self.settings)
         if contact := self._links.self_contact(joints):
             raise PlanError(
-                Code.BLOCKED, f"{contact.description} {place(motion.tool, contact.time)}"
+                Code.KINEMATICS,
+                f"{contact.description} {place(motion.tool, contact.time)}",
+                time=contact.time,
             )
         return replace(motion, joints=joints)
 
@@ -108,7 +123,7 @@ class JointSolver(Solver):
                 Code.KINEMATICS, "the arm is at the edge of its reach or near a singular pose"
             )
         if contact := self._links.self_contact(joints):
-            raise PlanError(Code.BLOCKED, contact.description)
+            raise PlanError(Code.KINEMATICS, contact.description)
 
 
 def _tool_curve(arm: Arm, joints: JointCurve) -> Trajectory:

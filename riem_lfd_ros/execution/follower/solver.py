@@ -12,6 +12,7 @@ from riem_lfd_ros.geometry.poses import (
     METRES_PER_RADIAN,
     Array,
     continuous,
+    interpolate,
     multiply,
     pose_distance,
 )
@@ -24,7 +25,9 @@ from riem_lfd_ros.robot.timing import JointLimits, excess, slowed
 
 KNOT_SECONDS, KNOT_METRES = 0.2, 0.01
 MAX_KNOTS = 20_000
-LEAD_IN_SPEED, SHORTEST_LEAD_IN = 0.05, 0.15
+# The peak speed of the steps that the follower adds: to a plan's start, and back to a blocked arm.
+CREEP_SPEED, SHORTEST_LEAD_IN, SHORTEST_STEP = 0.05, 0.15, 0.3
+PEAK_SLOPE = 1.875  # of a quintic from rest to rest, over its mean
 SAME_POSE = 1e-7
 AT_REST = 1e-3
 JOG_BLEND = 0.3
@@ -48,6 +51,14 @@ class Start(NamedTuple):
         joints = None if motion.joints is None else motion.joints.state_at(time)
         return cls(motion.tool.state_at(time), joints)
 
+    def distance(self, other: "Start") -> float:
+        """Return the pose distance in metres, or that of the furthest joint if it is greater."""
+        metres = float(pose_distance(self.tool.pose, other.tool.pose))
+        if self.joints is None or other.joints is None:
+            return metres
+        radians = np.abs(self.joints.position - other.joints.position).max()
+        return max(metres, METRES_PER_RADIAN * float(radians))
+
 
 class Solver:
     """Checks and times tool paths. Any thread may call its methods."""
@@ -67,7 +78,9 @@ class Solver:
         motion = self._with_joints(motion, start)
         if contact := self.contact(motion, obstacles):
             raise PlanError(
-                Code.BLOCKED, f"{contact.description} {place(motion.tool, contact.time)}"
+                Code.BLOCKED,
+                f"{contact.description} {place(motion.tool, contact.time)}",
+                time=contact.time,
             )
         return slowed(motion, self.limits, self.settings)
 
@@ -94,8 +107,22 @@ class Solver:
             if (np.diff(np.minimum(gaps, 0)) < -1e-6).any() or gaps[-1] <= gaps[0]:
                 raise PlanError(Code.BLOCKED, contact.description)
         if problem := excess(motion, self.limits, self.settings):
-            raise PlanError(Code.INVALID_REQUEST, problem)
+            raise PlanError(Code.LIMITS, problem)
         return motion
+
+    def straight(self, start: Start, end: Start, share: float = 1.0) -> Motion:
+        """Return a slow motion from rest to rest, over a `share` of the way to a state nearby."""
+        seconds = max(SHORTEST_STEP, PEAK_SLOPE * share * start.distance(end) / CREEP_SPEED)
+        return slowed(self._straight(start, end, share, seconds), self.limits, self.settings)
+
+    def at_joints(self, joints: Array) -> Start:
+        """Return the state that rests at (n,) joints; joint mode only."""
+        raise NotImplementedError
+
+    def _straight(self, start: Start, end: Start, share: float, seconds: float) -> Motion:
+        ends, rest = np.array([0.0, 1.0]), np.zeros((2, 6))
+        poses = interpolate(ends * share, ends, np.array([start.tool.pose, end.tool.pose]))
+        return Motion(Trajectory(ends * seconds, poses, rest, rest))
 
     def _with_joints(self, motion: Motion, start: Start) -> Motion:
         return motion
@@ -152,7 +179,7 @@ def _from_start(motion: Motion, start: MotionState) -> Motion:
     gap = float(pose_distance(start.pose, tool.poses[0]))
     if gap < SAME_POSE or tool.velocities[0].any():
         return motion
-    seconds = max(SHORTEST_LEAD_IN, 1.875 * gap / LEAD_IN_SPEED)  # a quintic's peak over its mean
+    seconds = max(SHORTEST_LEAD_IN, PEAK_SLOPE * gap / CREEP_SPEED)
     longer = Trajectory(
         np.r_[0.0, tool.times + seconds],
         continuous(np.vstack([start.pose, tool.poses])),

@@ -5,41 +5,36 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import PoseStamped, Twist
+from geometry_msgs.msg import Twist
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.duration import Duration
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.task import Future
-from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from riem_lfd_ros.errors import Code, PlanError, SettingsError
 from riem_lfd_ros.execution.follower.cell import Cell, Measured
+from riem_lfd_ros.execution.follower.controller import Controller
 from riem_lfd_ros.execution.follower.follower import Follower
+from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.follower.solver import Solver
+from riem_lfd_ros.execution.protocol import Feedback
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.ros.common.frames import Frames
 from riem_lfd_ros.ros.common.obstacle_markers import ObstacleListener
-from riem_lfd_ros.ros.common.running import run_node, steady_clock
+from riem_lfd_ros.ros.common.running import SERVICE_QOS, run_node, steady_clock
 from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, StatusPublisher, from_status
 from riem_lfd_ros.ros.follower import links
-from riem_lfd_ros.ros.follower.grippers import GripperServices, connect_gripper
+from riem_lfd_ros.ros.follower.grippers import GripperServices
 from riem_lfd_ros.ros.follower.parameters import declare_parameters
+from riem_lfd_ros.ros.follower.wiring import Wiring
 
-if TYPE_CHECKING:
-    from riem_lfd_ros.robot.arm import Arm
-
-JOINT_TICK_SECONDS, COMMANDED_SECONDS, READINESS_SECONDS = 0.02, 0.05, 0.25
+TICK_SECONDS, COMMANDED_SECONDS, READINESS_SECONDS = 0.02, 0.05, 0.25
 CHECKS_BETWEEN_COMPLAINTS = 20
 SHUTDOWN_SECONDS = 2.0
 
@@ -51,17 +46,18 @@ class FollowerNode(Node):
         super().__init__("follower")
         self._options = options = declare_parameters(self)
         self._status = StatusPublisher(self, "follower")
-        self._frames = Frames(self)
-        self._obstacles = ObstacleListener(self, self._frames, lambda: options.base_frame)
+        frames = Frames(self)
+        self._obstacles = ObstacleListener(self, frames, lambda: options.base_frame)
         self._workers = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._cell: Cell | None = None
         self._follower: Follower | None = None
         self._unavailable = f"no URDF has arrived on {self.resolve_topic_name('robot_description')}"
         self._starting: list[tuple[int, Future]] = []
-        self._readiness_checks = self._published_stamp = self._reports_unheard = 0
+        self._readiness_checks = self._reports_unheard = 0
         self._rival_heard = False
         try:
-            self._connect()
+            self._wiring = Wiring(self, options, frames)
+            self._wiring.connect(self._assemble)
         except InvalidTopicNameException as error:
             raise SettingsError(" ".join(str(error).split())) from error
 
@@ -70,15 +66,18 @@ class FollowerNode(Node):
         self.create_subscription(trajectory_type, messages.TRAJECTORY_TOPIC, self._on_plan, 10)
         self.create_subscription(DiagnosticStatus, STATUS_TOPIC, self._on_status, STATUS_QOS)
         self.create_subscription(Twist, "riem_lfd/jog", self._on_jog, links.newest())
-        self.create_service(Trigger, "riem_lfd/stop", self._on_stop)
+        self.create_service(Trigger, "riem_lfd/stop", self._on_stop, qos_profile=SERVICE_QOS)
         # Its own group lets everything else run while it awaits the check of the plan.
         self.create_service(
-            Trigger, "riem_lfd/execute", self._on_execute, callback_group=ReentrantCallbackGroup()
+            Trigger,
+            "riem_lfd/execute",
+            self._on_execute,
+            qos_profile=SERVICE_QOS,
+            callback_group=ReentrantCallbackGroup(),
         )
         self._gripper_services = GripperServices(self, self._available, self._report)
-        period = JOINT_TICK_SECONDS if options.mode == "joint" else 1 / options.stream_rate
-        self.create_timer(period, self._tick)
-        self.create_timer(COMMANDED_SECONDS, self._publish_commanded)
+        self._ticks = self.create_timer(TICK_SECONDS, self._tick)
+        self.create_timer(COMMANDED_SECONDS, self._publish_commanded, clock=steady_clock())
         self._readiness = self.create_timer(
             READINESS_SECONDS, self._announce_readiness, clock=steady_clock()
         )
@@ -97,54 +96,8 @@ class FollowerNode(Node):
         for worker in self._workers:
             worker.shutdown(wait=False, cancel_futures=True)
 
-    def _connect(self) -> None:
-        options = self._options
-        states = cache(lambda topic: links.JointStates(self, topic))
-        self._gripper = connect_gripper(
-            self,
-            lambda topic: states(topic or options.joint_states_topic),
-            options.urdf,
-            options.settings,
-        )
-        if options.mode == "cartesian":
-            poses = links.ToolPoses(self, options.pose_topic, options.base_frame, self._frames)
-            controller = links.CartesianController(self, options.command_topic, options.base_frame)
-            self._assemble(Solver(options.settings), controller, poses.read)
-            return
-        self._states, self._pose = states(options.joint_states_topic), None
-        if options.publish_pose:
-            self._pose = self.create_publisher(PoseStamped, options.pose_topic, 10)
-        arm_type, frames = _arm_type(), (options.base_frame, options.tool_frame)
-        if options.urdf:
-            path = Path(options.urdf).expanduser()
-            self._use_arm(arm_type.load(path, *frames, options.package_paths))
-            return
-
-        def on_description(message: String) -> None:
-            if self._cell is None:
-                self._use_arm(arm_type(message.data, *frames, options.package_paths))
-
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self.create_subscription(String, "robot_description", on_description, latched)
-
-    def _use_arm(self, arm: "Arm") -> None:
-        from riem_lfd_ros.execution.follower.joint_solver import JointSolver
-
-        options = self._options
-
-        def sense() -> Measured:
-            stamp, joints = self._states.read(arm.joint_names)
-            return Measured(stamp, arm.pose(joints), joints)
-
-        solver = JointSolver(options.settings, arm, options.joint_acceleration, options.joint_jerk)
-        controller = links.JointController(self, options.command_topic, arm.joint_names)
-        self._assemble(solver, controller, sense)
-
     def _assemble(
-        self,
-        solver: Solver,
-        controller: links.JointController | links.CartesianController,
-        sense: Callable[[], Measured],
+        self, solver: Solver, controller: Controller, sense: Callable[[], Measured]
     ) -> None:
         options, self._sense = self._options, sense
         self._cell = Cell(
@@ -152,7 +105,7 @@ class FollowerNode(Node):
             options.tool_frame,
             solver,
             controller,
-            self._gripper,
+            self._wiring.gripper,
             self._sense_if_alone,
             lambda: self._obstacles.current(options.base_frame),
             self._report,
@@ -190,29 +143,28 @@ class FollowerNode(Node):
                 entry[1].set_result(status)
 
     def _tick(self) -> None:
-        if self._follower is None or self._cell is None:
+        self._wiring.poll()
+        if self._follower is None:
             return
         was_moving = self._follower.moving
         self._follower.tick(self._now())
         if self._gripper_services.answer_finished() or self._follower.moving != was_moving:
             self._publish_commanded()
-        if self._options.mode == "joint" and self._pose is not None:
-            with suppress(PlanError):
-                stamp, pose, _ = self._sense()
-                if stamp != self._published_stamp:
-                    self._published_stamp = stamp
-                    self._pose.publish(messages.to_pose_stamped(pose, stamp, self._cell.base_frame))
+        streams = self._options.mode == "cartesian" and self._follower.moving
+        period = to_nanoseconds(1 / self._options.stream_rate if streams else TICK_SECONDS)
+        if period != self._ticks.timer_period_ns:
+            self._ticks.timer_period_ns = period
+            self._ticks.reset()
 
     def _publish_commanded(self) -> None:
-        if self._follower is not None:
-            frames = self._options.base_frame, self._options.tool_frame
-            commanded = self._follower.feedback(self._now())
-            self._commanded.publish(messages.to_commanded(commanded, *frames))
+        now, frames = self._now(), (self._options.base_frame, self._options.tool_frame)
+        feedback = Feedback(now) if self._follower is None else self._follower.feedback(now)
+        self._commanded.publish(messages.to_commanded(feedback, *frames))
 
     def _announce_readiness(self) -> None:
         try:
             if self._cell is None:
-                raise PlanError(Code.INVALID_REQUEST, self._unavailable)
+                raise PlanError(Code.NO_STATE, self._unavailable)
             self._cell.measure(self._now())
         except PlanError as error:
             self._readiness_checks += 1
@@ -231,12 +183,10 @@ class FollowerNode(Node):
         if not self._readiness.is_canceled():
             self._announce_readiness()
         try:
-            if self._follower is None:
-                raise PlanError(Code.INVALID_REQUEST, self._unavailable)
-            self._follower.drop_pending(plan_id)
-            self._follower.receive(messages.from_trajectory(message), self._now())
+            self._available().drop_pending(plan_id)
+            self._available().receive(messages.from_trajectory(message), self._now())
         except PlanError as error:
-            self._report(Status(State.REFUSED, str(error), plan_id))
+            self._report(Status.from_error(State.REFUSED, error, plan_id))
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         if (status := from_status(message)) is None:
@@ -263,26 +213,13 @@ class FollowerNode(Node):
     async def _on_execute(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         outcome = Future(executor=self.executor)
         try:
-            if self._follower is None:
-                raise PlanError(Code.INVALID_REQUEST, self._unavailable)
-            self._starting.append((self._follower.execute(self._now()), outcome))
+            self._starting.append((self._available().execute(self._now()), outcome))
         except PlanError as error:
             response.success, response.message = False, str(error)
             return response
         status = await outcome
         response.success, response.message = status.state is State.EXECUTING, str(status)
         return response
-
-
-def _arm_type() -> type["Arm"]:
-    """Import Pinocchio only in joint mode."""
-    try:
-        from riem_lfd_ros.robot.arm import Arm
-    except ImportError as error:
-        raise SettingsError(
-            f"joint mode needs Pinocchio ({error}): install ros-jazzy-pinocchio, or pip install pin"
-        ) from error
-    return Arm
 
 
 def main() -> None:

@@ -18,6 +18,7 @@ class FollowerParameters:
     base_frame: str
     tool_frame: str
     command_topic: str
+    controller_state_topic: str
     auto_execute: bool
     urdf: str
     package_paths: list[Path]
@@ -46,6 +47,11 @@ def declare_parameters(node: Node) -> FollowerParameters:
         base_frame=text("base_frame", "", "The frame that plans must be in"),
         tool_frame=text("tool_frame", "", "The frame that plans must move"),
         command_topic=text("command_topic", "", "The controller's input"),
+        controller_state_topic=text(
+            "controller_state_topic",
+            "",
+            "The joint controller's state; if empty, controller_state beside command_topic",
+        ),
         auto_execute=declare(node, "auto_execute", False, "Run a plan without riem_lfd/execute"),
         urdf=text("urdf", "", "A URDF file; if empty, the topic robot_description is read"),
         package_paths=[Path(folder).expanduser() for folder in folders if folder],

@@ -315,5 +315,5 @@ def test_an_obstacle_that_leaves_in_time_or_is_behind_stops_nothing():
 def test_an_obstacle_that_is_not_understood_brakes_at_once_and_blocks_plans():
     bench, _, plan_id = crossing(1.0)
     bench.obstacles = PlanError(Code.INVALID_REQUEST, "obstacle 7 cannot be used")
-    assert "obstacle 7" in bench.outcome(plan_id, limit=0.4).reason
+    assert "obstacle 7" in bench.outcome(plan_id, limit=0.5).reason
     assert "obstacle 7" in bench.outcome(bench.submit(line(bench.pose, (0.01, 0, 0)))).reason

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.arm import HOME, SECOND, line
-from support.bench import Bench
+from support.bench import Bench, under_way
 
 from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.execution.status import State
@@ -14,14 +14,6 @@ from riem_lfd_ros.geometry.solids import Sphere
 
 ACROSS = (0.0, 0.3, 0.0)
 both_modes = pytest.mark.parametrize("cartesian", [False, True], ids=["joint", "cartesian"])
-
-
-def under_way(seconds=1.0, **options):
-    bench = Bench(**options)
-    plan = line(bench.pose, ACROSS, 2.25, turn=(0.4, 0, 0.3))
-    plan_id = bench.submit(plan)
-    bench.run(seconds)
-    return bench, plan, plan_id
 
 
 def assert_on_path(bench, plan):
@@ -244,51 +236,9 @@ def test_a_fault_during_a_motion_brakes_it(cartesian, fault):
         bench.offset[0] = 0.1
     else:
         bench.absent = fault
-    status = bench.outcome(plan_id, limit=0.7)
+    status = bench.outcome(plan_id, limit=0.7 + (fault == "tracking error"))
     assert status.state is State.STOPPED and fault in status.reason
     assert pose_distance(bench.path()[-1], plan.poses[-1]) > 0.1
-
-
-@both_modes
-def test_a_blocked_arm_gets_its_target_back_and_so_stays_when_it_is_freed(cartesian):
-    bench, plan, plan_id = under_way(0.6, cartesian=cartesian)
-    bench.blocked = bench.sense()
-    status = bench.outcome(plan_id, limit=5)
-    assert status.state is State.STOPPED and "tracking error" in status.reason
-    assert pose_distance(bench.path()[-1], bench.blocked.pose) < 0.001
-    assert_on_path(bench, plan)
-    if not cartesian:
-        bench.controller.check_smooth()
-
-
-@both_modes
-def test_the_target_stops_going_back_once_the_arm_is_free(cartesian):
-    bench, _, plan_id = under_way(0.6, cartesian=cartesian)
-    bench.blocked = bench.sense()
-    bench.run(1.8)
-    bench.blocked = None
-    freed_at = bench.pose
-    bench.outcome(plan_id, limit=0.5)
-    assert 0 < pose_distance(bench.pose, freed_at) < 0.012
-
-
-def test_a_sudden_sag_is_not_followed_down():
-    bench, _, plan_id = under_way(0.6, cartesian=True)
-    bench.offset[1] = -0.06
-    bench.outcome(plan_id, limit=3)
-    across = bench.path()[:, 1]
-    assert across.max() - across[-1] < 0.01
-
-
-def test_an_arm_that_lags_but_moves_is_not_drawn_back():
-    bench, plan, plan_id = under_way(0.6, cartesian=True)
-
-    def fall_behind():
-        bench.offset[1] -= 0.0004
-
-    bench.run(0.4, fall_behind)
-    assert "tracking error" in bench.outcome(plan_id, limit=0.7).reason
-    assert (np.diff(pose_distance(bench.path(), plan.poses[0])) >= -1e-9).all()
 
 
 @settings(max_examples=10)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support.arm import ACCELERATION, BASE, HOME, JERK, TOOL, VELOCITY, chain, line, panda
 
 from riem_lfd_ros.errors import PlanError
-from riem_lfd_ros.execution.follower.drive import Playback
 from riem_lfd_ros.execution.follower.joint_solver import JointSolver
+from riem_lfd_ros.execution.follower.playback import Playback
 from riem_lfd_ros.execution.follower.solver import Solver, Start
 from riem_lfd_ros.execution.protocol import ExecutionRequest
 from riem_lfd_ros.geometry.poses import pose_distance
@@ -217,7 +217,7 @@ def test_a_joint_curve_reproduces_a_quintic_and_its_derivatives():
 @given(st.booleans(), st.integers(0, 6 * 10**8))
 def test_a_playbacks_rates_are_the_derivatives_of_its_time(eases_in, onset):
     step = 10**5
-    playback = Playback(0, 2.0, 0.3, eases_in, onset=onset)
+    playback = Playback(0, 2.0, 0.3 * eases_in, onset=onset, braking=0.3)
     time, rate, change = playback.map(np.arange(step, 10**9, step))
     assert np.abs(np.gradient(time, step / 1e9) - rate).max() < 1e-3
     assert np.abs(np.gradient(rate, step / 1e9) - change).max() < 1e-2

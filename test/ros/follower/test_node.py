@@ -13,12 +13,14 @@ from support.ros import LATCHED, start_node, unique_namespace, wait_until
 from support.stand_in import FOLLOWER, PRESETS, StandIn
 from visualization_msgs.msg import Marker, MarkerArray
 
+from riem_lfd_ros.errors import Code
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.ros.common.gripper import GRIPPER_PARAMETERS
 from riem_lfd_ros.ros.common.status import StatusPublisher
+from riem_lfd_ros.ros.follower.controllers import JointTrajectoryControllerState
 from riem_lfd_ros.ros.follower.parameters import FollowerParameters
 
 
@@ -234,6 +236,21 @@ def test_with_no_controller_a_plan_is_refused_naming_the_topic():
         wait_until(lambda: topic in robot.wait_for(robot.send(across(robot)), State.REFUSED).reason)
 
 
+def test_a_controller_that_offers_a_state_and_sends_none_is_refused():
+    with StandIn() as robot:
+        message_type = JointTrajectoryControllerState or String
+        robot.probe.node.create_publisher(message_type, "sim/arm/controller_state", 1)
+        robot.start_follower(ready=False)
+        wait_until(lambda: robot.commanded)
+
+        def refused():
+            status = robot.wait_for_answer(robot.send(across(robot), confirm=True))
+            return status.code is Code.CONTROLLER and "sim/arm/controller_state" in status.reason
+
+        wait_until(refused)
+        assert not robot.controller.windows
+
+
 @pytest.mark.parametrize("preset", ["crisp", "fzi"])
 def test_a_cartesian_preset_streams_poses_only_while_it_moves(preset):
     given = yaml.safe_load((PRESETS / f"{preset}.yaml").read_text())["/**"]["ros__parameters"]
@@ -249,6 +266,8 @@ def test_a_cartesian_preset_streams_poses_only_while_it_moves(preset):
         assert pose_distance(poses[1:], poses[:-1]).max() < 0.011
         assert pose_distance(poses[-1], plan.poses[-1]) < 1e-9
 
+        topic = robot.probe.node.resolve_topic_name(given["command_topic"])
+        wait_until(lambda: not robot.probe.node.count_publishers(topic), what="a free topic")
         robot.probe.publisher(PoseStamped, given["command_topic"])
         still = line(robot.pose, (0, 0, 0))
         wait_until(lambda: robot.wait_for_answer(robot.send(still)).state is State.REFUSED)
