@@ -20,7 +20,8 @@ def _argument(default: bool | str, description: str) -> Any:
 class Arguments:
     """The arguments of sim_franka.launch.py, which are the parameters of sim_franka."""
 
-    skill: str = _argument("", "The skill's folder; empty for a bundled one")
+    skill: str = _argument("", "The skill's folder, or its name in skills; empty for a bundled one")
+    skills: str = _argument("", "A folder of skills, which skill or a goal then chooses by name")
     layout: str = _argument(
         "", f"Lay out a block and its target for a pick and place: {RANDOM}, or '{LAYOUT_FORM}'"
     )

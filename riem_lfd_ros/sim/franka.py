@@ -85,6 +85,8 @@ def programs(
         "resume_after": "start",  # a skill that comes back to its start is ambiguous there
     }
     # An argument that is left out must not override the user's file.
+    if arguments.skills:
+        planner |= {"skills": arguments.skills, "skill": arguments.skill}
     follower = {"urdf": str(urdf), **({} if arguments.auto_execute else {"auto_execute": False})}
     for_gazebo = gazebo.environment(os.environ)
     chosen = [
@@ -96,11 +98,13 @@ def programs(
         view: list[str | Path] = ["-g", "-v", "1", "--gui-config", config / "gazebo_window.config"]
         chosen.append(Program(WINDOW, [gazebo.executable, "sim", *view], for_gazebo))
     if arguments.record:
-        recorder = {
+        recorder: dict[str, Any] = {
             "pose_topic": "current_pose",
             "base_frame": BASE_FRAME,
             "tool_frame": TOOL_FRAME,
         }
+        if arguments.layout:
+            recorder["objects"] = [body.name for body in scene.objects]
         if arguments.record_folder != Arguments.record_folder:
             recorder["folder"] = arguments.record_folder
         chosen.append(node("recorder", recorder, config / "recorder.yaml"))

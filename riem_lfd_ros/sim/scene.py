@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from riem_lfd_ros.demonstrations.synthetic import BLOCK_SIZE, POST, random_layout
+from riem_lfd_ros.execution.coordinator.skills import find_skills
 from riem_lfd_ros.files import example_skill_directory, expand_home
 from riem_lfd_ros.sim.arguments import LAYOUT_FORM, RANDOM, Arguments
 from riem_lfd_ros.sim.bodies import BLUE, GREEN, RED, YELLOW, Body
@@ -39,8 +40,7 @@ class Scene:
 
 def choose_scene(arguments: Arguments) -> Scene:
     """Return the scene of the arguments, or raise `SimulationError` with the one that is wrong."""
-    bundled = pick_and_place_directory() if arguments.layout else example_skill_directory()
-    skill = expand_home(Path(arguments.skill or bundled))
+    skill = _first_skill(arguments)
     objects, obstacles = [], []
     if arguments.layout and arguments.block:
         raise SimulationError("layout places the block too, so leave out block")
@@ -85,6 +85,15 @@ def post() -> Body:
 def ball(centre: Sequence[float]) -> Body:
     """Return a ball that floats at `x y z`."""
     return Body("obstacle", "sphere", [BALL_SIZE] * 3, centre, RED, "floating", tracked=True)
+
+
+def _first_skill(arguments: Arguments) -> Path:
+    if arguments.skills:
+        library = find_skills(expand_home(Path(arguments.skills)))
+        if (name := arguments.skill or next(iter(library))) in library:
+            return library[name]
+    bundled = pick_and_place_directory() if arguments.layout else example_skill_directory()
+    return expand_home(Path(arguments.skill or bundled))
 
 
 def _layout(text: str) -> list[list[float]]:

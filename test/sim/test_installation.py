@@ -100,6 +100,11 @@ def test_the_users_config_overrides_the_preset_and_the_arguments_left_out(conda,
         assert value(chosen(tmp_path, auto_execute=given)[franka.FOLLOWER], "auto_execute") is given
 
 
+def test_the_recorder_keeps_the_objects_of_a_layout(conda, tmp_path):
+    recorder = chosen(tmp_path, record=True, layout="random")["the recorder"]
+    assert value(recorder, "objects") == ["block", "target"]
+
+
 def test_the_programs_of_a_ros_install_replace_the_relay(conda, tmp_path):
     installed = {
         "ros_gz_bridge": "ros_gz_bridge/parameter_bridge",

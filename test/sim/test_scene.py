@@ -32,6 +32,14 @@ def test_a_layout_brings_the_pick_and_place_skill_and_no_post():
     assert scene(layout="random").objects != scene(layout="random").objects
 
 
+def test_the_arm_waits_for_the_named_or_the_first_of_several_skills(tmp_path):
+    for name in ("pour", "carry"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "manifest.json").touch()
+    assert scene(skills=str(tmp_path)).skill == tmp_path / "carry"
+    assert scene(skills=str(tmp_path), skill="pour").skill == tmp_path / "pour"
+
+
 def test_every_body_has_its_topic_in_the_bridge_file():
     topics = {topic.ros_topic: topic.gz_topic for topic in read_bridge_file(bundled_bridge_file())}
     for body in scene(layout="random").objects:

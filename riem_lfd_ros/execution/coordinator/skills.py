@@ -98,14 +98,19 @@ def load_warm(folder: Path) -> Skill:
     return skill
 
 
-def load_skills(folder: Path) -> dict[str, Skill]:
-    """Return the skills in a folder by their folders' names, or raise `SkillError`."""
+def find_skills(folder: Path) -> dict[str, Path]:
+    """Return the skill folders in a folder by their names, or raise `SkillError`."""
     found = sorted(path.parent for path in folder.glob("[!.]*/manifest.json"))
     if not 1 <= len(found) <= MAX_SKILLS:
         raise SkillError(
             f"{folder} must hold 1 to {MAX_SKILLS} skill folders, but has {len(found)}"
         )
-    return {path.name: load_warm(path) for path in found}
+    return {path.name: path for path in found}
+
+
+def load_skills(folder: Path) -> dict[str, Skill]:
+    """Return the skills in a folder by their folders' names, or raise `SkillError`."""
+    return {name: load_warm(path) for name, path in find_skills(folder).items()}
 
 
 def serve(
