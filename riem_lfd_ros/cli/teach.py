@@ -36,13 +36,15 @@ def teach(
 ) -> None:
     """Record, discard and work the gripper with single keys. Needs a running recorder."""
     try:
-        from riem_lfd_ros.ros.recorder.client import recorder_client
+        from riem_lfd_ros.ros.common.running import own_node
+        from riem_lfd_ros.ros.recorder.client import RecorderClient
     except ImportError as error:
         raise RiemLfdError(
             f"teach needs ROS 2 ({error}); source its setup.bash, or install the extra 'ros'"
         ) from error
 
-    with recorder_client(namespace) as recorder:
+    with own_node("teach", namespace) as (node, executor):
+        recorder = RecorderClient(node, executor)
         recorder.wait_for_recorder(wait)
         folder = recorder.state["folder"]
         print(f"Recording into {folder}\n{KEYS}", flush=True)

@@ -1,14 +1,17 @@
 """Run a node as a process that ends cleanly."""
 
+import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import rclpy
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import InvalidNamespaceException
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
@@ -45,6 +48,28 @@ def waiting_messages(subscription: Subscription) -> Iterator[tuple[Any, dict[str
             if (taken := subscription.handle.take_message(subscription.msg_type, False)) is None:
                 return
             yield taken
+
+
+@contextmanager
+def own_node(name: str, namespace: str) -> Iterator[tuple[Node, Executor]]:
+    """Yield a command's node and its executor, in a context that Ctrl-C leaves up for a last call.
+
+    Raises:
+        RiemLfdError: The namespace is not valid.
+    """
+    context = rclpy.Context()
+    rclpy.init(args=[], context=context)
+    with ExitStack() as stack:
+        stack.callback(context.try_shutdown)
+        try:
+            node = rclpy.create_node(f"{name}_{os.getpid()}", context=context, namespace=namespace)
+        except InvalidNamespaceException as error:
+            raise RiemLfdError(f"{namespace!r} is not a valid ROS namespace") from error
+        stack.callback(node.destroy_node)
+        executor = SingleThreadedExecutor(context=context)
+        stack.callback(executor.shutdown)
+        executor.add_node(node)
+        yield node, executor
 
 
 def run_node(

@@ -1,15 +1,10 @@
 """Drive a running recorder, and follow its state."""
 
-import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.client import Client
-from rclpy.exceptions import InvalidNamespaceException
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import Executor
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
@@ -25,9 +20,8 @@ SILENT_SECONDS = 2.0
 class RecorderClient:
     """Calls block; `spin` takes in the recorder's reports."""
 
-    def __init__(self, node: Node) -> None:
-        self._node, self._executor = node, SingleThreadedExecutor(context=node.context)
-        self._executor.add_node(node)
+    def __init__(self, node: Node, executor: Executor) -> None:
+        self._node, self._executor = node, executor
         self._clients = {key: node.create_client(Trigger, name) for key, name in SERVICES.items()}
         self._gripper = {
             "open": node.create_client(Trigger, OPEN_SERVICE),
@@ -97,26 +91,3 @@ class RecorderClient:
         if elsewhere:
             return f"no recorder answers in {here}; pass --namespace with {listed(elsewhere)}"
         return "no recorder is running; start it with `ros2 launch riem_lfd_ros record.launch.py`"
-
-    def _close(self) -> None:
-        self._executor.shutdown()
-        self._node.destroy_node()
-
-
-@contextmanager
-def recorder_client(namespace: str) -> Iterator[RecorderClient]:
-    """Yield a client with its own ROS context, which Ctrl-C leaves up for a last call."""
-    context = rclpy.Context()
-    rclpy.init(args=[], context=context)
-    try:
-        try:
-            node = rclpy.create_node(f"teach_{os.getpid()}", context=context, namespace=namespace)
-        except InvalidNamespaceException as error:
-            raise RiemLfdError(f"{namespace!r} is not a valid ROS namespace") from error
-        client = RecorderClient(node)
-        try:
-            yield client
-        finally:
-            client._close()
-    finally:
-        context.try_shutdown()

@@ -1,6 +1,7 @@
 """Each kind of gripper over real DDS, worked by a supervisor with no arm."""
 
 import itertools
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -11,14 +12,15 @@ from std_msgs.msg import Bool
 from std_srvs.srv import SetBool
 from support.arm import Hand, panda_urdf
 from support.pose_source import repeating
-from support.ros import Probe, unique_namespace, wait_until
+from support.ros import TEST_FOLDER, Probe, unique_namespace, wait_until
 from trajectory_msgs.msg import JointTrajectory
 
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.execution.follower.hand import HandSupervisor
 from riem_lfd_ros.execution.protocol import HandState
+from riem_lfd_ros.geometry.trajectory import Stop
 from riem_lfd_ros.robot.settings import FollowerSettings
-from riem_lfd_ros.ros.common.gripper import SWITCH_TOPIC
+from riem_lfd_ros.ros.common.gripper import GRIPPER_PARAMETERS, SWITCH_TOPIC
 from riem_lfd_ros.ros.follower.grippers import connect_gripper
 from riem_lfd_ros.ros.follower.links import JointStates
 
@@ -108,6 +110,17 @@ def test_a_description_that_is_not_whole_is_refused(parameters, words):
         pass
 
 
+def test_the_manual_lists_each_parameter_with_its_default():
+    page = (TEST_FOLDER.parent / "docs" / "grippers.md").read_text().partition("## Describing")[2]
+    listed = dict(re.findall(r"^\| `(\w+)` \| ?`?(.*?)`? \|", page, re.MULTILINE))
+    defaults = {name: default for name, (default, _) in GRIPPER_PARAMETERS.items()}
+    defaults |= {k: v for k, v in vars(FollowerSettings()).items() if re.match("grip|grasp", k)}
+    assert listed == {
+        name: f"{value:g}" if isinstance(value, float) else "".join(value)
+        for name, value in defaults.items()
+    }
+
+
 def test_an_on_off_tool_is_switched_sensed_and_reported_to_the_recorder():
     with worked(gripper="switch", gripper_topic="pump", gripper_sensor_topic="vacuum") as robot:
         pump, answers = [False], itertools.chain([True, False], itertools.repeat(True))
@@ -148,3 +161,30 @@ def test_a_stall_that_is_reported_at_once_is_a_grasp_and_any_other_abort_a_failu
         with robot.reporting("knuckle", lambda width: 0.8 - 10 * width):
             grasps_and_lets_go(robot)
             assert "gave up" in str(robot.request(True))
+
+
+@pytest.mark.upstream
+def test_the_franka_hand_grasps_an_object_of_unknown_width_and_judges_a_known_one():
+    actions = pytest.importorskip("franka_msgs.action", reason="only franka_ros2 has it")
+    with worked(gripper="franka", gripper_topic="hand", finger_joints=["finger_joint1"]) as robot:
+
+        def grasp(goal):
+            robot.fingers.command(0.0)
+            goal.succeed()
+            asked = goal.request
+            inside = -asked.epsilon.inner < 0.04 - asked.width < asked.epsilon.outer
+            return actions.Grasp.Result(success=inside)
+
+        def move(goal):
+            robot.fingers.command(goal.request.width)
+            goal.succeed()
+            return actions.Move.Result(success=True)
+
+        ActionServer(robot.node, actions.Grasp, "hand/grasp", grasp)
+        ActionServer(robot.node, actions.Move, "hand/move", move)
+        with robot.reporting("finger_joint1", lambda width: width / 2):
+            grasps_and_lets_go(robot)
+            for shown in (0.02, 0.043):
+                action = robot.hand.work([Stop("grasp", 1, 0, shown, True)], 1, robot.now())
+                wait_until(lambda action=action: robot.hand.tick(robot.now()) or action.over)
+                assert (action.error is None) == (shown == 0.043)
