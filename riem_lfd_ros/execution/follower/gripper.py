@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from riem_lfd_ros.demonstrations.gripper import NOMINAL_STROKE
-from riem_lfd_ros.execution.follower.drive import to_nanoseconds
+from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.robot.settings import FollowerSettings
 
 STILL_METRES, STILL_SECONDS = 0.0003, 0.25

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from riem_lfd_ros.demonstrations.gripper import NOMINAL_STROKE
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.follower.drive import to_nanoseconds
 from riem_lfd_ros.execution.follower.gripper import STILL_METRES, Gripper, narrowest
+from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.protocol import Hand, HandState
 from riem_lfd_ros.geometry.trajectory import Stop
 from riem_lfd_ros.robot.settings import FollowerSettings

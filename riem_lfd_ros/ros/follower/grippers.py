@@ -17,7 +17,6 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from riem_lfd_ros.demonstrations.gripper import WIDEST_GRIPPER, GripperDescription
 from riem_lfd_ros.errors import Code, PlanError, SettingsError
-from riem_lfd_ros.execution.follower.drive import to_nanoseconds
 from riem_lfd_ros.execution.follower.follower import Follower
 from riem_lfd_ros.execution.follower.gripper import (
     Gripper,
@@ -26,6 +25,7 @@ from riem_lfd_ros.execution.follower.gripper import (
     narrowest,
 )
 from riem_lfd_ros.execution.follower.hand import GripperAction
+from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.protocol import HandState
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.robot.settings import FollowerSettings

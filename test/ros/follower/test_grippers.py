@@ -112,7 +112,7 @@ def test_a_description_that_is_not_whole_is_refused(parameters, words):
 
 def test_the_manual_lists_each_parameter_with_its_default():
     page = (TEST_FOLDER.parent / "docs" / "grippers.md").read_text().partition("## Describing")[2]
-    listed = dict(re.findall(r"^\| `(\w+)` \| ?`?(.*?)`? \|", page, re.MULTILINE))
+    listed = dict(re.findall(r"^\| `(\w+)` \| `?([\w.]*)`? ?\|", page, re.MULTILINE))
     defaults = {name: default for name, (default, _) in GRIPPER_PARAMETERS.items()}
     defaults |= {k: v for k, v in vars(FollowerSettings()).items() if re.match("grip|grasp", k)}
     assert listed == {
