@@ -10,8 +10,8 @@ from stochman.manifold import EmbeddedManifold
 
 from benchmarks.common import print_table, tensor, timed
 from benchmarks.promises import Judge
+from riem_lfd_ros.demonstrations.alignment import facing, warp
 from riem_lfd_ros.geometry.poses import angle_between, continuous, pose_distance, resample
-from riem_lfd_ros.learning.alignment import facing, warp
 from riem_lfd_ros.learning.metric import immersion
 from riem_lfd_ros.learning.vae import PoseVae
 

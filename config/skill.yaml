@@ -7,13 +7,13 @@ training:
   # Midpoint steps of the neural ODE (4 to 64)
   ode_steps: 20
   # Optimiser steps on the ELBO (10 to 100000)
-  vae_iterations: 1500
+  vae_iterations: 600
   # Roadmap paths that the neural ODE learns from (50 to 50000)
-  teacher_paths: 4000
+  teacher_paths: 2000
   # Optimiser steps that fit the field to those paths (10 to 100000)
-  regression_iterations: 1600
-  # Optimiser steps through the ODE solver (1 to 100000)
-  ode_iterations: 100
+  regression_iterations: 600
+  # Optimiser steps through the ODE solver (0 to 100000)
+  ode_iterations: 50
   # 1 follows the demonstrations' consensus; 0 takes the shortest way (0 to 1)
   imitation_weight: 1.0
   # The object and the symmetry of a key pose, in place of what is learnt. For example
@@ -34,6 +34,10 @@ planning:
   corridor_radius: 0.04
   # Greatest angle from that demonstrated pose, degrees (2 to 90)
   corridor_degrees: 15.0
+  # Least half-width of the corridor, angles in proportion, m (0.001 to 0.5)
+  min_corridor_radius: 0.001
+  # The same between two key poses only, such as [[grasp, release, 0.02]]
+  widen: []
   # Greatest dip below the lowest demonstrated height, m (0.001 to 1)
   floor_margin: 0.005
   # Greatest pose distance of a start or goal from the demonstrations, m (0.005 to 1)

@@ -9,13 +9,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import yaml
 
 from riem_lfd_ros.errors import SettingsError
 
 MAX_FILE_BYTES = 10_000
+WIDEST_CORRIDOR = 0.5
 BASE = "base"  # stands for the base frame where a setting names an object
 
 
@@ -81,6 +82,30 @@ class Section:
         return replace(self, **changes)
 
 
+class Widening(NamedTuple):
+    """The corridor's least half-width, `radius` metres, between two key poses."""
+
+    first: str
+    last: str
+    radius: float
+
+
+def _widenings(given: Any) -> tuple[Widening, ...]:
+    """Read `[[grasp, release, 0.02], ...]`."""
+    try:
+        found = [Widening(*entry) for entry in given]
+    except TypeError:
+        raise SettingsError("widen must be a list like [[grasp, release, 0.02]]") from None
+    for first, last, radius in found:
+        if not (isinstance(first, str) and isinstance(last, str) and first != last):
+            raise SettingsError("widen takes the names of two key poses, then metres")
+        if not (isinstance(radius, Real) and 0 < float(radius) <= WIDEST_CORRIDOR):
+            raise SettingsError(
+                f"widen takes above 0 and at most {WIDEST_CORRIDOR} m, got {radius!r:.60}"
+            )
+    return tuple(entry._replace(radius=float(entry.radius)) for entry in found)
+
+
 @dataclass(frozen=True)
 class PlanningSettings(Section):
     """What a plan must keep to. A change needs no new training."""
@@ -93,10 +118,16 @@ class PlanningSettings(Section):
     )
     pace: float = setting(1.0, 0.05, 20.0, "Factor on the demonstrated speed of timed recordings")
     corridor_radius: float = setting(
-        0.04, 0.005, 0.5, "Greatest pose distance from a demonstrated pose, m"
+        0.04, 0.005, WIDEST_CORRIDOR, "Greatest pose distance from a demonstrated pose, m"
     )
     corridor_degrees: float = setting(
         15.0, 2.0, 90.0, "Greatest angle from that demonstrated pose, degrees"
+    )
+    min_corridor_radius: float = setting(
+        0.001, 0.001, WIDEST_CORRIDOR, "Least half-width of the corridor, angles in proportion, m"
+    )
+    widen: tuple[Widening, ...] = structured(
+        (), _widenings, "The same between two key poses only, such as [[grasp, release, 0.02]]"
     )
     floor_margin: float = setting(
         0.005, 0.001, 1.0, "Greatest dip below the lowest demonstrated height, m"
@@ -160,12 +191,12 @@ class TrainingSettings(Section):
     latent_dimensions: int = setting(4, 2, 8, "Size of the latent space")
     width: int = setting(64, 16, 256, "Units in each hidden layer of the three networks")
     ode_steps: int = setting(20, 4, 64, "Midpoint steps of the neural ODE")
-    vae_iterations: int = setting(1500, 10, 100_000, "Optimiser steps on the ELBO")
-    teacher_paths: int = setting(4000, 50, 50_000, "Roadmap paths that the neural ODE learns from")
+    vae_iterations: int = setting(600, 10, 100_000, "Optimiser steps on the ELBO")
+    teacher_paths: int = setting(2000, 50, 50_000, "Roadmap paths that the neural ODE learns from")
     regression_iterations: int = setting(
-        1600, 10, 100_000, "Optimiser steps that fit the field to those paths"
+        600, 10, 100_000, "Optimiser steps that fit the field to those paths"
     )
-    ode_iterations: int = setting(100, 1, 100_000, "Optimiser steps through the ODE solver")
+    ode_iterations: int = setting(50, 0, 100_000, "Optimiser steps through the ODE solver")
     imitation_weight: float = setting(
         1.0, 0.0, 1.0, "1 follows the demonstrations' consensus; 0 takes the shortest way"
     )

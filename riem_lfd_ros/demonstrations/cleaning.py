@@ -1,4 +1,4 @@
-"""Turn a recording into segments: evenly spaced poses with no jump, pause or repeat in them."""
+"""Turn a recording into segments: polylines with no jump, pause or repeat in them."""
 
 from __future__ import annotations
 
@@ -7,18 +7,13 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d, median_filter
 
-from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.demonstrations.alignment import in_metres
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
-from riem_lfd_ros.geometry.poses import (
-    METRES_PER_RADIAN,
-    Array,
-    arc_lengths,
-    continuous,
-    interpolate,
-    pose_distance,
-)
+from riem_lfd_ros.demonstrations.thinning import run_starts, thinned
+from riem_lfd_ros.geometry.poses import Array, arc_lengths, continuous, pose_distance
 
 JUMP_METRES = 0.04
 JUMP_RATIO = 5.0  # times the steps around it
@@ -29,9 +24,12 @@ PAUSE_SECONDS = 0.5
 PAUSE_METRES = 0.005
 STILL_METRES = 0.001
 SHORTEST_SEGMENT = 0.005
-SPACING = 0.006
-FEWEST_STEPS = 24
-SLOWEST_SHARE = 0.25  # of a segment's median speed: slower than this is hesitation, not pace
+# A stalled tracker moves by less than this share of the steps around it, for at most these seconds.
+STALLED_SHARE, LONGEST_STALL = 0.1, 0.5
+STALL_FLANK = 4  # samples on each side, which shape the bridge
+PACE_STEP, PACE_SMOOTHING = 0.003, 0.004
+# Slower than both this share of the median speed and this many m/s is hesitation, not pace.
+SLOWEST_SHARE, SLOWEST_SPEED = 0.25, 0.01
 
 
 class Break(NamedTuple):
@@ -56,7 +54,7 @@ class Segment:
     """An unbroken part of a recording.
 
     Attributes:
-        poses: (N, 7), evenly spaced in pose distance.
+        poses: (N, 7), at most 6 mm apart and nearer where the path bends.
         slowness: (N,) seconds per metre of pose distance, with pauses left out; 0 with no times.
         samples: (N,) where each pose lies in the recording, as a fractional sample number.
         demonstration: The recording.
@@ -69,10 +67,39 @@ class Segment:
     demonstration: Demonstration
     whole: bool
 
+    def index_of(self, sample: int) -> int:
+        """Return which of its poses is nearest to a sample of the recording."""
+        after = int(np.clip(np.searchsorted(self.samples, sample), 1, len(self.samples) - 1))
+        apart = pose_distance(self.poses[after - 1 : after + 1], self.demonstration.poses[sample])
+        return after - 1 + int(apart.argmin())
+
+
+def bridged(demo: Demonstration) -> Array:
+    """Return the poses, filled in wherever the tracker froze for a moment and then caught up."""
+    poses = continuous(demo.poses)
+    steps, frozen = pose_distance(poses[1:], poses[:-1]), np.zeros(len(poses), dtype=bool)
+    after = steps[2:]
+    leaps = (steps[1:-1] > 1.5 * after) & (steps[:-2] < STALLED_SHARE * after)
+    for leap in 1 + np.flatnonzero(leaps & (steps[1:-1] > STILL_METRES)):
+        first = leap
+        while first > 0 and steps[first - 1] < STALLED_SHARE * steps[leap + 1]:
+            first -= 1
+        seconds = 0.0 if demo.times is None else demo.times[leap] - demo.times[first]
+        # The leap must be about what the tool would have travelled meanwhile.
+        travelled = (leap + 1 - first) * (steps[first - 1] + steps[leap + 1]) / 2
+        if first > 0 and seconds <= LONGEST_STALL and 0.5 < steps[leap] / travelled < 2:
+            frozen[first + 1 : leap + 1] = True
+    for first, end in np.flatnonzero(np.diff(np.r_[frozen, False])).reshape(-1, 2) + 1:
+        around = np.arange(max(first - STALL_FLANK, 0), min(end + STALL_FLANK, len(poses)))
+        known = around[~frozen[around]]
+        poses[first:end] = CubicSpline(known, poses[known])(np.arange(first, end))
+    return continuous(poses) if frozen.any() else poses
+
 
 def find_breaks(demo: Demonstration) -> list[Break]:
     """Return the jumps and gaps. One that spans `BRIDGE_METRES` or more is never learnt."""
-    metres = pose_distance(demo.poses[1:], demo.poses[:-1])
+    poses = bridged(demo)
+    metres = pose_distance(poses[1:], poses[:-1])
     seconds = np.zeros(len(metres)) if demo.times is None else np.diff(demo.times)
     period = np.median(seconds[seconds > 0]) if seconds.any() else 0.0
     gaps = seconds > max(GAP_SECONDS, GAP_RATIO * period)
@@ -88,30 +115,12 @@ def find_breaks(demo: Demonstration) -> list[Break]:
     ]
 
 
-@kernel
-def _run_starts(poses: Array, radius: float) -> np.ndarray:
-    """Split poses into runs that stay within `radius` of their own mean; end with their count."""
-    starts = np.zeros(len(poses) + 1, dtype=np.int64)
-    mean, runs = poses[0].copy(), 1
-    for i in range(1, len(poses)):
-        square = 0.0
-        for k in range(7):
-            square += ((poses[i, k] - mean[k]) * (1.0 if k < 3 else 2 * METRES_PER_RADIAN)) ** 2
-        if square > radius**2:
-            starts[runs] = i
-            runs += 1
-        for k in range(7):
-            mean[k] += (poses[i, k] - mean[k]) / (i - starts[runs - 1] + 1)
-    starts[runs] = len(poses)
-    return starts[: runs + 1]
-
-
 def find_pauses(demo: Demonstration) -> list[Pause]:
     """Return the standstills of `PAUSE_SECONDS` or more; none where there are no times."""
     if demo.times is None:
         return []
     poses, times = continuous(demo.poses), demo.times
-    starts = _run_starts(poses, PAUSE_METRES)
+    starts = run_starts(in_metres(poses), PAUSE_METRES)
     seconds = times[starts[1:] - 1] - times[starts[:-1]]
     pauses = []
     for run in np.flatnonzero(seconds >= PAUSE_SECONDS):
@@ -142,33 +151,22 @@ def _unbroken_parts(demo: Demonstration, breaks: list[Break]) -> list[np.ndarray
     return np.split(samples, np.flatnonzero(broken) + 1)
 
 
-def _slowness(demo: Demonstration, samples: Array, spacing: float, idle: Array) -> Array:
+def _slowness(demo: Demonstration, samples: Array, arc: Array, idle: Array) -> Array:
     """Return seconds per metre at each of a segment's poses, from the stamps that are valid."""
     if demo.times is None:
         return np.zeros(len(samples))
     # Rows that share a stamp are spread up to the next one.
     fresh = np.flatnonzero(np.r_[True, np.diff(demo.times) > 0])
     clock = (demo.times - np.cumsum(idle))[fresh]
-    steps = np.diff(np.interp(samples, fresh, clock)) / spacing
+    at = np.linspace(0, arc[-1], int(arc[-1] / PACE_STEP) + 3)
+    steps = np.diff(np.interp(np.interp(at, arc, samples), fresh, clock)) / at[1]
     if not (steps > 0).any():
         return np.zeros(len(samples))
     usual = np.median(steps[steps > 0])
-    steps = np.where(steps > 0.1 * usual, np.minimum(steps, usual / SLOWEST_SHARE), usual)
-    steps = gaussian_filter1d(steps, 1.5, mode="nearest")
-    return np.r_[steps[0], (steps[1:] + steps[:-1]) / 2, steps[-1]]
-
-
-def _thinned(poses: Array, samples: np.ndarray) -> tuple[Array, Array]:
-    """Average runs of nearby samples, so that noise and standing still add no length."""
-    extent = pose_distance(poses, poses[0]).max()
-    second = np.linalg.norm(np.diff(poses[:, :3], 2, axis=0), axis=1)
-    noise = np.median(second) if len(second) else 0.0
-    starts = _run_starts(poses, min(max(1.5 * STILL_METRES, noise), PAUSE_METRES, extent / 20))
-    counts = np.diff(starts)[:, None]
-    means = np.add.reduceat(np.c_[poses, samples], starts[:-1]) / counts
-    return continuous(np.r_[poses[:1], means[:, :7], poses[-1:]]), np.r_[
-        samples[0], means[:, 7], samples[-1]
-    ]
+    slowest = max(usual / SLOWEST_SHARE, 1 / SLOWEST_SPEED)
+    steps = np.where(steps > 0.1 * usual, np.minimum(steps, slowest), usual)
+    steps = gaussian_filter1d(steps, PACE_SMOOTHING / at[1], mode="nearest")
+    return np.interp(arc, at[1:] - at[1] / 2, steps)
 
 
 def clean(demo: Demonstration) -> list[Segment]:
@@ -182,19 +180,14 @@ def clean(demo: Demonstration) -> list[Segment]:
         for pause in find_pauses(demo):
             idle[pause.index + 1 : pause.end] = steps[pause.index + 1 : pause.end]
 
-    parts, segments = _unbroken_parts(demo, breaks), []
+    parts, segments, recorded = _unbroken_parts(demo, breaks), [], bridged(demo)
     for part in parts:
-        poses = continuous(demo.poses[part])
+        poses = continuous(recorded[part])
         if pose_distance(poses, poses[0]).max() < SHORTEST_SEGMENT:
             continue
         # q and −q must give the very same segment.
         poses[:, 3:] *= np.sign(poses[0, 3 + np.abs(poses[0, 3:]).argmax()])
-        poses, samples = _thinned(poses, part)
-        arc = arc_lengths(poses)
-        at = np.linspace(0, arc[-1], max(FEWEST_STEPS, round(arc[-1] / SPACING)) + 1)
-        samples = np.interp(at, arc, samples)
-        slowness = _slowness(demo, samples, at[1], idle)
-        segments.append(
-            Segment(interpolate(at, arc, poses), slowness, samples, demo, len(parts) == 1)
-        )
+        poses, samples = thinned(poses, part.astype(float))
+        slowness = _slowness(demo, samples, arc_lengths(poses), idle)
+        segments.append(Segment(poses, slowness, samples, demo, len(parts) == 1))
     return segments

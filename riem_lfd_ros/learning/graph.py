@@ -59,11 +59,6 @@ def edges(poses: Array, segment_starts: Indices, radius: float, angle: float) ->
     return np.unique(np.r_[np.c_[onward, onward + 1], links], axis=0)
 
 
-def are_links(pairs: Indices, segment_starts: Indices) -> Array:
-    """Return which edges no demonstration took."""
-    return (np.diff(pairs)[:, 0] != 1) | np.isin(pairs[:, 1], segment_starts)
-
-
 def edge_costs(lengths: Array, consensus_steps: Array, is_link: Array, imitation: float) -> Array:
     """Return costs from each edge's length under the metric and the progress of the consensus."""
     imitating = np.where(is_link, LINK_COST, 1.0) * (LENGTH_SHARE * lengths + consensus_steps)

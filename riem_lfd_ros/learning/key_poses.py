@@ -5,24 +5,36 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from riem_lfd_ros.demonstrations.alignment import facing, in_metres, matches, misses
 from riem_lfd_ros.demonstrations.cleaning import Pause, Segment, find_pauses
-from riem_lfd_ros.demonstrations.task_actions import find_task_actions
+from riem_lfd_ros.demonstrations.task_actions import TaskActions
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.geometry.poses import Array, arc_lengths, continuous, pose_distance
-from riem_lfd_ros.learning.alignment import facing, matches, partners, warp
-from riem_lfd_ros.learning.tips import restored_tip
-from riem_lfd_ros.planning.routes import REPAIR_ROOM, RoadmapPlanner
-from riem_lfd_ros.skill.arrays import Indices
-from riem_lfd_ros.skill.model import KeyPose, KeyPoseSequence
+from riem_lfd_ros.geometry.poses import Array, arc_lengths, continuous, interpolate, pose_distance
+from riem_lfd_ros.planning.routes import RoadmapPlanner
+from riem_lfd_ros.skill.arrays import WIDEST, Indices
+from riem_lfd_ros.skill.model import KeyPose, Variant
 
-SAME_PLACE = 0.03  # metres along the motion
-# A geodesic skips a part if it misses it by this much, and is shorter by a length and a share.
-SKIPPED_MISS, SKIPPED_LENGTH, SKIPPED_SHARE = 0.02, 0.03, 0.03
+SAME_PLACE = 0.03  # metres along the motion, and between two pauses
+# A geodesic skips a part if it misses it by the corridor's half-width, within these metres, and is
+# shorter by this many times that. At the most, it must also be shorter by a share of the leg.
+SKIPPED_MISSES, SKIPPED_LENGTH, SKIPPED_SHARE = (0.004, 0.02), 1.5, 0.03
+MOST_VOTERS = 5
+# The tool turns back where its headings over this many metres before and after differ so much.
+TURN_FLANK, SHARP_TURN = 0.003, np.cos(np.radians(100))
 MOST_KEY_POSES = 200
+
+
+class _Paused(NamedTuple):
+    """A pause of one unbroken segment: how far along the typical one, and at which pose."""
+
+    progress: float
+    row: int
+    pause: Pause
+    pose: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,58 +48,44 @@ class _Key:
 class _Finder:
     """Places events of single segments on all unbroken ones, by way of the most typical."""
 
-    def __init__(self, segments: list[Segment], routes: RoadmapPlanner) -> None:
+    def __init__(
+        self, segments: list[Segment], routes: RoadmapPlanner, variants: tuple[Variant, ...]
+    ) -> None:
         numbers = [k for k, segment in enumerate(segments) if segment.whole]
         self.routes, self.segments = routes, [segments[k] for k in numbers]
         self.offsets = routes.roadmap.segment_starts[numbers]
-        paths = [segment.poses for segment in self.segments]
-        compared = partners(len(paths))
-        unlikeness = [
-            sum(_misses(paths[i], paths[j])[1].mean() for j in compared) for i in compared
-        ]
-        self.typical = int(compared[np.argmin(unlikeness)])
-        typical = paths[self.typical]
+        self.rows, self.typical = variants[0].rows, variants[0].rows[0]
+        typical = self.segments[self.typical].poses
         self.arc = arc_lengths(typical)
-        self.from_typical = np.array([matches(typical, path) for path in paths])
-        self.to_typical = [matches(path, typical) for path in paths]
+        self.from_typical = np.array([matches(typical, s.poses) for s in self.segments])
+        self.from_typical[self.typical] = np.arange(len(typical))
 
-    def consensus(self, segment: int, first: int, last: int) -> Array:
-        offset = self.offsets[segment]
-        return self.routes.roadmap.consensus[offset + first : offset + last + 1]
+    def consensus(self, row: int) -> Array:
+        offset = self.offsets[row]
+        return self.routes.roadmap.consensus[offset : offset + len(self.segments[row].poses)]
+
+    def on_typical(self, row: int, index: int) -> int:
+        return round(self.routes.roadmap.progress[self.offsets[row] + index])
 
     def end(self, name: str, index: int) -> _Key:
-        at = self.from_typical[:, index]
-        pose = self.routes.roadmap.consensus[self.offsets[self.typical] + at[self.typical]]
-        return _Key(KeyPose(name, pose), at)
-
-    def index(self, segment: int, sample: int) -> int:
-        """Return the segment's pose that is nearest to a sample of its recording."""
-        own = self.segments[segment]
-        after = int(np.clip(np.searchsorted(own.samples, sample), 1, len(own.samples) - 1))
-        apart = pose_distance(own.poses[after - 1 : after + 1], own.demonstration.poses[sample])
-        return after - 1 + int(apart.argmin())
-
-    def progress(self, segment: int, sample: int) -> float:
-        """Return how far along the typical segment a sample lies."""
-        return float(self.arc[self.to_typical[segment][self.index(segment, sample)]])
+        return _Key(KeyPose(name, self.consensus(self.typical)[index]), self.from_typical[:, index])
 
     def event(self, kind: str, samples: dict[int, int], **action: Any) -> _Key:
         """Return the key pose of something that some segments do, each at one sample."""
-        own = {segment: self.index(segment, sample) for segment, sample in samples.items()}
-        typical = np.median([self.to_typical[segment][index] for segment, index in own.items()])
-        at = self.from_typical[:, int(typical)].copy()
+        own = {row: self.segments[row].index_of(sample) for row, sample in samples.items()}
+        rows = [row for row in own if row in self.rows] or list(own)
+        at = self.from_typical[:, int(np.median([self.on_typical(k, own[k]) for k in rows]))].copy()
         at[list(own)] = list(own.values())
-        poses = np.array([self.segments[k].demonstration.poses[i] for k, i in samples.items()])
+        poses = np.array([self.segments[k].demonstration.poses[samples[k]] for k in rows])
         apart = pose_distance(poses[:, None], poses)
         central = apart.sum(1).argmin()
         # The mean of places far apart would be a place where nothing was shown.
         near = facing(poses[apart[central] <= self.routes.limits.radius], poses[central])
         return _Key(KeyPose(kind, continuous(near.mean(0, keepdims=True))[0], **action), at)
 
-    def gripper_keys(self) -> tuple[list[_Key], float | None]:
-        """Return the gripper's actions, and the width to open to first if the first is a grasp."""
-        actions = find_task_actions([segment.demonstration for segment in self.segments])
-        keys = [
+    def gripper_keys(self, actions: TaskActions) -> list[_Key]:
+        """Return the gripper's actions."""
+        return [
             self.event(
                 "grasp" if closes else "release",
                 {k: action.sample for k, action in shown.items()},
@@ -98,73 +96,102 @@ class _Finder:
                 actions.closes, actions.widths, actions.shown, strict=True
             )
         ]
-        return keys, actions.first_width
+
+    def _pauses(self) -> list[_Paused]:
+        found = []
+        for row, segment in enumerate(self.segments):
+            for pause in find_pauses(segment.demonstration):
+                index = segment.index_of((pause.index + pause.end) // 2)
+                progress = float(self.arc[self.on_typical(row, index)])
+                found.append(_Paused(progress, row, pause, segment.poses[index]))
+        return found
+
+    def _is_shared(self, rows: set[int]) -> bool:
+        """Return whether most of the fixed variant pauses; one recording needs most others too."""
+        most_of_all = 2 * len(rows) > len(self.segments)
+        return 2 * len(rows & set(self.rows)) > len(self.rows) and (
+            len(self.rows) > 1 or most_of_all
+        )
 
     def hold_keys(self) -> tuple[list[_Key], list[dict[str, Any]]]:
         """Return the pauses that most segments share, and a note of each other one."""
-        pauses = [
-            (self.progress(k, (pause.index + pause.end) // 2), k, pause)
-            for k, segment in enumerate(self.segments)
-            for pause in find_pauses(segment.demonstration)
-        ]
+        pauses = self._pauses()
         # Waiting at either end belongs to the recording, not to the task.
-        free = [p for p in pauses if SAME_PLACE / 3 < p[0] < self.arc[-1] - SAME_PLACE / 3]
-        keys, kept = [], list[tuple[float, int, Pause]]()
-        while free:
-            groups = ([p for p in free if abs(p[0] - centre[0]) <= SAME_PLACE] for centre in free)
-            group = max(groups, key=lambda group: len({segment for _, segment, _ in group}))
-            own = {k: [pause for _, segment, pause in group if segment == k] for _, k, _ in group}
-            if 2 * len(own) <= len(self.segments):
+        ends = SAME_PLACE / 3, self.arc[-1] - SAME_PLACE / 3
+        free = [k for k, paused in enumerate(pauses) if ends[0] < paused.progress < ends[1]]
+
+        def beside(centre: _Paused, other: _Paused) -> bool:
+            near = (
+                other.row not in self.rows or pose_distance(centre.pose, other.pose) <= SAME_PLACE
+            )
+            return bool(near) and abs(other.progress - centre.progress) <= SAME_PLACE
+
+        keys, kept = [], set[int]()
+        while True:
+            centres = (pauses[k] for k in free if pauses[k].row in self.rows)
+            groups = ([k for k in free if beside(centre, pauses[k])] for centre in centres)
+            shared = [group for group in groups if self._is_shared({pauses[k].row for k in group})]
+            if not shared:
                 break
+            group = max(shared, key=lambda group: len({pauses[k].row for k in group}))
+            own: dict[int, list[Pause]] = {}
+            for k in group:
+                own.setdefault(pauses[k].row, []).append(pauses[k].pause)
             longest = {k: max(own[k], key=lambda pause: pause.seconds) for k in own}
             seconds = np.median([sum(pause.seconds for pause in own[k]) for k in own])
             middles = {k: (pause.index + pause.end) // 2 for k, pause in longest.items()}
             keys.append(self.event("hold", middles, hold=float(seconds)))
-            free, kept = [p for p in free if p not in group], kept + group
-        dropped = []
-        for _, k, pause in (p for p in pauses if p not in kept):
-            demo = self.segments[k].demonstration
-            assert demo.times is not None
-            time = float(demo.times[pause.index] - demo.times[0])
-            dropped.append(
-                {"recording": Path(demo.name).name, "time": time, "seconds": pause.seconds}
-            )
-        return keys, dropped
+            free, kept = [k for k in free if k not in group], kept | set(group)
+        return keys, [self._note(paused) for k, paused in enumerate(pauses) if k not in kept]
+
+    def _note(self, paused: _Paused) -> dict[str, Any]:
+        demo, pause = self.segments[paused.row].demonstration, paused.pause
+        assert demo.times is not None
+        time = float(demo.times[pause.index] - demo.times[0])
+        return {"recording": Path(demo.name).name, "time": time, "seconds": pause.seconds}
+
+    def _most_skipped(self, row: int, first: int, last: int) -> int | None:
+        """Return the index on a segment that a geodesic misses most, if it skips a part."""
+        leg, routes = self.consensus(row)[first : last + 1], self.routes
+        nodes = routes.nodes(tuple(leg[0].tolist()), tuple(leg[-1].tolist()))
+        if len(leg) < 3 or not len(nodes):
+            return None
+        geodesic = continuous(np.vstack([leg[0], routes.roadmap.consensus[nodes], leg[-1]]))
+        index, missed = misses(leg, geodesic)
+        least = routes.corridor.cells[self.offsets[row] + first + index, WIDEST].clip(
+            *SKIPPED_MISSES
+        )
+        worst, length = np.where(missed > least, missed, 0).argmax(), arc_lengths(leg)[-1]
+        needed = max(SKIPPED_LENGTH, SKIPPED_SHARE * length / SKIPPED_MISSES[1]) * least[worst]
+        skips = missed[worst] > least[worst] and length - arc_lengths(geodesic)[-1] > needed
+        return first + int(index[worst]) if skips and 0 < index[worst] < len(leg) - 1 else None
 
     def skipped_key(self, before: _Key, after: _Key) -> _Key | None:
         """Return the pose that a geodesic misses most, if it skips a part of most segments."""
-        compared, skipped = partners(len(self.segments)), []
-        for k in compared:
-            leg = self.consensus(k, before.at[k], max(before.at[k], after.at[k]))
-            start, goal = tuple(leg[0].tolist()), tuple(leg[-1].tolist())
-            nodes = self.routes.nodes(start, goal)
-            if not len(nodes):
-                continue
-            geodesic = self.routes.imitation(nodes, start, goal, REPAIR_ROOM)
-            index, misses = _misses(leg, geodesic)
-            worst = int(index[misses.argmax()])
-            tip = restored_tip(leg, worst, [(self.segments[k], before.at[k] + worst)])
-            rounding = pose_distance(tip, leg[worst])
-            miss, length = misses.max() + rounding, arc_lengths(leg)[-1] + 2 * rounding
-            saved = length - arc_lengths(geodesic)[-1]
-            shorter = saved > max(SKIPPED_LENGTH, SKIPPED_SHARE * length)
-            if shorter and miss > SKIPPED_MISS and 0 < worst < len(leg) - 1:
-                skipped.append((miss, k, before.at[k] + worst))
-        if 2 * len(skipped) <= len(compared):
+        voters = self.rows[:MOST_VOTERS]
+        found = {
+            k: self._most_skipped(k, before.at[k], max(before.at[k], after.at[k])) for k in voters
+        }
+        skipped = [(row, index) for row, index in found.items() if index is not None]
+        if 2 * len(skipped) <= len(voters):
             return None
-        _, k, index = sorted(skipped)[len(skipped) // 2]
-        at = np.array(
-            [matches(self.segments[k].poses, other.poses)[index] for other in self.segments]
-        )
-        at, path = np.clip(at, before.at, after.at), self.consensus(k, 0, self.from_typical[k, -1])
-        pose = restored_tip(path, index, zip(self.segments, at, strict=True))
-        return _Key(KeyPose("turn", pose), at)
+        row, index = skipped[0]
+        if row != self.typical:
+            index = self.on_typical(row, index)
+        if not before.at[self.typical] < index < after.at[self.typical]:
+            return None
+        path = self.consensus(self.typical)
+        at = np.clip(self.from_typical[:, index], before.at, after.at)
+        return _Key(KeyPose("turn", path[index], at_rest=_turns_back(path, index)), at)
 
 
-def _misses(path: Array, other: Array) -> tuple[Indices, Array]:
-    """Return the indices on `path` of the warped pairs, and the distance within each pair."""
-    own, theirs = warp(path, other).T
-    return own, pose_distance(path[own], other[theirs])
+def _turns_back(path: Array, index: int) -> bool:
+    arc = arc_lengths(path)
+    points = interpolate(arc[index] + TURN_FLANK * np.arange(-1, 2), arc, path)
+    arriving, leaving = np.diff(in_metres(points), axis=0)
+    return bool(
+        arriving @ leaving < SHARP_TURN * np.linalg.norm(arriving) * np.linalg.norm(leaving)
+    )
 
 
 def _with_holds(keys: list[_Key], holds: list[_Key], finder: _Finder) -> list[_Key]:
@@ -197,18 +224,18 @@ def _named(keys: list[_Key]) -> tuple[KeyPose, ...]:
     return tuple(named)
 
 
-def find_task(
-    segments: list[Segment], routes: RoadmapPlanner
-) -> tuple[KeyPoseSequence, list[dict[str, Any]]]:
-    """Return the key poses, and a note of each pause that was dropped."""
-    if not any(segment.whole for segment in segments):
-        return KeyPoseSequence((), np.zeros((0, 0), np.int64)), []
-    finder = _Finder(segments, routes)
-    actions, first_width = finder.gripper_keys()
+def find_key_poses(
+    segments: list[Segment],
+    routes: RoadmapPlanner,
+    variants: tuple[Variant, ...],
+    actions: TaskActions,
+) -> tuple[tuple[KeyPose, ...], Indices, list[dict[str, Any]]]:
+    """Return the first variant's key poses, their marks, and a note of each dropped pause."""
+    finder = _Finder(segments, routes, variants)
     holds, dropped = finder.hold_keys()
     start = finder.end("start", 0)
-    start = _Key(replace(start.key_pose, gripper=first_width), start.at)
-    keys = [start, *_with_holds(actions, holds, finder), finder.end("end", -1)]
+    start = _Key(replace(start.key_pose, gripper=actions.first_width), start.at)
+    keys = [start, *_with_holds(finder.gripper_keys(actions), holds, finder), finder.end("end", -1)]
 
     leg = 0
     while leg < len(keys) - 1:
@@ -221,6 +248,4 @@ def find_task(
         else:
             leg += 1
     marks = np.maximum.accumulate(np.array([key.at for key in keys]).T, axis=1)
-    return KeyPoseSequence(
-        _named(keys), np.ascontiguousarray(marks + finder.offsets[:, None])
-    ), dropped
+    return _named(keys), np.ascontiguousarray(marks + finder.offsets[:, None]), dropped

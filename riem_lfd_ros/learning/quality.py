@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from riem_lfd_ros.demonstrations.alignment import partners, warp
 from riem_lfd_ros.demonstrations.cleaning import Segment
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.geometry.poses import Array, angle_between, pose_distance, resample
 from riem_lfd_ros.geometry.solids import NO_OBSTACLES
-from riem_lfd_ros.learning.alignment import partners, warp
 from riem_lfd_ros.learning.checks.recordings import check_recordings
 from riem_lfd_ros.learning.checks.skill import check_skill
 from riem_lfd_ros.learning.optimiser import Track

@@ -7,14 +7,13 @@ import numpy as np
 from riem_lfd_ros.demonstrations.cleaning import (
     BRIDGE_METRES,
     SHORTEST_SEGMENT,
-    SPACING,
     Segment,
     clean,
     find_breaks,
 )
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.errors import DemonstrationError
-from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, pose_distance
+from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, arc_lengths, pose_distance
 
 MOST_DEMONSTRATIONS = 500
 LONGEST_SEGMENT, LONGEST_TOTAL = 30.0, 250.0  # metres of pose distance
@@ -53,7 +52,7 @@ def _segments(demo: Demonstration) -> list[Segment]:
         raise DemonstrationError(
             f"{demo.name}: the tool never moves by {SHORTEST_SEGMENT * 1e3:.0f} mm without a jump"
         )
-    length = SPACING * sum(len(segment.poses) for segment in segments)
+    length = sum(arc_lengths(segment.poses)[-1] for segment in segments)
     if length > LONGEST_SEGMENT:
         raise DemonstrationError(
             f"{demo.name}: the tool travels {length:.0f} m; the limit is {LONGEST_SEGMENT:.0f} m"
@@ -78,7 +77,7 @@ def select_segments(demonstrations: Sequence[Demonstration], radius: float) -> l
     ):
         raise DemonstrationError(f"train takes a list of 1 to {MOST_DEMONSTRATIONS} demonstrations")
     segments = [segment for demo in demonstrations for segment in _segments(_check(demo))]
-    total = SPACING * sum(len(segment.poses) for segment in segments)
+    total = sum(arc_lengths(segment.poses)[-1] for segment in segments)
     if total > LONGEST_TOTAL or len(segments) > MOST_SEGMENTS:
         raise DemonstrationError(
             f"the recordings hold {total:.0f} m of motion in {len(segments)} unbroken parts; the "

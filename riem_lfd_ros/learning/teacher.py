@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from riem_lfd_ros.compiled import kernel
+from riem_lfd_ros.demonstrations.alignment import partners
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.learning.alignment import SAME_ROUTE_RADII, partners
 from riem_lfd_ros.learning.manifold import jittered
 from riem_lfd_ros.learning.optimiser import Track
 from riem_lfd_ros.planning.kernels.geometry import (
@@ -19,6 +19,7 @@ from riem_lfd_ros.planning.kernels.geometry import (
     travelled,
 )
 from riem_lfd_ros.planning.routes import TEACHING_ROOM, RoadmapPlanner, bent
+from riem_lfd_ros.skill.spread import SAME_ROUTE_RADII
 
 END_NOISE = 0.4  # corridor radii on each axis, at most
 END_SHARE = 0.15  # of the endpoints lie on a demonstration's first or last pose, as requests do

@@ -1,17 +1,19 @@
 """The way to a demonstrated start."""
 
+import math
+
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.geometry.solids import Scene
 from riem_lfd_ros.geometry.trajectory import Plan
-from riem_lfd_ros.planning.geodesics import Geodesics
+from riem_lfd_ros.planning.geodesics import Geodesics, straight
 from riem_lfd_ros.planning.kernels.checks import contact
 from riem_lfd_ros.planning.kernels.corridor import nearest
-from riem_lfd_ros.planning.kernels.geometry import PATH_SPACING, Pose, keep_sign, respace
+from riem_lfd_ros.planning.kernels.geometry import Pose
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
-from riem_lfd_ros.planning.kernels.timing import time_controls, waypoints
+from riem_lfd_ros.planning.refusals import blocked
 from riem_lfd_ros.skill.model import Model
 
 STRAIGHT_SPEED, STRAIGHT_ANGULAR_SPEED = 0.05, 0.25
@@ -27,27 +29,23 @@ def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, scene: Scene) 
     starts, limits = model.roadmap.poses[model.task.marks[:, 0]], geodesics.limits
     apart = pose_distance(starts, np.array(pose))
     goal = tuple(starts[apart.argmin()].tolist())
-    if nearest(geodesics.shown, pose)[1] <= limits.reach:
+    if nearest(geodesics.corridor, pose)[1] <= limits.reach:
         return geodesics.plan(pose, goal, scene)
     if apart.min() > LONGEST_STRAIGHT:
         raise PlanError(
             Code.OUT_OF_REACH,
             f"the nearest demonstrated start is {apart.min():.2f} m away, past the limit of "
             f"{LONGEST_STRAIGHT:g} m for a straight move",
+            distance=float(apart.min()),
+            limit=LONGEST_STRAIGHT,
         )
 
-    line = np.array([pose, goal])
-    keep_sign(line)
-    path = respace(line, PATH_SPACING)
     slow = limits._replace(
         speed=min(limits.speed, STRAIGHT_SPEED),
         angular_speed=min(limits.angular_speed, STRAIGHT_ANGULAR_SPEED),
     )
-    controls, step, _ = time_controls(path, np.zeros(len(path)), slow)
-    table = waypoints(controls, step, slow)
+    table = straight(pose, goal, math.inf, slow)
     index = contact(table, scene.rows, limits.clearance + TRACE_STEP, 0.0)[1]
     if index >= 0:
-        raise PlanError(
-            Code.BLOCKED, f"{scene.obstacles[index].name} blocks the straight line to the start"
-        )
+        raise blocked(scene, index, "the straight line to the start")
     return Plan.from_table(table, "straight")

@@ -1,69 +1,112 @@
 """Plans from one pose to another, from rest to rest."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import NamedTuple
 
-from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.geometry.poses import Array, format_pose
+import numpy as np
+
+from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.geometry.poses import Array, pose_distance
 from riem_lfd_ros.geometry.solids import Scene
 from riem_lfd_ros.geometry.trajectory import Plan
-from riem_lfd_ros.planning.kernels.corridor import nearest
-from riem_lfd_ros.planning.kernels.geometry import Pose
+from riem_lfd_ros.planning import refusals
+from riem_lfd_ros.planning.chains import then
+from riem_lfd_ros.planning.corridor import Offsets, entry, widened
+from riem_lfd_ros.planning.kernels.checks import contact
+from riem_lfd_ros.planning.kernels.corridor import end_cell
+from riem_lfd_ros.planning.kernels.drawing import drawn, matched
+from riem_lfd_ros.planning.kernels.geometry import PATH_SPACING, Pose, keep_sign, respace
 from riem_lfd_ros.planning.kernels.pipeline import (
+    DRAWN_DEPTHS,
+    decoded_path,
     keeps_clear,
-    node_path,
     node_plan,
     node_plans,
-    timed,
 )
-from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, closest
+from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
+from riem_lfd_ros.planning.kernels.timing import timed
 from riem_lfd_ros.planning.routes import RoadmapPlanner
+from riem_lfd_ros.skill.arrays import PACE, PATH_WIDTH, Corridor, Limits
 from riem_lfd_ros.skill.model import Model
 
 BATCH_CHUNK = 64
+# A start off the corridor moves into it in about this many seconds, within these speeds in m/s.
+ENTRY_SECONDS, ENTRY_SPEEDS = 0.5, (0.01, 0.05)
+
+# Gives the finished paths to try between two poses inside a corridor, each with its source.
+Candidates = Callable[[RoadmapPlanner, Pose, Pose], Iterable[tuple[Array, str]]]
 
 
 class Leg(NamedTuple):
-    """A path that passed the checks, its waypoint table, and where it came from."""
+    """A motion that passed the checks.
+
+    Attributes:
+        path: The finished path, inside the corridor.
+        table: Its waypoints, from rest to rest.
+        source: Where it came from.
+        corridor: The corridor, moved onto ends that lay off it.
+        way_in: The waypoints from a start off the corridor to the path, or None.
+    """
 
     path: Array
     table: Array
     source: str
+    corridor: Corridor
+    way_in: Array | None
+
+
+def entry_speed(distance: float) -> float:
+    """Return the m/s at which to take out an offset of `distance` metres."""
+    return min(max(distance / ENTRY_SECONDS, ENTRY_SPEEDS[0]), ENTRY_SPEEDS[1])
+
+
+def straight(start: Pose, goal: Pose, speed: float, limits: Limits) -> Array:
+    """Return the unchecked waypoints of a line at up to `speed`, in m/s of pose distance."""
+    line = np.zeros((2, PATH_WIDTH))
+    line[:, :7], line[:, PACE] = (start, goal), 1 / speed
+    keep_sign(line)
+    return timed(respace(line, PATH_SPACING), limits._replace(pace=min(limits.pace, 1.0)), 0.0)
 
 
 class Geodesics:
     """The neural ODE's paths, checked, with the roadmap to fall back on."""
 
     def __init__(self, model: Model) -> None:
-        self.networks, self.shown = model.networks, model.roadmap.shown
+        self.model, self.networks = model, model.networks
         self.limits = model.roadmap.limits(model.settings.planning)
-        self.routes = RoadmapPlanner(
-            model.roadmap, self.limits, model.settings.training.imitation_weight
-        )
+        weight = model.settings.training.imitation_weight
+        self.routes = RoadmapPlanner(widened(model), self.limits, weight)
+        self.corridor = self.routes.corridor
+
+    @cached_property
+    def _offsets(self) -> Offsets:
+        return Offsets(self.model, self.corridor, self.routes.edges)
 
     def plan(self, start: Pose, goal: Pose, scene: Scene) -> Plan:
         """Return the neural ODE's plan, else a repaired one, or raise `PlanError`."""
-        table = node_plan(self.networks, self.shown, self.limits, start, goal, scene.rows)
+        table, tried = node_plan(self.networks, self.corridor, self.limits, start, goal, scene.rows)
         if len(table):
             return Plan.from_table(table, "node")
-        return self._repaired(start, goal, scene)
+        return self.plan_by_leg(start, goal, scene, tried)
 
     def plan_batch(self, starts: Array, goals: Array, scene: Scene) -> list[Plan | PlanError]:
         """Plan each pair of (N, 7) poses, on all cores."""
 
         def plan_chunk(first: int) -> list[Plan | PlanError]:
             pairs = starts[first : first + BATCH_CHUNK], goals[first : first + BATCH_CHUNK]
-            tables = node_plans(self.networks, self.shown, self.limits, *pairs, scene.rows)
+            found = node_plans(self.networks, self.corridor, self.limits, *pairs, scene.rows)
             return [
-                Plan.from_table(table, "node") if len(table) else repair(first + k)
-                for k, table in enumerate(tables)
+                Plan.from_table(table, "node") if len(table) else repair(first + k, tried)
+                for k, (table, tried) in enumerate(found)
             ]
 
-        def repair(k: int) -> Plan | PlanError:
+        def repair(k: int, tried: bool) -> Plan | PlanError:
             try:
-                return self._repaired(tuple(starts[k].tolist()), tuple(goals[k].tolist()), scene)
+                start, goal = tuple(starts[k].tolist()), tuple(goals[k].tolist())
+                return self.plan_by_leg(start, goal, scene, tried)
             except PlanError as refusal:
                 return refusal.with_traceback(None)
 
@@ -71,47 +114,89 @@ class Geodesics:
             chunks = pool.map(plan_chunk, range(0, len(starts), BATCH_CHUNK))
             return [plan for chunk in chunks for plan in chunk]
 
-    def node_path(self, start: Pose, goal: Pose) -> Array:
-        """Return the neural ODE's path, unchecked; it is empty where the networks fail."""
-        return node_path(self.networks, self.limits, start, goal)
+    def plan_by_leg(self, start: Pose, goal: Pose, scene: Scene, tried: bool = False) -> Plan:
+        """Return what `plan` does, step by step; with `tried`, without the neural ODE."""
+        leg = self.leg(start, goal, scene, (lambda *_: ()) if tried else self.node_paths)
+        table = leg.table if leg.way_in is None else then(leg.way_in, leg.table)
+        return Plan.from_table(table, leg.source)
 
-    def leg(self, start: Pose, goal: Pose, scene: Scene, first: Iterable[tuple[Array, str]]) -> Leg:
-        """Return the first of some (path, source) that passes the checks, or else a repair."""
-        self.admit(start, "start", scene)
+    def decoded(self, start: Pose, goal: Pose) -> Array:
+        """Return the neural ODE's (N, 7) path with both ends met; empty where the networks fail."""
+        return decoded_path(self.networks, self.limits, start, goal)
+
+    def node_paths(
+        self, routes: RoadmapPlanner, start: Pose, goal: Pose
+    ) -> Iterator[tuple[Array, str]]:
+        """Yield the neural ODE's path, drawn into the corridor: the usual `Candidates`."""
+        first, last = (entry(routes.corridor, pose)[0] for pose in (start, goal))
+        poses = self.decoded(start, goal)
+        places = matched(routes.corridor, poses, first, last)
+        for depth in DRAWN_DEPTHS if len(places) else ():
+            yield drawn(routes.corridor.cells, poses, places, depth), "node"
+
+    def leg(
+        self, start: Pose, goal: Pose, scene: Scene, first: Candidates, from_tool: bool = True
+    ) -> Leg:
+        """Return the first of some paths that passes the checks, or else a repair.
+
+        The offset of an end from the corridor goes where there is room. With `from_tool`, that of
+        the start is an error of the arm instead, and is taken out first.
+        """
+        self.admit(start, "start", scene, is_tool=True)
         self.admit(goal, "goal", scene)
-        candidates = self._then_repairs(first, start, goal, scene)
+        corridor = self.corridor
+        if end_cell(corridor, goal) < 0 or not (from_tool or end_cell(corridor, start) >= 0):
+            corridor = self._offsets.onto(start, goal, from_tool)
+        try:
+            return self._leg_in(self.routes.within(corridor), start, goal, scene, first)
+        except PlanError as refusal:
+            raise self._with_cure(refusal, start, goal, scene) from None
+
+    def admit(self, pose: Pose, role: str, scene: Scene, *, is_tool: bool = False) -> None:
+        """Refuse a pose beyond the reach, in an obstacle or, unless the tool is there, too low."""
+        refusals.check_reach(self.corridor, self.limits, pose, role, is_tool)
+        refusals.check_clearance(scene, self.limits, pose, role)
+
+    def _leg_in(
+        self, routes: RoadmapPlanner, start: Pose, goal: Pose, scene: Scene, first: Candidates
+    ) -> Leg:
+        corridor, way_in = routes.corridor, None
+        inside = entry(corridor, start)[1]
+        if inside is not start:
+            speed = entry_speed(float(pose_distance(np.array(start), np.array(inside))))
+            way_in = straight(start, inside, speed, self.limits)
+            index = contact(way_in, scene.rows, self.limits.clearance + 2 * TRACE_STEP, 0.0)[1]
+            if index >= 0:
+                raise refusals.blocked(scene, index, "the way from the start into the corridor")
+        candidates = _then_repairs(
+            first(routes, inside, goal), routes.candidates(inside, goal, scene)
+        )
         while True:
             path, source = next(candidates)
-            if len(path):
-                table = timed(path, self.shown, self.limits)
-                if keeps_clear(table, self.shown, self.limits, scene.rows):
-                    return Leg(path, table, source)
+            table = timed(path, self.limits, 0.0)
+            if keeps_clear(table, corridor, self.limits, scene.rows):
+                return Leg(path, table, source, corridor, way_in)
 
-    def admit(self, pose: Pose, role: str, scene: Scene, *, anywhere: bool = False) -> None:
-        """Refuse a pose that is too near an obstacle or, unless `anywhere`, beyond the reach."""
-        index, distance = nearest(self.shown, pose)
-        if distance > self.limits.reach and not anywhere:
-            raise PlanError(
-                Code.OUT_OF_REACH,
-                f"the {role} is {distance:.3f} m from the demonstrations, beyond the reach of "
-                f"{self.limits.reach:.3f} m; the nearest demonstrated pose is "
-                f"{format_pose(self.shown.poses[index])}",
-            )
-        index, distance = closest(scene.rows, pose)
-        if distance < self.limits.clearance + 2 * TRACE_STEP:
-            where = "inside" if distance < 0 else f"{distance * 1e3:.1f} mm from"
-            raise PlanError(
-                Code.BLOCKED,
-                f"the {role} is {where} {scene.obstacles[index].name}; the tool needs more than "
-                f"{self.limits.clearance * 1e3:.1f} mm",
-            )
+    @cached_property
+    def _widest(self) -> RoadmapPlanner:
+        limits = self.limits._replace(least_radius=self.limits.radius)
+        return RoadmapPlanner(self.routes.roadmap, limits, 1.0)
 
-    def _repaired(self, start: Pose, goal: Pose, scene: Scene) -> Plan:
-        return Plan.from_table(self.leg(start, goal, scene, ()).table, "repaired")
+    def _with_cure(self, refusal: PlanError, start: Pose, goal: Pose, scene: Scene) -> PlanError:
+        """Return a refusal that first names the widening which would cure it, if one would."""
+        if self.limits.least_radius >= self.limits.radius:
+            return refusal
+        try:
+            inside = entry(self._widest.corridor, goal)[1]
+            leg = self._leg_in(self._widest, start, inside, scene, lambda *_: ())
+        except PlanError:
+            return refusal
+        return refusals.too_tight(refusal, self.model, self.corridor, leg.path)
 
-    def _then_repairs(
-        self, first: Iterable[tuple[Array, str]], start: Pose, goal: Pose, scene: Scene
-    ) -> Iterator[tuple[Array, str]]:
-        yield from first
-        for path in self.routes.candidates(start, goal, scene):
-            yield path, "repaired"
+
+def _then_repairs(
+    first: Iterable[tuple[Array, str]], repairs: Iterator[Array]
+) -> Iterator[tuple[Array, str]]:
+    yield from first
+    for path in repairs:
+        yield path, "repaired"

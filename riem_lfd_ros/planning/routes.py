@@ -1,12 +1,18 @@
 """The graph geodesic solver: the neural ODE's teacher, and its repair."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from copy import copy
+from functools import cached_property
 
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, format_pose, resample
 from riem_lfd_ros.geometry.solids import NO_OBSTACLES, Scene
+from riem_lfd_ros.planning.corridor import corridor_of
+from riem_lfd_ros.planning.kernels.drawing import annotated, consensus_along, drawn, finished
 from riem_lfd_ros.planning.kernels.geometry import (
     PATH_SPACING,
     Pose,
@@ -16,7 +22,7 @@ from riem_lfd_ros.planning.kernels.geometry import (
 )
 from riem_lfd_ros.planning.kernels.refinement import relax
 from riem_lfd_ros.planning.kernels.search import clear_route, free_route
-from riem_lfd_ros.skill.arrays import Indices, Limits, Shown
+from riem_lfd_ros.skill.arrays import ARC, NODE, STRETCH, Corridor, Edges, Indices, Limits
 from riem_lfd_ros.skill.model import Roadmap
 
 # Each try asks for less room, smooths less and keeps nearer to the route: (room, rounds, spacing).
@@ -25,6 +31,7 @@ BENDING_ROUNDS = 16
 # Of the corridor's radius. A taught path keeps further in, since the network will not be exact.
 REPAIR_ROOM, TEACHING_ROOM = 0.1, 0.35
 SHORTENING_ROUNDS = (200, 100)
+SMOOTHING_ROUNDS, SMOOTHING_ROOM = 3, 0.0015
 
 
 def bent(path: Array, start: Pose, goal: Pose) -> Array:
@@ -37,33 +44,61 @@ def bent(path: Array, start: Pose, goal: Pose) -> Array:
 
 
 class RoadmapPlanner:
-    """Paths between poses, found on a roadmap."""
+    """Paths between poses, found on a roadmap.
+
+    The neural ODE is taught coarse (N, 7) paths, which keep only to the corridor's greatest radius
+    and angle. Repairs are finished paths, as `kernels.drawing` gives them.
+    """
 
     def __init__(self, roadmap: Roadmap, limits: Limits, imitation_weight: float) -> None:
         self.roadmap, self.limits, self.imitation_weight = roadmap, limits, imitation_weight
+        self.corridor = corridor_of(roadmap, limits)
+
+    @cached_property
+    def edges(self) -> Edges:
+        """The edges that lie in the corridor."""
+        return self.roadmap.edges(self.limits)
+
+    @cached_property
+    def _outer(self) -> Corridor:
+        return corridor_of(self.roadmap, self.limits._replace(least_radius=self.limits.radius))
+
+    def within(self, corridor: Corridor) -> RoadmapPlanner:
+        """Return the planner for a moved copy of its corridor."""
+        if corridor is self.corridor:
+            return self
+        moved = copy(self)
+        moved.corridor, moved.edges = corridor, self.edges
+        return moved
 
     def nodes(self, start: Pose, goal: Pose) -> Indices:
         """Return the cheapest route's nodes; none where the demonstrations do not connect."""
-        return free_route(self.roadmap.shown, self.roadmap.edges, self.limits, start, goal)
+        return free_route(self.corridor, self.edges, start, goal)
 
     def inside(self, path: Array, room: float = REPAIR_ROOM) -> Array:
-        """Return the path, moved only where it has too little room in the corridor."""
-        return self._relax(path, NO_OBSTACLES, room * self.limits.radius, BENDING_ROUNDS, True)
+        """Return a coarse path, moved only where it has too little room."""
+        return self._relax(
+            path, self._outer, NO_OBSTACLES, room * self.limits.radius, BENDING_ROUNDS, True
+        )
 
     def imitation(self, nodes: Indices, start: Pose, goal: Pose, room: float) -> Array:
         """Return the demonstrations' consensus along a route, bent onto its ends."""
-        return self.inside(self._consensus(nodes, start, goal), room)
+        path = bent(self.roadmap.consensus[nodes], start, goal)
+        # Where the route changes demonstration, their consensus has a small kink.
+        path[1:-1] = (path[:-2] + 2 * path[1:-1] + path[2:]) / 4
+        keep_sign(path)
+        return self.inside(path, room)
 
     def shortest(self, nodes: Indices, start: Pose, goal: Pose, room: float) -> Array:
-        """Return a route pulled taut inside the corridor, coarsely and then finely."""
-        path = self._polyline(nodes, start, goal)
+        """Return a route pulled taut, coarsely and then finely."""
+        path, metres = self._polyline(nodes, start, goal), room * self.limits.radius
         for rounds, spacing in zip(SHORTENING_ROUNDS, (3, 1), strict=True):
             path = respace(path, spacing * PATH_SPACING)
-            path = self._relax(path, NO_OBSTACLES, room * self.limits.radius, rounds, False)
+            path = self._relax(path, self._outer, NO_OBSTACLES, metres, rounds, False)
         return path
 
     def preferred(self, nodes: Indices, start: Pose, goal: Pose, room: float) -> Array:
-        """Return the path that the imitation weight asks for."""
+        """Return the coarse path that the imitation weight asks for."""
         weight = self.imitation_weight
         if weight == 1:
             return self.imitation(nodes, start, goal, room)
@@ -75,68 +110,102 @@ class RoadmapPlanner:
         keep_sign(mixed)
         return self.inside(mixed, room)
 
+    def consensus(self, nodes: Indices, start: Pose, goal: Pose, depth: float = 1.0) -> Array:
+        """Return the consensus along a route as a finished path, at most `depth` deep midway."""
+        cells = self.corridor.cells
+        return drawn(cells, *consensus_along(cells, nodes, start, goal), depth)
+
+    def fitted(
+        self, path: Array, corridor: Corridor | None = None, room: float = REPAIR_ROOM
+    ) -> Array:
+        """Return a finished path, moved only where it has too little room in the corridor."""
+        corridor, metres = corridor or self.corridor, room * self.limits.radius
+        moved = self._relax(path, corridor, NO_OBSTACLES, metres, BENDING_ROUNDS, True)
+        return finished(moved, PATH_SPACING)
+
     def candidates(self, start: Pose, goal: Pose, scene: Scene) -> Iterator[Array]:
-        """Yield paths to try, best first. Raise `PlanError` once there are no more."""
+        """Yield finished paths to try, best first. Raise `PlanError` once there are no more."""
         nodes = self.nodes(start, goal)
         if not len(nodes):
             raise PlanError(
                 Code.NO_PATH,
                 f"no demonstration connects the start {format_pose(start[:3])} with the goal "
                 f"{format_pose(goal[:3])}; show a motion that joins them",
+                start=list(start),
+                goal=list(goal),
             )
-        path = self.preferred(nodes, start, goal, REPAIR_ROOM)
+        if self.imitation_weight < 1:
+            yield self.fitted(
+                annotated(self.corridor, self.preferred(nodes, start, goal, REPAIR_ROOM))
+            )
+        path = self.consensus(nodes, start, goal)
         yield path
         if not scene.obstacles:
-            yield self._beside(nodes, self._consensus(nodes, start, goal))
-            yield self.inside(respace(path, PATH_SPACING / 2), 2 * REPAIR_ROOM)
+            yield self.fitted(path)
+            yield self.fitted(path, self._beside(nodes), 2 * REPAIR_ROOM)
             yield from self._refinements(self._polyline(nodes, start, goal), scene)
             raise PlanError(
                 Code.NO_PATH,
-                f"no path to {format_pose(goal[:3])} stays within the corridor of "
-                f"{self.limits.radius * 1e3:.0f} mm and {np.degrees(self.limits.angle):.0f}°",
+                f"no path to {format_pose(goal[:3])} stays within the corridor",
+                goal=list(goal),
             )
         for swerves in (False, True):
-            shown, edges = self.roadmap.shown, self.roadmap.edges
-            path, barred = clear_route(shown, edges, self.limits, start, goal, scene.rows, swerves)
+            path, barred = clear_route(
+                self.corridor, self.edges, self.limits, start, goal, scene.rows, swerves
+            )
             if len(path):
                 yield from self._refinements(path, scene)
         order = np.argsort(barred)[: max(1, np.isfinite(barred).sum())]
-        names = ", ".join(scene.obstacles[i].name for i in order[:5])
+        names = [scene.obstacles[i].name for i in order[:5]]
         raise PlanError(
             Code.BLOCKED,
-            f"no way through the corridor clears {names} by {self.limits.clearance * 1e3:.0f} mm",
+            f"no way through the corridor clears {', '.join(names)} by "
+            f"{self.limits.clearance * 1e3:.0f} mm",
+            obstacles=names,
+            clearance=self.limits.clearance,
         )
 
-    def _consensus(self, nodes: Indices, start: Pose, goal: Pose) -> Array:
-        path = bent(self.roadmap.consensus[nodes], start, goal)
-        # Where the route changes demonstration, their consensus has a small kink.
-        path[1:-1] = (path[:-2] + 2 * path[1:-1] + path[2:]) / 4
-        keep_sign(path)
-        return path
+    def _beside(self, nodes: Indices) -> Corridor:
+        """Return the corridor of one route alone.
 
-    def _beside(self, nodes: Indices, path: Array) -> Array:
-        """Return a path moved into the corridor of one route alone.
-
-        Between demonstrations that lie far apart the corridor has holes. `inside` pulls each point
-        to the nearest rim, so its path may cross a hole; this one keeps to the route's side.
+        Between demonstrations that lie far apart the corridor has holes. A path whose points each
+        go to the nearest rim may cross a hole; in this corridor it keeps to the route's side.
         """
-        shown, room = self.roadmap.shown, 2 * REPAIR_ROOM * self.limits.radius
-        route = Shown(shown.poses[nodes], shown.columns.take(nodes, 1), shown.slowness[nodes])
-        return relax(path, route, self.limits, NO_OBSTACLES.rows, room, BENDING_ROUNDS, True)
+        cells = self.corridor.cells[nodes]
+        cells[:, ARC], cells[:, STRETCH] = np.arange(len(nodes)), 0
+        return self.corridor._replace(cells=cells, columns=self.corridor.columns.take(nodes, 1))
 
     def _polyline(self, nodes: Indices, start: Pose, goal: Pose) -> Array:
-        path = np.vstack([start, self.roadmap.poses[nodes], goal])
+        path = np.vstack([start, self.corridor.cells[nodes, NODE : NODE + 7], goal])
         keep_sign(path)
         return path
 
     def _refinements(self, route: Array, scene: Scene) -> Iterator[Array]:
+        corridor = self.corridor
         for room, rounds, spacing in REFINEMENTS:
             path = respace(route, spacing)
             for _ in range(2):
-                path = respace(self._relax(path, scene, room, rounds // 2, False), spacing)
+                path = respace(
+                    self._relax(path, corridor, scene, room, rounds // 2, False), spacing
+                )
+            path = annotated(corridor, path)
+            if spacing < PATH_SPACING:
+                # A fine polyline has kinks, which smoothing takes out wherever there is room.
+                smooth, room = finished(path, PATH_SPACING), max(room, SMOOTHING_ROOM)
+                for _ in range(SMOOTHING_ROUNDS):
+                    smooth = finished(
+                        self._relax(smooth, corridor, scene, room, 1, True), PATH_SPACING
+                    )
+                yield smooth
             yield path
 
     def _relax(
-        self, path: Array, scene: Scene, room: float, rounds: int, keep_shape: bool
+        self,
+        path: Array,
+        corridor: Corridor,
+        scene: Scene,
+        room: float,
+        rounds: int,
+        keep_shape: bool,
     ) -> Array:
-        return relax(path, self.roadmap.shown, self.limits, scene.rows, room, rounds, keep_shape)
+        return relax(path, corridor, self.limits, scene.rows, room, rounds, keep_shape)

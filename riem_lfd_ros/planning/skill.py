@@ -19,10 +19,10 @@ from riem_lfd_ros.geometry.solids import NO_OBSTACLES, Obstacle, Scene, Sphere
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Trajectory
 from riem_lfd_ros.planning import approach, clearance
 from riem_lfd_ros.planning.geodesics import Geodesics
+from riem_lfd_ros.planning.goals import plan_to_goal
 from riem_lfd_ros.planning.kernels.geometry import Pose
 from riem_lfd_ros.planning.requests import Place, moved_goals, resolve, resolve_pairs
-from riem_lfd_ros.planning.takeover import checked_state, take_over
-from riem_lfd_ros.planning.via import plan_through
+from riem_lfd_ros.planning.takeover import checked_state
 from riem_lfd_ros.planning.whole_skill import WholeSkillPlanner
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill import storage
@@ -142,7 +142,7 @@ class Skill:
         roles = ["start", *(f"via pose {k + 1}" for k in range(len(via))), "goal"]
         poses = resolve(self.model, [first, *via, goal], roles)
         try:
-            return self._plan(state, poses, scene)
+            return plan_to_goal(self._geodesics, poses, scene, state)
         except PlanError:
             if tolerance > 0 and (moved := self._plan_near(state, poses, scene, float(tolerance))):
                 return moved
@@ -190,12 +190,14 @@ class Skill:
         path = self.model.roadmap.segments[0]
         start, middle, goal = path[[0, len(path) // 2, -1]]
         self.plan_batch([start], [goal])
+        aside = np.eye(7)[2] * 0.9 * self.settings.planning.reach
         scene = Scene([Sphere(start[:3] + 10, 0.01)])
         for request in (
             lambda: self.plan(start, goal),
             lambda: self.plan(start, goal, via=[middle]),
             lambda: self.plan(MotionState(middle, np.full(6, 1e-4), np.zeros(6)), goal),
             lambda: self.plan(),
+            lambda: self.plan(start + aside, goal + aside, via=[middle + aside]),
             lambda: self.plan(start, goal + np.repeat([10, 0], [3, 4]), tolerance=0.01),
             lambda: list(self._geodesics.routes.candidates(tuple(start), tuple(goal), scene)),
         ):
@@ -208,16 +210,6 @@ class Skill:
         (pose,) = resolve(self.model, [start.pose], ["start"])
         return checked_state(start, pose, self._geodesics.limits)
 
-    def _plan(self, state: MotionState | None, poses: list[Pose], scene: Scene) -> Plan:
-        def plan_from(start: Pose) -> Plan:
-            if len(poses) == 2:
-                return self._geodesics.plan(start, poses[1], scene)
-            return plan_through(self._geodesics, [start, *poses[1:]], scene)
-
-        if state is None:
-            return plan_from(poses[0])
-        return take_over(self._geodesics, state, plan_from, poses[1:-1], scene)
-
     def _plan_near(
         self, state: MotionState | None, poses: list[Pose], scene: Scene, tolerance: float
     ) -> Plan | None:
@@ -229,7 +221,7 @@ class Skill:
                 admitted.append(goal)
         for goal in admitted[:: max(1, len(admitted) // MOVED_GOAL_TRIES)]:
             with suppress(PlanError):
-                return self._plan(state, [*poses[:-1], goal], scene)
+                return plan_to_goal(self._geodesics, [*poses[:-1], goal], scene, state)
         return None
 
 

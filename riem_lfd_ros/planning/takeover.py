@@ -1,32 +1,51 @@
 """Plans that begin in motion.
 
-The tool brakes to some pose, and an ordinary plan starts from there. The two are added, overlapping
-in time as far as the limits allow. Where they point the same way, one gains the speed that the
-other sheds, so the tool hardly slows.
+The tool carries on along the new path if it can. Otherwise it brakes in a straight line while the
+new plan sets out, or, where the corridor is too tight for that, stops along the corridor first.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array
+from riem_lfd_ros.geometry.poses import (
+    METRES_PER_RADIAN,
+    Array,
+    multiply,
+    pose_distance,
+)
 from riem_lfd_ros.geometry.solids import Scene
-from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Trajectory, from_coordinates
-from riem_lfd_ros.planning.geodesics import Geodesics
-from riem_lfd_ros.planning.kernels.corridor import nearest
-from riem_lfd_ros.planning.kernels.geometry import Pose
+from riem_lfd_ros.geometry.trajectory import MotionState, Plan
+from riem_lfd_ros.planning.braking import GENTLE_RAMP, Brake, stopping_time, sums
+from riem_lfd_ros.planning.chains import then
+from riem_lfd_ros.planning.corridor import entry
+from riem_lfd_ros.planning.geodesics import Geodesics, Leg, entry_speed
+from riem_lfd_ros.planning.kernels.corridor import locate, witness
+from riem_lfd_ros.planning.kernels.curve import blended
+from riem_lfd_ros.planning.kernels.drawing import centre_at
+from riem_lfd_ros.planning.kernels.geometry import IN_METRES, Pose, facing, moved_by, quotient, unit
 from riem_lfd_ros.planning.kernels.timing import SHORTEST_STEP
-from riem_lfd_ros.planning.via import keeps_promises
-from riem_lfd_ros.skill.arrays import Limits
+from riem_lfd_ros.planning.via import (
+    arrivals,
+    heading,
+    joined,
+    keeps_limits,
+    keeps_promises,
+    runs_of,
+    without_stopping,
+)
+from riem_lfd_ros.skill.arrays import ARC, FLOOR, PACE, POSE, TIME, VELOCITY, Limits
 
-BRAKING_SHARE = 0.9  # of the acceleration limits
-GENTLE_RAMP = 0.08  # seconds over which an ordinary plan's acceleration builds up
-# Ways to fit the sum within the limits: delay the plan by a share of the braking, or stretch it.
-OVERLAPS = [(0.0, k) for k in (1, 1.06, 1.2, 1.5)] + [(d, 1.0) for d in (0.15, 0.22, 0.35, 0.6, 1)]
-# A second of delay counts as this many: a goal that keeps moving would incur it at every replan.
-DELAY_COST = 3.0
-CLOSEST_WAYPOINTS = 2e-4  # seconds
+# Ways to carry on: shares of the speed and acceleration limits, and seconds to shed the difference.
+BLENDS = ((1.0, 1.0, 0.25), (0.97, 0.7, 0.25), (0.9, 0.6, 0.5), (1.0, 0.9, 0.08))
+BLEND_SWEEPS = 2
+PEAK_OVER_MEAN = 1.875  # of the speed at which a quintic takes out an offset
+INSIDE_DEPTH = 0.99
+STOPPING_RESERVE = 0.1  # seconds
+
+LegsFrom = Callable[[Pose], list[Leg]]
 
 
 def checked_state(state: MotionState, pose: Pose, limits: Limits) -> MotionState:
@@ -38,100 +57,160 @@ def checked_state(state: MotionState, pose: Pose, limits: Limits) -> MotionState
             Code.INVALID_REQUEST, "the start's velocity and acceleration need six numbers each"
         ) from None
     sizes = np.linalg.norm([velocity[:3], acceleration[:3], velocity[3:], acceleration[3:]], axis=1)
-    for size, limit, unit in zip(sizes, limits, ("m/s", "m/s²", "rad/s", "rad/s²"), strict=False):
+    for size, limit, units in zip(sizes, limits, ("m/s", "m/s²", "rad/s", "rad/s²"), strict=False):
         if not size <= limit:
             raise PlanError(
-                Code.LIMITS, f"the start has {size:.3f} {unit}, past the limit of {limit:g} {unit}"
+                Code.LIMITS,
+                f"the start has {size:.3f} {units}, past the limit of {limit:g} {units}",
+                value=float(size),
+                limit=limit,
             )
     return MotionState(np.array(pose), velocity, acceleration)
 
 
-def _stopping_time(velocity: Array, limits: Limits) -> float:
-    linear, angular = np.linalg.norm(velocity.reshape(2, 3), axis=1)
-    return max(linear / limits.acceleration, angular / limits.angular_acceleration) / BRAKING_SHARE
-
-
-class _Brake:
-    """Straight braking in pose coordinates, with an acceleration that is piecewise linear."""
-
-    def __init__(self, state: MotionState, limits: Limits, least: float, ramp: float) -> None:
-        one = Trajectory(np.zeros(1), *(part[None] for part in state))
-        x, v, a = (part[0] for part in one.coordinates(np.zeros(1, int)))
-        # Shed the present acceleration no slower than any plan does, or speed could pass its limit.
-        shedding = max(SHORTEST_STEP * BRAKING_SHARE * _stopping_time(state[2], limits), 1e-3)
-        speed = state.velocity + state.acceleration * shedding / 2
-        braking = max(_stopping_time(speed, limits), least, ramp + 1e-3)
-        slowing = -(v + a * shedding / 2) / braking
-        self.times = np.cumsum([0, shedding, ramp / 4, ramp, braking - ramp, ramp])
-        self.accelerations = np.array([a, 0 * a, 0 * a, slowing, slowing, 0 * a])
-        spans = np.diff(self.times)[:, None]
-        self.jerks = np.r_[np.diff(self.accelerations, axis=0) / spans, [0 * a]]
-        a0, jerk = self.accelerations[:-1], self.jerks[:-1]
-        self.velocities = np.cumsum(np.r_[[v], spans * (a0 + spans * jerk / 2)], axis=0)
-        self.velocities[-1] = 0
-        moves = spans * (self.velocities[:-1] + spans * (a0 / 2 + spans * jerk / 6))
-        self.positions = np.cumsum(np.r_[[x], moves], axis=0)
-        self.scale = np.repeat([1, 1 / np.linalg.norm(self.positions[-1, 3:])], [3, 4])
-        self.end: Pose = tuple((self.positions[-1] * self.scale).tolist())
-
-    def offsets(self, times: Array) -> tuple[Array, Array, Array]:
-        """Return the coordinates, less those of the end, and their two derivatives."""
-        k = np.searchsorted(self.times, times, "right") - 1
-        t, a, jerk = (times - self.times[k])[:, None], self.accelerations[k], self.jerks[k]
-        x = self.positions[k] + t * (self.velocities[k] + t * (a / 2 + t * jerk / 6))
-        v = self.velocities[k] + t * (a + t * jerk / 2)
-        return (x - self.positions[-1]) * self.scale, v * self.scale, (a + t * jerk) * self.scale
-
-
-def _overlapped(brake: _Brake, plan: Trajectory, delay: float, stretch: float) -> Array:
-    """Return the table of the brake plus the plan, which starts after `delay` and is stretched."""
-    slower = plan.velocities / stretch, plan.accelerations / stretch**2
-    plan = Trajectory(plan.times * stretch, plan.poses, *slower)
-    later = plan.times + delay
-    apart = np.abs(brake.times[:, None] - later).min(1) > CLOSEST_WAYPOINTS
-    times = np.union1d(later, brake.times[apart])
-    own = plan.at(times - delay).coordinates(np.arange(len(times)))
-    x, v, a = (part + offset for part, offset in zip(own, brake.offsets(times), strict=True))
-    table = from_coordinates(times, x, v, a).table()
-    table[-1, 1:] = plan.table()[-1, 1:]
-    return table
-
-
 def take_over(
-    geodesics: Geodesics,
-    state: MotionState,
-    plan_from: Callable[[Pose], Plan],
-    via: list[Pose],
-    scene: Scene,
-) -> Plan:
-    """Return a plan that begins with exactly `state`; `plan_from` plans from a pose at rest."""
-    limits, pose = geodesics.limits, tuple(state.pose.tolist())
-    if not (state.velocity.any() or state.acceleration.any()):
-        return plan_from(pose)
-    geodesics.admit(pose, "start", scene)
-    # Brake for as long as the plan takes to reach its pace, so that their sum can still speed up.
-    slowness = geodesics.shown.slowness[nearest(geodesics.shown, pose)[0]] / limits.pace
-    pace = 1 / slowness if slowness else np.inf
-    speeds = min(pace, limits.speed), min(pace / METRES_PER_RADIAN, limits.angular_speed)
-    gentle = _stopping_time(np.array([speeds[0], 0, 0, speeds[1], 0, 0]), limits)
+    geodesics: Geodesics, state: MotionState, legs_from: LegsFrom, scene: Scene
+) -> tuple[Array, list[Leg]]:
+    """Return a checked table that begins with exactly `state`, and the legs that it does.
 
-    speed = np.linalg.norm(state.velocity[:3])
-    refusal = PlanError(
-        Code.LIMITS, f"at {speed:.2f} m/s the tool cannot turn onto a new path in time"
-    )
-    for least, ramp in ((gentle, GENTLE_RAMP), (0.0, SHORTEST_STEP)):
-        brake = _Brake(state, limits, least, ramp)
-        try:
-            geodesics.admit(brake.end, "pose where braking ends", scene)
-            plan = plan_from(brake.end)
-        except PlanError as error:
-            refusal = error
-            continue
-        ways = [(share * brake.times[-1], stretch) for share, stretch in OVERLAPS]
-        lost = [DELAY_COST * delay + (stretch - 1) * plan.duration for delay, stretch in ways]
-        for way in np.argsort(lost):
-            table = _overlapped(brake, plan, *ways[way])
-            if keeps_promises(geodesics, table, via, scene):
-                table[0, 1:] = np.concatenate(state)
-                return Plan.from_table(table, plan.source)
-    raise refusal
+    `legs_from` plans them from a pose at rest.
+    """
+    legs = legs_from(tuple(state.pose.tolist()))
+    if not (state.velocity.any() or state.acceleration.any()):
+        return joined(legs, geodesics.limits, scene), legs
+    takeover = _Takeover(geodesics, state, scene)
+    if (table := takeover.carrying_on(legs)) is not None:
+        return table, legs
+    found = takeover.adding_up(legs, legs_from) or takeover.stopping_first(legs_from)
+    if found is None:
+        speed = float(np.linalg.norm(state.velocity[:3]))
+        raise PlanError(
+            Code.LIMITS,
+            f"at {speed:.2f} m/s the tool cannot turn onto a new path in time",
+            speed=speed,
+        )
+    return found
+
+
+def _row(state: MotionState) -> Array:
+    return np.concatenate([[0.0], *state])[None]
+
+
+class _Takeover:
+    """The ways to get from one state onto new legs.
+
+    A state off the corridor is planned as if it lay at its way in, and that offset fades slowly.
+    """
+
+    def __init__(self, geodesics: Geodesics, state: MotionState, scene: Scene) -> None:
+        self.geodesics, self.limits, self.state, self.scene = (
+            geodesics,
+            geodesics.limits,
+            state,
+            scene,
+        )
+        self.pose: Pose = tuple(state.pose.tolist())
+        spin = multiply(np.r_[state.velocity[3:], 0.0], state.pose[3:]) * METRES_PER_RADIAN
+        self.velocity = np.r_[state.velocity[:3], spin]  # as `heading` gives directions
+
+    def carrying_on(self, legs: list[Leg]) -> Array | None:
+        """Time the legs from the tool's speed along them, and let what is left over die away."""
+        run, limits = runs_of(legs)[0], self.limits
+        first = _row(self.state._replace(pose=run[0].path[0, :7]))
+        speed = max(float(self.velocity @ heading(run[0].path)), 0.0)
+        for speed_share, share, seconds in BLENDS:
+            gentler = limits._replace(
+                speed=speed_share * limits.speed,
+                angular_speed=speed_share * limits.angular_speed,
+                acceleration=share * limits.acceleration,
+                angular_acceleration=share * limits.angular_acceleration,
+            )
+            table = without_stopping(run, gentler, BLEND_SWEEPS, speed)
+            found = self._checked(_blended(table, first, seconds, run), run)
+            if found is not None:
+                rest = legs[len(run) :]
+                return then(found, joined(rest, limits, self.scene)) if rest else found
+        return None
+
+    def adding_up(self, legs: list[Leg], legs_from: LegsFrom) -> tuple[Array, list[Leg]] | None:
+        """Add a straight brake to the plan from where it ends."""
+        limits, state = self.limits, self.state._replace(pose=legs[0].path[0, :7])
+        # Brake for as long as the plan takes to reach its pace, so that their sum can speed up.
+        slowness = legs[0].path[0, PACE] / limits.pace
+        pace = 1 / slowness if slowness else np.inf
+        speeds = min(pace, limits.speed), min(pace / METRES_PER_RADIAN, limits.angular_speed)
+        gentle = stopping_time(np.array([speeds[0], 0, 0, speeds[1], 0, 0]), limits)
+        for least, ramp in ((gentle, GENTLE_RAMP), (0.0, SHORTEST_STEP)):
+            brake = Brake(state, limits, least, ramp)
+            if witness(legs[0].corridor, -1, brake.end, 1.0)[1] > 1:
+                continue
+            with suppress(PlanError):
+                onward = legs_from(brake.end)
+                plan = Plan.from_table(joined(onward, limits, self.scene), "")
+                for table in sums(brake, plan):
+                    table[:1] = _row(state)
+                    if (found := self._checked(table, onward)) is not None:
+                        return found, onward
+        return None
+
+    def stopping_first(self, legs_from: LegsFrom) -> tuple[Array, list[Leg]] | None:
+        """Stop further along the consensus, and plan from there."""
+        for nodes, end in self._stopping_places():
+            with suppress(PlanError):
+                stop = self.geodesics.leg(
+                    self.pose,
+                    end,
+                    self.scene,
+                    lambda routes, *ends, nodes=nodes: [(routes.consensus(nodes, *ends), "")],  # type: ignore[misc]
+                )
+                if (table := self.carrying_on([stop])) is not None:
+                    onward = legs_from(end)
+                    return then(table, joined(onward, self.limits, self.scene)), onward
+        return None
+
+    def _stopping_places(self) -> Iterator[tuple[np.ndarray, Pose]]:
+        """Yield the nodes ahead and a pose beside their last, first soon and then later."""
+        corridor, starts = self.geodesics.corridor, self.geodesics.model.roadmap.segment_starts
+        cell, inside = entry(corridor, self.pose)
+        cell, share, _ = locate(corridor.cells, cell, self.pose)
+        segment = np.searchsorted(starts, cell, "right")
+        nodes = np.arange(starts[segment - 1], starts[segment])
+        arc, here = corridor.cells[nodes, ARC], centre_at(corridor.cells, cell + share)
+        chord = [centre_at(corridor.cells, float(min(cell + k, nodes[-1]))) for k in (0, 1)]
+        onward = np.subtract(*(facing(centre, self.pose) for centre in chord[::-1]))
+        speed = np.linalg.norm(self.velocity) * np.sign((onward * IN_METRES) @ self.velocity)
+        seconds = stopping_time(self.state.velocity, self.limits) + STOPPING_RESERVE
+        for time in (0.6 * seconds, 1.2 * seconds):
+            place = float(np.interp(np.interp(cell + share, nodes, arc) + speed * time, arc, nodes))
+            end = unit(moved_by(quotient(centre_at(corridor.cells, place), here), self.pose))
+            first, last = round(cell + share), round(place)
+            ahead = np.linspace(first, last, abs(last - first) + 1).round().astype(np.int64)
+            yield ahead, entry(corridor, end)[1] if inside is self.pose else end
+
+    def _checked(self, table: Array, legs: list[Leg]) -> Array | None:
+        """Return a table that keeps the promises, begun at the tool if that is off the corridor."""
+        if not keeps_promises(table, legs, self.limits, self.scene):
+            return None
+        offset = float(pose_distance(table[0, POSE:VELOCITY], self.state.pose))
+        if offset == 0:
+            return table
+        cell, depth = witness(legs[0].corridor, -1, self.pose, 0.0)
+        floor = legs[0].corridor.cells[cell, FLOOR]
+        was_inside = depth <= INSIDE_DEPTH and self.pose[2] > floor
+        for slower in (1, 3):
+            seconds = slower * PEAK_OVER_MEAN * offset / entry_speed(offset)
+            moved = _blended(table, _row(self.state), seconds, legs)
+            if was_inside:
+                if keeps_promises(moved, legs, self.limits, self.scene):
+                    return moved
+            elif keeps_limits(moved, self.limits, self.scene) and (
+                moved[:, POSE + 2].min() >= min(floor, self.pose[2], table[:, POSE + 2].min())
+            ):
+                return moved
+        return None
+
+
+def _blended(table: Array, first: Array, seconds: float, legs: list[Leg]) -> Array:
+    """Blend from a first row into a table, within `seconds` and before the first leg ends."""
+    last = int(np.searchsorted(table[:, TIME], seconds))
+    return blended(table, first, max(min([last, len(table) - 1, *arrivals(table, legs)[:1]]), 1))

@@ -1,25 +1,32 @@
 """The whole skill: geodesics chained through its key poses."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, arc_lengths, pose_distance
-from riem_lfd_ros.geometry.solids import Scene
+from riem_lfd_ros.geometry.solids import NO_OBSTACLES, Scene
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Stop
 from riem_lfd_ros.planning.chains import held, joint_source, then
-from riem_lfd_ros.planning.geodesics import Geodesics
-from riem_lfd_ros.planning.kernels.geometry import Pose, spread, travelled
+from riem_lfd_ros.planning.geodesics import Candidates, Geodesics, Leg
+from riem_lfd_ros.planning.kernels.corridor import locate
+from riem_lfd_ros.planning.kernels.drawing import consensus_along, drawn
+from riem_lfd_ros.planning.kernels.geometry import IN_METRES, Pose, sampled, travelled
 from riem_lfd_ros.planning.requests import key_index
-from riem_lfd_ros.planning.routes import bent
+from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.planning.takeover import take_over
-from riem_lfd_ros.skill.arrays import TIME
-from riem_lfd_ros.skill.model import KeyPose, Model
+from riem_lfd_ros.planning.via import SAME_POSE, arrivals, joined
+from riem_lfd_ros.skill.arrays import TIME, WIDEST, Indices
+from riem_lfd_ros.skill.model import KeyPose, Model, Variant
 
-FOLLOWS_WITHIN = 0.01  # metres between the neural ODE's path and a demonstrated leg
-COMPARED_POINTS = 50
-COMPARED_LEGS = 8
+FOLLOWS_WITHIN = 0.01  # metres between the neural ODE's path and the consensus, beyond the spread
+SKILL_DEPTH = (
+    0.12  # how far from the consensus the whole skill lies, at most, as a share of the room
+)
+CLEARLY_NEARER = 0.01  # metres
 OPENING_NEEDS_REST = "the skill must first open the gripper, at rest; stop the arm, or wait"
 
 
@@ -29,6 +36,7 @@ class WholeSkillPlanner:
     def __init__(self, model: Model, geodesics: Geodesics) -> None:
         self.model, self.geodesics = model, geodesics
         self.keys, self.marks = model.task.key_poses, model.task.marks
+        self.variants = model.task.variants
 
     def plan(self, state: MotionState | None, after: str | None, scene: Scene) -> Plan:
         """Plan from `state`, or the first key pose, through the key poses that follow `after`."""
@@ -42,29 +50,72 @@ class WholeSkillPlanner:
             leg = 0 if state is None else self._leg_at(state.pose)
         if leg == len(self.keys) - 1:
             raise PlanError(Code.COMPLETE, "the skill is complete; go to its start to run it again")
-        state = state or MotionState(self.keys[leg].pose, np.zeros(6), np.zeros(6))
+        variant = self.variants[0] if state is None else self._variant_at(leg, state.pose)
+        poses = self._key_poses(variant)
+        state = state or MotionState(np.array(poses[leg]), np.zeros(6), np.zeros(6))
         # The gripper must be open for the first grasp, but only a tool at rest can wait for it.
         opens, moving = leg == 0 and self.keys[0].gripper is not None, state.velocity.any()
         if opens and moving and after is None:
             raise PlanError(Code.BUSY, OPENING_NEEDS_REST)
-        for key in self.keys[leg + 1 :]:
-            self.geodesics.admit(tuple(key.pose.tolist()), f"key pose {key.name}", scene)
+        for key, pose in zip(self.keys[leg + 1 :], poses[leg + 1 :], strict=True):
+            self.geodesics.admit(pose, f"key pose {key.name}", scene)
 
-        first = take_over(
-            self.geodesics, state, lambda pose: self._leg(leg, pose, scene), [], scene
-        )
-        parts = [first]
-        for k in range(leg + 1, len(self.keys) - 1):
-            parts.append(self._leg(k, tuple(self.keys[k].pose.tolist()), scene))
+        def leg_from(k: int, start: Pose) -> Leg:
+            at_key = start == poses[k]
+            candidates = partial(self._candidates, variant, k, at_key)
+            return self.geodesics.leg(start, poses[k + 1], scene, candidates, not at_key)
 
-        table, stops = first.table()[:1], []
-        if opens and not moving:
-            stops.append(_stop(self.keys[0], 0.0))
-        for part, key in zip(parts, self.keys[leg + 1 :], strict=True):
-            table = then(table, part.table())
-            stops.append(_stop(key, float(table[-1, TIME])))
-            table = held(table, key.hold)
-        return Plan.from_table(table, joint_source(part.source for part in parts), tuple(stops))
+        rests = [k for k, key in enumerate(self.keys) if k > leg and key.at_rest]
+        later = {k: leg_from(k, poses[k]) for k in range(leg + 1, len(poses) - 1)}
+        runs = [[later[k] for k in range(*ends)] for ends in pairwise([leg + 1, *rests])]
+        parts = [
+            take_over(self.geodesics, state, lambda pose: [leg_from(leg, pose), *runs[0]], scene)
+        ]
+        parts += [(joined(run, self.geodesics.limits, scene), run) for run in runs[1:]]
+
+        table, keys = parts[0][0][:1], iter(self.keys[leg + 1 :])
+        stops = [_stop(self.keys[0], 0.0)] if opens and not moving else []
+        for part, legs in parts:
+            before, table = len(table) - 1, then(table, part)
+            for row in arrivals(part, legs):
+                stops.append(_stop(next(keys), float(table[before + row, TIME])))
+            table = held(table, stops[-1].hold)
+        source = joint_source(leg.source for _, legs in parts for leg in legs)
+        return Plan.from_table(table, source, tuple(stops))
+
+    def between(self, start: Pose, goal: Pose) -> Candidates | None:
+        """Return the paths to try from a key pose to the next; None for any other two poses."""
+        if len(self.keys) > 2:
+            poses = np.array([key.pose for key in self.keys])
+            apart = pose_distance(np.array([poses[:-1], poses[1:]]), np.array([[start], [goal]]))
+            if apart.max(0).min() < SAME_POSE:
+                return partial(self._candidates, self.variants[0], int(apart.max(0).argmin()), True)
+        return None
+
+    def _variant_at(self, leg: int, pose: Array) -> Variant:
+        """Return the fixed variant, unless the start chooses and lies clearly nearer to another."""
+        if not self.model.task.start_chooses:
+            return self.variants[0]
+        places = self._places(leg, pose)
+        apart = [min(places[row][0] for row in variant.rows) for variant in self.variants]
+        return self.variants[np.argmin(apart) if min(apart) < apart[0] - CLEARLY_NEARER else 0]
+
+    def _shares(self, row: int, key: int, variant: Variant) -> bool:
+        """Return whether a recording passes a key pose where a variant does."""
+        nodes = self.marks[[row, variant.rows[0]], key]
+        apart = pose_distance(*self.model.roadmap.consensus[nodes])
+        return bool(apart <= self.geodesics.corridor.cells[nodes, WIDEST].sum())
+
+    def _key_poses(self, variant: Variant) -> list[Pose]:
+        """Return the key poses; where another variant goes elsewhere, its own consensus."""
+        fixed, row = self.variants[0], variant.rows[0]
+        own = self.model.roadmap.consensus[self.marks[row]]
+        return [
+            tuple(
+                (key.pose if variant is fixed or self._shares(row, k, fixed) else own[k]).tolist()
+            )
+            for k, key in enumerate(self.keys)
+        ]
 
     def _places(self, leg: int, pose: Array) -> list[tuple[float, int, int]]:
         """Return for each demonstration its distance from a pose, its nearest node and its end."""
@@ -77,7 +128,7 @@ class WholeSkillPlanner:
     def _leg_at(self, pose: Array) -> int:
         """Return the leg that a pose lies on, or refuse where more than one could be meant."""
         radius, poses = self.geodesics.limits.radius, self.model.roadmap.poses
-        self.geodesics.admit(tuple(pose.tolist()), "start", Scene(()))
+        self.geodesics.admit(tuple(pose.tolist()), "start", NO_OBSTACLES, is_tool=True)
         places = [min(self._places(leg, pose)) for leg in range(len(self.keys) - 1)]
         best = int(np.argmin([place[0] for place in places]))
 
@@ -104,36 +155,58 @@ class WholeSkillPlanner:
             Code.PROGRESS_UNKNOWN,
             f"the skill passes this start more than once, so it could be {choices}; "
             "name the last key pose done (`after`), or plan to a key pose",
+            after=[self.keys[leg].name for leg in near],
         )
 
-    def _leg(self, leg: int, start: Pose, scene: Scene) -> Plan:
-        goal = tuple(self.keys[leg + 1].pose.tolist())
-        found = self.geodesics.leg(start, goal, scene, self._candidates(leg, start, goal))
-        return Plan.from_table(found.table, found.source)
+    def _routes(
+        self, variant: Variant, leg: int, at_key: bool, start: Pose
+    ) -> Iterator[tuple[int, int]]:
+        """Yield the first and last node of each variant's way to the leg's end, the best first."""
+        rows = [variant.rows[0], *(v.rows[0] for v in self.variants if v is not variant)]
+        shared = (row for row in rows if row == rows[0] or self._shares(row, leg + 1, variant))
+        if at_key:
+            for row in shared:
+                if row == rows[0] or self._shares(row, leg, variant):
+                    yield int(self.marks[row, leg]), int(self.marks[row, leg + 1])
+            return
+        places, limits = self._places(leg, np.array(start)), self.geodesics.limits
+        apart = {v.rows[0]: min(places[row][0] for row in v.rows) for v in self.variants}
+        for row in sorted(shared, key=lambda row: apart[row] + CLEARLY_NEARER * (row != rows[0])):
+            if apart[row] <= min(limits.reach, min(apart.values()) + limits.radius):
+                yield places[row][1:]
 
-    def _candidates(self, leg: int, start: Pose, goal: Pose) -> Iterator[tuple[Array, str]]:
-        """Yield the neural ODE's path if it follows a demonstrated leg, then those legs."""
-        consensus, limits = self.model.roadmap.consensus, self.geodesics.limits
-        places = sorted(self._places(leg, np.array(start)))[:COMPARED_LEGS]
-        shown = [
-            bent(consensus[node : last + 1], start, goal)
-            for distance, node, last in places
-            if distance <= min(limits.reach, places[0][0] + limits.radius)
-        ]
-        path = self.geodesics.node_path(start, goal)
-        if len(path) and (
-            not shown or min(_apart(path, other) for other in shown) < FOLLOWS_WITHIN
-        ):
-            yield path, "node"
-        for other in shown:
-            yield self.geodesics.routes.inside(other), "repaired"
+    def _candidates(
+        self,
+        variant: Variant,
+        leg: int,
+        at_key: bool,
+        routes: RoadmapPlanner,
+        start: Pose,
+        goal: Pose,
+    ) -> Iterator[tuple[Array, str]]:
+        """Yield the neural ODE's path if it follows the leg's consensus, then that consensus."""
+        cells, decoded = routes.corridor.cells, self.geodesics.decoded(start, goal)
+        for ends in self._routes(variant, leg, at_key, start):
+            nodes = _nodes(cells, ends, start, goal)
+            path, places = consensus_along(cells, nodes, start, goal)
+            if len(decoded):
+                arc, own = travelled(path), travelled(decoded)
+                beside = sampled(decoded, own, arc * own[-1] / max(arc[-1], 1e-12))
+                apart = np.linalg.norm((beside - path) * IN_METRES, axis=1)
+                if (apart <= FOLLOWS_WITHIN + cells[places.astype(int), WIDEST] / 3).all():
+                    yield drawn(cells, beside, places, SKILL_DEPTH), "node"
+            path = drawn(cells, path, places, SKILL_DEPTH)
+            yield path, "repaired"
+            yield routes.fitted(path), "repaired"
+
+
+def _nodes(cells: Array, ends: tuple[int, int], start: Pose, goal: Pose) -> Indices:
+    """Return the nodes along a segment between two poses, which lie near the nodes `ends`."""
+    first, last = (
+        round(sum(locate(cells, *end)[:2])) for end in zip(ends, (start, goal), strict=True)
+    )
+    return np.arange(min(first, last), last + 1)
 
 
 def _stop(key: KeyPose, time: float) -> Stop:
     return Stop(key.name, time, key.hold, key.gripper, key.grasp)
-
-
-def _apart(first: Array, second: Array) -> float:
-    """Return the greatest distance between two paths at equal shares of their lengths."""
-    evenly = (spread(path, travelled(path), COMPARED_POINTS) for path in (first, second))
-    return float(pose_distance(*evenly).max())

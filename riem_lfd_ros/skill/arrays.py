@@ -14,8 +14,28 @@ HIDDEN_LAYERS = 3
 POSE_FEATURES = 13
 # A waypoint table has one row a waypoint, with these first columns.
 TIME, POSE, VELOCITY, ACCELERATION, TABLE_WIDTH = 0, 1, 8, 14, 20
-# An allowance has the corridor's radius, its angle and its floor's height.
-RADIUS, ANGLE, FLOOR = range(3)
+# A path has one row a point: its pose, the seconds per metre shown there, and the metres over which
+# it may be smoothed.
+PACE, DETAIL, PATH_WIDTH = 7, 8, 9
+
+LEAST_WIDTH = 0.001  # metres of pose distance in every half-width
+RECORDED_DEPTH = 0.85  # the greatest share of its cell at which a recording lies
+COARSEST_SMOOTHING = 0.008
+CHORD_OVERLAP = 2.0  # a cell reaches at most this many of its widest half-widths past its chord
+SEGMENT_GAP = 1000.0  # what ARC adds between two segments
+
+# The corridor's table has one row a cell. Lengths are pose distances, and a gain is 1 / length.
+NODE, CENTRE = 0, 7  # the node's own pose, and the consensus
+LINEAR_AXES, ANGULAR_AXES = 14, 23  # 3 × 3 and 3 × 4: from pose coordinates to lengths
+GAINS, CHORD = 35, 42  # on those six axes, then 0: of the half-widths; the chord in half-widths
+CHORD_GAIN, FIRST_SHARE, LAST_SHARE = 49, 50, 51  # 1 / ‖chord‖², and the part that the cell sweeps
+RADIUS_GAIN, ANGLE_GAIN, STRETCH = (
+    52,
+    53,
+    54,
+)  # of the ball, and the share of a chord that it sweeps
+NARROWEST_GAIN, FLOOR, ARC, SLOWNESS, SMOOTHING, WIDEST = range(55, 61)
+WIDTHS, LEAST, CELL_WIDTH = 61, 68, 69  # the half-widths as shown, and the least that are allowed
 
 
 class Limits(NamedTuple):
@@ -28,27 +48,29 @@ class Limits(NamedTuple):
     pace: float
     radius: float
     angle: float
-    floor: float
+    least_radius: float
+    floor_margin: float
     reach: float
     clearance: float
 
 
-class Shown(NamedTuple):
-    """The demonstrated poses, stroke after stroke."""
+class Corridor(NamedTuple):
+    """Where plans may go: a cell for each node of the roadmap."""
 
-    poses: Array  # (N, 7)
-    columns: Floats  # (7, N): the same, laid out for vector instructions
-    slowness: Array  # (N,) seconds per metre; 0 where there were no times
+    cells: Array  # (N, CELL_WIDTH)
+    columns: Floats  # (7, N): the nodes' poses, laid out for vector instructions
+    radius: float
+    angle: float
+    stretch: float  # metres: the most that a cell's ball is swept
 
 
 class Edges(NamedTuple):
-    """The roadmap's edges; those of node i are `first[i]` up to `first[i + 1]`."""
+    """The roadmap's open edges; those of node i are `first[i]` up to `first[i + 1]`."""
 
     first: Indices
     target: Indices
     cost: Array
     distance: Array
-    angle: Array
 
 
 class Networks(NamedTuple):

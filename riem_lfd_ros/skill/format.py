@@ -11,9 +11,9 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.settings import Settings
-from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, POSE_FEATURES
+from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, LEAST_WIDTH, POSE_FEATURES
 from riem_lfd_ros.skill.contents import Arrays, Contents
-from riem_lfd_ros.skill.model import KeyPose, KeyPoseSequence, Model, Roadmap
+from riem_lfd_ros.skill.model import KeyPose, KeyPoseSequence, Model, Roadmap, Variant
 
 FORMAT_VERSION = 2
 
@@ -26,6 +26,11 @@ def write(model: Model) -> Contents:
         "seed": model.seed,
         "settings": model.settings.to_mapping(),
         "key_poses": [_write_key_pose(key) for key in model.task.key_poses],
+        "variants": [
+            {"rows": list(variant.rows), "recordings": list(variant.recordings)}
+            for variant in model.task.variants
+        ],
+        "start_chooses": model.task.start_chooses,
         "recordings": [_write_recording(recording) for recording in model.recordings],
         "quality": model.quality,
     }
@@ -42,14 +47,11 @@ def read(contents: Contents) -> Model:
     """Return the model, or raise `LookupError`, `TypeError`, `ValueError` or an error of ours."""
     sections = contents.sections
     roadmap = _read_roadmap(contents)
-    keys = tuple(map(_read_key_pose, sections["key_poses"]))
     model = Model(
         vae=contents.parts["vae"],
         field=contents.parts["node"],
         roadmap=roadmap,
-        task=KeyPoseSequence(
-            keys, contents.indices("roadmap/marks", len(roadmap.poses), None, len(keys))
-        ),
+        task=_read_task(contents, roadmap),
         settings=Settings.from_mapping(sections["settings"]),
         base_frame=sections["base_frame"],
         tool_frame=sections["tool_frame"],
@@ -64,6 +66,28 @@ def read(contents: Contents) -> Model:
     return model
 
 
+def _read_task(contents: Contents, roadmap: Roadmap) -> KeyPoseSequence:
+    keys = tuple(map(_read_key_pose, contents.sections["key_poses"]))
+    marks = contents.indices("roadmap/marks", len(roadmap.poses), None, len(keys))
+    variants = tuple(
+        Variant(tuple(entry["rows"]), tuple(entry["recordings"]))
+        for entry in contents.sections["variants"]
+    )
+    rows = sorted(row for variant in variants for row in variant.rows)
+    if rows != list(range(len(marks))) or not all(variant.rows for variant in variants):
+        raise ValueError("its variants do not fit its recordings")
+    return KeyPoseSequence(keys, marks, variants, bool(contents.sections["start_chooses"]))
+
+
+def read_segments(contents: Contents) -> tuple[np.ndarray, np.ndarray]:
+    """Return the roadmap's poses, and where each segment starts, or raise `ValueError`."""
+    poses = contents.array("roadmap/poses", np.float64, None, 7)
+    starts = contents.indices("roadmap/segment_starts", len(poses) + 1, None)
+    if len(starts) < 2 or starts[0] or starts[-1] < len(poses) or (np.diff(starts) < 2).any():
+        raise ValueError("its roadmap needs segments of two poses or more")
+    return poses, starts
+
+
 def _write_key_pose(key: KeyPose) -> dict[str, Any]:
     return {
         "name": key.name,
@@ -71,6 +95,7 @@ def _write_key_pose(key: KeyPose) -> dict[str, Any]:
         "hold": key.hold,
         "gripper": key.gripper,
         "grasp": key.grasp,
+        "at_rest": key.at_rest,
     }
 
 
@@ -81,6 +106,7 @@ def _read_key_pose(entry: dict[str, Any]) -> KeyPose:
         hold=entry["hold"],
         gripper=entry["gripper"],
         grasp=entry["grasp"],
+        at_rest=entry["at_rest"],
     )
 
 
@@ -92,23 +118,39 @@ def _write_roadmap(roadmap: Roadmap) -> Arrays:
         "segment_starts": roadmap.segment_starts.astype(np.int32),
         "pairs": roadmap.pairs.astype(np.int32),
         "costs": roadmap.costs,
+        "axes": roadmap.axes,
+        "half_widths": roadmap.half_widths,
+        "smoothing": roadmap.smoothing,
+        "link_widths": roadmap.link_widths,
+        "progress": roadmap.progress,
+        "lowest": roadmap.lowest,
+        "least_widths": roadmap.least_widths,
     }
 
 
 def _read_roadmap(contents: Contents) -> Roadmap:
-    poses = contents.array("roadmap/poses", np.float64, None, 7)
+    poses, starts = read_segments(contents)
     count = len(poses)
     pairs = contents.indices("roadmap/pairs", count, None, 2)
     costs = contents.array("roadmap/costs", np.float64, len(pairs))
-    if count < 2 or (costs < 0).any():
-        raise ValueError("its roadmap needs two poses, and no negative cost")
+    half_widths = contents.array("roadmap/half_widths", np.float64, count, 2, 3)
+    smoothing = contents.array("roadmap/smoothing", np.float64, count)
+    if (costs < 0).any() or min(half_widths.min(), smoothing.min()) < LEAST_WIDTH / 10:
+        raise ValueError("its roadmap has a negative cost, or a corridor with no width")
     return Roadmap(
         poses=poses,
         consensus=contents.array("roadmap/consensus", np.float64, count, 7),
         slowness=contents.array("roadmap/slowness", np.float64, count),
-        segment_starts=contents.indices("roadmap/segment_starts", count + 1, None),
+        segment_starts=starts,
         pairs=pairs,
         costs=costs,
+        axes=contents.array("roadmap/axes", np.float64, count, 2, 3, 3),
+        half_widths=half_widths,
+        smoothing=smoothing,
+        link_widths=contents.array("roadmap/link_widths", np.float64, len(pairs)),
+        progress=contents.array("roadmap/progress", np.float64, count),
+        lowest=contents.array("roadmap/lowest", np.float64, count),
+        least_widths=contents.array("roadmap/least_widths", np.float64, count),
     )
 
 

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from riem_lfd_ros.demonstrations.findings import Finding, Level
+from riem_lfd_ros.geometry.poses import arc_lengths, pose_distance
+from riem_lfd_ros.settings import Settings
+from riem_lfd_ros.skill import spread
 from riem_lfd_ros.skill.contents import Contents
-from riem_lfd_ros.skill.format import FORMAT_VERSION
+from riem_lfd_ros.skill.format import FORMAT_VERSION, read_segments
 
 
 def _from_version_1(contents: Contents) -> None:
@@ -16,10 +19,46 @@ def _from_version_1(contents: Contents) -> None:
     roadmap["segment_starts"] = roadmap.pop("stroke_starts")
     for name in ("segment_starts", "marks"):
         roadmap[name] = roadmap[name].astype(np.int32)
+    _version_1_corridor(contents)
     contents.sections["recordings"] = []
     contents.parts["recordings"] = {}
     quality = contents.sections["quality"]
     quality["findings"] = [finding.to_mapping() for finding in _version_1_findings(quality)]
+
+
+def _version_1_corridor(contents: Contents) -> None:
+    """Version 1 had one width everywhere, and no variants. Find both from its poses."""
+    roadmap, keys = contents.parts["roadmap"], contents.sections["key_poses"]
+    poses, starts = read_segments(contents)
+    pairs = contents.indices("roadmap/pairs", len(poses), None, 2)
+    marks = contents.indices("roadmap/marks", len(poses), None, len(keys))
+    paths = np.split(poses, starts[1:-1])
+    if len(poses) > 100_000 or not all(0 < arc_lengths(path)[-1] < 35 for path in paths):
+        raise ValueError("its roadmap is not one that training gives")
+    radius = Settings.from_mapping(contents.sections["settings"]).planning.corridor_radius
+    parts, together = [], []
+    for number in range(len(paths)):
+        alignment = spread.align(paths, number, radius)
+        parts.append(spread.spread_along(alignment, spread.route_weights(alignment)))
+        together += spread.companions(alignment)
+
+    whole, groups = (np.searchsorted(starts, marks[:, :1].ravel(), "right") - 1).tolist(), []
+    if whole:
+        # The key poses came from one recording's consensus.
+        apart = pose_distance(roadmap["consensus"][marks[:, 0]], np.array(keys[0]["pose"]))
+        labels, rows = spread.group_labels(together, whole), np.argsort(apart, kind="stable")
+        groups = [rows[labels[rows] == label].tolist() for label in dict.fromkeys(labels[rows])]
+    contents.sections["variants"] = [{"rows": rows, "recordings": []} for rows in groups]
+    contents.sections["start_chooses"] = False
+    for key in keys:
+        key["at_rest"] = True
+    corridor = spread.joined_spread(parts)
+    roadmap |= corridor._asdict() | {
+        "link_widths": spread.link_widths(poses, corridor, starts, pairs),
+        "progress": spread.progress_along(paths, whole[groups[0][0]] if whole else 0),
+        "lowest": np.full(len(poses), poses[:, 2].min()),
+        "least_widths": np.zeros(len(poses)),
+    }
 
 
 def _version_1_findings(quality: dict[str, Any]) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -10,9 +11,12 @@ from typing import Any
 import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
-from riem_lfd_ros.geometry.poses import Array, angle_between, pose_distance
-from riem_lfd_ros.settings import PlanningSettings, Settings
-from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, Edges, Floats, Indices, Limits, Networks, Shown
+from riem_lfd_ros.errors import SettingsError
+from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array, angle_between, pose_distance
+from riem_lfd_ros.settings import PlanningSettings, Settings, Widening
+from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, Edges, Floats, Indices, Limits, Networks
+
+LINK_ROOM = 0.001  # what the middle of a link must leave of the corridor's greatest radius
 
 Weights = dict[str, Floats]
 
@@ -28,6 +32,14 @@ class Roadmap:
         segment_starts: (S + 1,) where each segment starts, then N.
         pairs: (E, 2) the nodes that each edge joins.
         costs: (E,) what each edge costs.
+        axes: (N, 2, 3, 3) the corridor's unit axes of position and of rotation, a row each, in the
+            tool frame of the consensus. So moving the poses moves the corridor.
+        half_widths: (N, 2, 3) along those axes, in metres and radians, the narrowest first.
+        smoothing: (N,) the metres over which a path may be smoothed and keep its detail.
+        link_widths: (E,) the least half-width at which each edge is open; 0 if it always is.
+        progress: (N,) the fractional index on the recording that the whole skill follows.
+        lowest: (N,) the height below which the floor lies by its margin.
+        least_widths: (N,) metres that no half-width falls below.
     """
 
     poses: Array
@@ -36,29 +48,42 @@ class Roadmap:
     segment_starts: Indices
     pairs: Indices
     costs: Array
+    axes: Array
+    half_widths: Array
+    smoothing: Array
+    link_widths: Array
+    progress: Array
+    lowest: Array
+    least_widths: Array
 
     @property
     def segments(self) -> list[Array]:
         """The poses of each segment."""
         return [self.poses[first:end] for first, end in pairwise(self.segment_starts)]
 
-    @cached_property
-    def shown(self) -> Shown:
-        """The nodes, for the kernels."""
-        return Shown(self.poses, np.ascontiguousarray(self.poses.T, np.float32), self.slowness)
+    @property
+    def open_pairs(self) -> Indices:
+        """The (E, 2) edges that lie in the corridor as it was shown."""
+        return self.pairs[self.link_widths == 0]
 
-    @cached_property
-    def edges(self) -> Edges:
-        """The edges in both directions, for the kernels."""
-        source, target = np.r_[self.pairs, self.pairs[:, ::-1]].T
+    def edges(self, limits: Limits) -> Edges:
+        """Return the edges that lie in the corridor, in both directions, for the kernels."""
+        least = np.maximum(self.least_widths[self.pairs].min(1), limits.least_radius)
+        kept = (self.link_widths <= least) | (least >= limits.radius)
+        pairs, costs = self.pairs[kept], self.costs[kept]
+        here, there = self.poses[pairs.T]
+        distances, angles = pose_distance(here, there), angle_between(here[:, 3:], there[:, 3:])
+        room = np.minimum(
+            limits.radius - distances / 2, METRES_PER_RADIAN * (limits.angle - angles / 2)
+        )
+        kept = (room >= LINK_ROOM) | ~are_links(pairs, self.segment_starts)
+        source, target = np.r_[pairs[kept], pairs[kept, ::-1]].T
         order = np.argsort(source, kind="stable")
-        here, there = self.poses[source[order]], self.poses[target[order]]
         return Edges(
             np.searchsorted(source[order], np.arange(len(self.poses) + 1)),
             target[order],
-            np.tile(self.costs, 2)[order],
-            pose_distance(here, there),
-            angle_between(here[:, 3:], there[:, 3:]),
+            np.tile(costs[kept], 2)[order],
+            np.tile(distances[kept], 2)[order],
         )
 
     def limits(self, settings: PlanningSettings) -> Limits:
@@ -71,15 +96,21 @@ class Roadmap:
             settings.pace,
             settings.corridor_radius,
             float(np.radians(settings.corridor_degrees)),
-            float(self.poses[:, 2].min() - settings.floor_margin),
+            settings.min_corridor_radius,
+            settings.floor_margin,
             settings.reach,
             settings.tool_radius + settings.obstacle_margin,
         )
 
 
+def are_links(pairs: Indices, segment_starts: Indices) -> np.ndarray:
+    """Return which of (E, 2) edges no demonstration took."""
+    return (np.diff(pairs)[:, 0] != 1) | np.isin(pairs[:, 1], segment_starts)
+
+
 @dataclass(frozen=True, eq=False)
 class KeyPose:
-    """A pose that the whole skill reaches at rest.
+    """A pose that the whole skill reaches.
 
     Attributes:
         name: It serves as a goal, and as the progress that `after` states.
@@ -87,6 +118,7 @@ class KeyPose:
         hold: The seconds to stand still there.
         gripper: The width in metres to command there, or None.
         grasp: Whether that command closes the gripper.
+        at_rest: False where it only splits a loop, and the tool passes it without stopping.
     """
 
     name: str
@@ -94,6 +126,20 @@ class KeyPose:
     hold: float = 0.0
     gripper: float | None = None
     grasp: bool = False
+    at_rest: bool = True
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Recordings that do the task in one way, where others differ on purpose.
+
+    Attributes:
+        rows: Their rows of `KeyPoseSequence.marks`, the most typical first.
+        recordings: Their file names, in that order; none in a skill of format 1.
+    """
+
+    rows: tuple[int, ...]
+    recordings: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,10 +149,36 @@ class KeyPoseSequence:
     Attributes:
         key_poses: In order, from "start" to "end"; none where no recording is unbroken.
         marks: (D, K) the roadmap node at which each unbroken demonstration passes each key pose.
+        variants: The first is the fixed one, to which the key poses belong.
+        start_chooses: Whether their starts clearly differ, so that the start picks the variant.
     """
 
     key_poses: tuple[KeyPose, ...]
     marks: Indices
+    variants: tuple[Variant, ...]
+    start_chooses: bool
+
+    def legs_of(self, nodes: Indices) -> Indices:
+        """Return the leg of each roadmap node, or −1 for one of a broken recording."""
+        if not self.key_poses:
+            return np.full(len(nodes), -1)
+        marks, last = self.marks.ravel(), len(self.key_poses) - 1
+        mark = np.searchsorted(marks, nodes, "right") - 1
+        legs = mark % (last + 1)
+        return np.where(legs < last, legs, np.where(marks[mark] == nodes, last - 1, -1))
+
+    def widened(self, least_widths: Array, widen: Iterable[Widening]) -> Array:
+        """Return each node's least half-width, or raise `SettingsError` for an unknown key pose."""
+        names, widths = [key.name for key in self.key_poses], least_widths.copy()
+        for first, last, radius in widen:
+            if unknown := {first, last} - set(names):
+                raise SettingsError(
+                    f"widen: no key pose is named {unknown.pop()!r:.60}; choose from: "
+                    f"{', '.join(names) or 'none'}"
+                )
+            for begin, end in self.marks[:, sorted([names.index(first), names.index(last)])]:
+                widths[begin:end] = np.maximum(widths[begin:end], radius)
+        return widths
 
 
 @dataclass(frozen=True, eq=False)

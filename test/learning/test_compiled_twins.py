@@ -38,5 +38,5 @@ def test_neural_ode(start, goal):
 
 @given(near_example(0.07))
 def test_nearest_demonstrated_pose(pose):
-    distance = nearest(MODEL.roadmap.shown, tuple(pose))[1]
+    distance = nearest(example_skill()._geodesics.corridor, tuple(pose))[1]
     np.testing.assert_allclose(distance, pose_distance(MODEL.roadmap.poses, pose).min(), atol=2e-4)

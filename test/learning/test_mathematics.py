@@ -8,11 +8,12 @@ import torch
 from support.skills import example_skill
 from torch.distributions import Normal, kl_divergence
 
+from riem_lfd_ros.demonstrations.alignment import matches
 from riem_lfd_ros.learning import graph, metric
-from riem_lfd_ros.learning.alignment import matches
 from riem_lfd_ros.learning.field import GeodesicField
 from riem_lfd_ros.learning.optimiser import fit
 from riem_lfd_ros.learning.vae import PoseVae, antipodal_log_density
+from riem_lfd_ros.skill.model import are_links
 
 MODEL = example_skill().model
 VAE = PoseVae.from_weights(MODEL.vae)
@@ -97,7 +98,7 @@ def test_isomap_unrolls_an_arc():
     angles = np.linspace(0, 4, 150)
     poses = np.c_[0.2 * np.cos(angles), 0.2 * np.sin(angles), np.zeros((150, 4)), np.ones(150)]
     pairs = graph.edges(poses, np.array([0, 150]), 0.04, 0.26)
-    is_link = graph.are_links(pairs, np.array([0, 150]))
+    is_link = are_links(pairs, np.array([0, 150]))
     flat = graph.isomap(*graph.landmark_distances(poses, pairs), 2)
     assert (len(pairs), is_link.any()) == (149, False)
     np.testing.assert_allclose(np.abs(flat[:, 0] - flat[0, 0]), 0.2 * angles, atol=1e-3)

@@ -61,11 +61,15 @@ def test_a_thin_wall_between_two_waypoints_is_seen():
     assert first_contact(line, [wall], 0.0, since=0.5) is None
 
 
-def test_a_path_bends_round_a_small_obstacle_on_the_only_demonstration():
+def test_one_recording_leaves_no_room_for_a_detour_until_it_is_widened():
     demo = shown((0.4, -0.2, 0.2, 0), (0.4, 0.2, 0.2, 0))
     skill, pin = learn([demo]), [Sphere((0.4, 0, 0.2), 0.004)]
-    plan = skill.plan(demo.poses[0], demo.poses[-1], obstacles=pin)
-    assert Judge(skill).broken(plan, demo.poses[0], demo.poses[-1], pin) == []
+    with pytest.raises(PlanError, match=r"^the recordings leave .* --widen start end") as refusal:
+        skill.plan(demo.poses[0], demo.poses[-1], obstacles=pin)
+    for change in ({"widen": [refusal.value.details["widen"]]}, {"min_corridor_radius": 0.04}):
+        wide = skill.with_settings(**change)
+        plan = wide.plan(demo.poses[0], demo.poses[-1], obstacles=pin)
+        assert Judge(wide).broken(plan, demo.poses[0], demo.poses[-1], pin) == []
 
 
 @given(st.integers(0, 10_000))

@@ -59,7 +59,7 @@ def test_a_negated_or_rounded_quaternion_gives_the_same_plan():
         ("nowhere", "choose from: start, end"),
         (
             DEMO[-1] + [0, 5, 0, 0, 0, 0, 0],
-            r"goal is 5\.000 m .* nearest demonstrated pose is 0\.4",
+            r"goal is 4\.9\d\d m .* nearest demonstrated pose is 0\.4",
         ),
     ],
 )

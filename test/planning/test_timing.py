@@ -9,7 +9,7 @@ from support.skills import example_skill
 
 from benchmarks.promises import Judge, limit_use
 from riem_lfd_ros import Plan, Skill
-from riem_lfd_ros.planning.kernels.pipeline import timed
+from riem_lfd_ros.planning.kernels.timing import timed
 
 SKILL = example_skill()
 ROADMAP = replace(SKILL.model.roadmap, slowness=0 * SKILL.model.roadmap.slowness)
@@ -18,8 +18,8 @@ UNTIMED = Skill(replace(SKILL.model, roadmap=ROADMAP))
 
 def plan_of(positions, turns=0.0):
     half = np.broadcast_to(turns, len(positions)) / 2
-    path = np.c_[positions, 0 * half, 0 * half, np.sin(half), np.cos(half)]
-    return Plan.from_table(timed(path, ROADMAP.shown, ROADMAP.limits(SKILL.settings.planning)), "")
+    path = np.c_[positions, 0 * half, 0 * half, np.sin(half), np.cos(half), 0 * half, 0 * half]
+    return Plan.from_table(timed(path, ROADMAP.limits(SKILL.settings.planning), 0.0), "")
 
 
 def test_a_line_takes_about_its_trapezoidal_time():

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riem_lfd_ros.demonstrations.alignment import warp
 from riem_lfd_ros.demonstrations.cleaning import BRIDGE_METRES, Segment, find_breaks
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.findings import Finding, Level, quantity
 from riem_lfd_ros.demonstrations.task_actions import TaskActions
 from riem_lfd_ros.geometry.poses import Array, arc_lengths, interpolate, pose_distance, resample
-from riem_lfd_ros.learning.alignment import warp
 from riem_lfd_ros.learning.checks.wording import clock, dropping, moment, name_of, position
 from riem_lfd_ros.skill.arrays import Indices
 

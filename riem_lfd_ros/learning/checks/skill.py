@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from riem_lfd_ros.demonstrations.alignment import partners, warp
 from riem_lfd_ros.demonstrations.cleaning import Segment
 from riem_lfd_ros.demonstrations.findings import Finding, Level, quantity
 from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.geometry.poses import Array, arc_lengths, pose_distance, resample
 from riem_lfd_ros.geometry.trajectory import Plan
-from riem_lfd_ros.learning.alignment import partners, warp
 from riem_lfd_ros.learning.checks.wording import clock, moment, name_of
 from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.skill.model import Model

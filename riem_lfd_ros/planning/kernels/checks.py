@@ -1,44 +1,41 @@
 """The checks of a plan, along the whole curve between its waypoints.
 
-A segment is a quintic. In Bézier form, its control points bound how fast it moves, so the slack
-found at one place tells how far along it can next be violated.
+Between two waypoints the curve is a quintic. In Bézier form, its control points bound how fast it
+moves and how far it bends away from a chord, so no spacing of waypoints can hide a violation.
 """
 
 import math
 
 from riem_lfd_ros.compiled import kernel
-from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array
-from riem_lfd_ros.planning.kernels.corridor import witness
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.planning.kernels.corridor import depth, witness
 from riem_lfd_ros.planning.kernels.curve import Bezier, point, segment
-from riem_lfd_ros.planning.kernels.geometry import (
-    angular_dot,
-    length,
-    linear_dot,
-    minus,
-    mix,
-)
+from riem_lfd_ros.planning.kernels.geometry import Pose, angular_dot, dot, linear_dot, minus, mix
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, closest
-from riem_lfd_ros.skill.arrays import (
-    ANGLE,
-    FLOOR,
-    RADIUS,
-    TIME,
-    Limits,
-    Shown,
-)
+from riem_lfd_ros.skill.arrays import FLOOR, NARROWEST_GAIN, TIME, Corridor, Limits
 
-# With less slack than this, look for a better witness before taking small steps.
-GOOD_SLACK = 0.002
+GOOD_DEPTH = 0.93  # deeper than this, look for a better cell before taking small steps
+SMALLEST_SHARE = 2.0**-11  # of the time between two waypoints
 
 
 @kernel
-def _fastest(b: Bezier) -> tuple[float, float]:
-    """Return bounds on the segment's pose distance, and on its height, per unit of u."""
-    pose_rate, height_rate = 1e-12, 1e-12
+def _fastest(b: Bezier) -> float:
+    """Return a bound on the curve's pose distance per unit of u."""
+    square = 1e-24
     for k in range(5):
         step = minus(b[k + 1], b[k])
-        pose_rate, height_rate = max(pose_rate, length(step)), max(height_rate, abs(step[2]))
-    return 5.05 * pose_rate, 5 * height_rate  # 1% for normalising the quaternion
+        square = max(square, dot(step, step))
+    return 5.05 * math.sqrt(square)  # 1% for normalising the quaternion
+
+
+@kernel
+def _sag(b: Bezier) -> float:
+    """Return max ‖x″‖ / 8. Times a share of u squared, it bounds the distance from that chord."""
+    square = 0.0
+    for k in range(4):
+        bend = mix(1.0, minus(b[k + 2], b[k + 1]), -1.0, minus(b[k + 1], b[k]))
+        square = max(square, dot(bend, bend))
+    return 20 * math.sqrt(square) / 8
 
 
 @kernel
@@ -67,26 +64,35 @@ def limit_use(table: Array, limits: Limits) -> float:
 
 
 @kernel
-def leaves_corridor(table: Array, shown: Shown, allowance: Array) -> float:
-    """Return the first time at which the curve is outside its (N, 3) allowance, or −1."""
-    poses, columns, hint = shown.poses, shown.columns, -1
+def _holds(cells: Array, cell: int, pose: Pose, margin: float) -> bool:
+    """Return whether a cell holds everything within `margin` metres of a pose."""
+    deepest = 1 - margin * cells[cell, NARROWEST_GAIN]
+    return depth(cells, cell, pose) <= deepest and pose[2] - margin >= cells[cell, FLOOR]
+
+
+@kernel
+def leaves_corridor(table: Array, corridor: Corridor) -> float:
+    """Return about the first time at which the curve is outside the corridor, or −1.
+
+    A cell is convex. So it holds a piece of the curve if it holds both its ends, with a margin for
+    the piece's sag. A piece that no one cell holds is halved.
+    """
+    cells, cell, proven = corridor.cells, -1, 0.0  # the margin with which `cell` holds `here`
     for i in range(len(table) - 1):
         b = segment(table, i)
-        pose_rate, height_rate = _fastest(b)
-        d_radius = allowance[i + 1, RADIUS] - allowance[i, RADIUS]
-        d_angle = allowance[i + 1, ANGLE] - allowance[i, ANGLE]
-        d_floor = allowance[i + 1, FLOOR] - allowance[i, FLOOR]
-        pose_rate += max(abs(d_radius), METRES_PER_RADIAN * abs(d_angle))
-        height_rate += abs(d_floor)
-        u = 0.0
+        here, sag, u, step = b[0], _sag(b), 0.0, 1.0
         while u < 1:
-            pose = point(b, u) if u > 0 else b[0]
-            radius, angle = allowance[i, RADIUS] + u * d_radius, allowance[i, ANGLE] + u * d_angle
-            hint, room = witness(poses, columns, hint, pose, radius, angle, GOOD_SLACK)
-            height = pose[2] - allowance[i, FLOOR] - u * d_floor
-            if not (room >= TRACE_STEP and height >= TRACE_STEP):
-                return (1 - u) * table[i, TIME] + u * table[i + 1, TIME]
-            u += min(room / pose_rate, height / height_rate)
+            step = min(step, 1 - u)
+            there, margin = point(b, u + step) if u + step < 1 else b[5], sag * step**2
+            held = cell >= 0 and _holds(cells, cell, there, margin)
+            if not (held and (margin <= proven or _holds(cells, cell, here, margin))):
+                cell, deep = witness(corridor, cell, point(b, u + step / 2), GOOD_DEPTH)
+                if not (_holds(cells, cell, there, margin) and _holds(cells, cell, here, margin)):
+                    if not (deep <= 1 and step > SMALLEST_SHARE):
+                        return (1 - u) * table[i, TIME] + u * table[i + 1, TIME]
+                    step, proven = step / 2, -1.0
+                    continue
+            here, proven, u, step = there, margin, u + step, 2 * step
     return -1.0
 
 
@@ -96,7 +102,7 @@ def contact(table: Array, solids: Array, clearance: float, since: float) -> tupl
     for i in range(len(table) - 1 if len(solids) else 0):
         began, span = table[i, TIME], table[i + 1, TIME] - table[i, TIME]
         b, u = segment(table, i), max(0.0, (since - began) / span)
-        rate = _fastest(b)[0]
+        rate = _fastest(b)
         while u <= 1:
             index, distance = closest(solids, point(b, u))
             if distance < clearance:

@@ -16,10 +16,11 @@ from riem_lfd_ros.planning.kernels.geometry import (
 from riem_lfd_ros.skill.arrays import ACCELERATION, POSE, TABLE_WIDTH, TIME, VELOCITY
 
 Bezier = tuple[Pose, Pose, Pose, Pose, Pose, Pose]
+Jet = tuple[Pose, Pose, Pose]
 
 
 @kernel
-def _jet(table: Array, i: int) -> tuple[Pose, Pose, Pose]:
+def _jet(table: Array, i: int) -> Jet:
     """Return a waypoint's coordinates and derivatives: q̇ = ½ ω q and q̈ = ½ (α q + ω q̇)."""
     t, p, v, a = table, POSE, VELOCITY, ACCELERATION
     q = (t[i, p + 3], t[i, p + 4], t[i, p + 5], t[i, p + 6])
@@ -37,9 +38,12 @@ def _jet(table: Array, i: int) -> tuple[Pose, Pose, Pose]:
 @kernel
 def segment(table: Array, i: int) -> Bezier:
     """Return the control points of the curve from waypoint i to the next."""
-    h = table[i + 1, TIME] - table[i, TIME]
-    x0, v0, a0 = _jet(table, i)
-    x1, v1, a1 = _jet(table, i + 1)
+    return _hermite(_jet(table, i), _jet(table, i + 1), table[i + 1, TIME] - table[i, TIME])
+
+
+@kernel
+def _hermite(first: Jet, last: Jet, h: float) -> Bezier:
+    (x0, v0, a0), (x1, v1, a1) = first, last
     return (
         x0,
         mix(1.0, x0, h / 5, v0),
@@ -107,3 +111,30 @@ def state_at(table: Array, time: float) -> Array:
     a = _derivative(v, rate)
     put_waypoint(state, 0, time, _coordinates(x, u), _coordinates(v, u), _coordinates(a, u))
     return state[0]
+
+
+@kernel
+def blended(table: Array, first: Array, last: int) -> Array:
+    """Return a table that begins with the one-row table `first`, and is unchanged from `last` on.
+
+    The difference between the two first rows dies away as a quintic.
+    """
+    wanted, found, zero = _jet(first, 0), _jet(table, 0), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    miss = minus(wanted[0], found[0]), minus(wanted[1], found[1]), minus(wanted[2], found[2])
+    span, result = table[last, TIME], table.copy()
+    x = _hermite(miss, (zero, zero, zero), span)
+    v = _derivative(x, 1 / span)
+    a = _derivative(v, 1 / span)
+    for i in range(1, last):
+        (x0, v0, a0), u = _jet(table, i), table[i, TIME] / span
+        put_waypoint(
+            result,
+            i,
+            table[i, TIME],
+            mix(1.0, x0, 1.0, _coordinates(x, u)),
+            mix(1.0, v0, 1.0, _coordinates(v, u)),
+            mix(1.0, a0, 1.0, _coordinates(a, u)),
+        )
+    for k in range(TABLE_WIDTH):
+        result[0, k] = first[0, k]
+    return result

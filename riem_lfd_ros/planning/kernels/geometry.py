@@ -15,11 +15,25 @@ QUATERNION_METRES = 2 * METRES_PER_RADIAN
 IN_METRES = np.repeat([1, QUATERNION_METRES], [3, 4])  # scales a difference of poses
 PATH_SPACING = 0.008
 FEWEST_POINTS = 9
+STILL = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)  # the `quotient` of a pose and itself
+
+
+@kernel
+def part(table: Array, i: int, k: int) -> Pose:
+    """Return seven columns of a row, from column k on, as a tuple, which lives in registers."""
+    t, n = table, np.uint64(i)
+    return t[n, k], t[n, k + 1], t[n, k + 2], t[n, k + 3], t[n, k + 4], t[n, k + 5], t[n, k + 6]
+
+
+@kernel
+def put_part(table: Array, i: int, column: int, values: Pose) -> None:
+    for k in range(7):
+        table[i, column + k] = values[k]
 
 
 @kernel
 def row(poses: Array, i: int) -> Pose:
-    """Return a pose as a tuple, which lives in registers."""
+    """Return a pose as a tuple."""
     p = poses
     return p[i, 0], p[i, 1], p[i, 2], p[i, 3], p[i, 4], p[i, 5], p[i, 6]
 
@@ -28,6 +42,11 @@ def row(poses: Array, i: int) -> Pose:
 def put(poses: Array, i: int, pose: Pose) -> None:
     for k in range(7):
         poses[i, k] = pose[k]
+
+
+@kernel
+def times(a: Pose, b: Pose) -> Pose:
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2], a[3] * b[3], a[4] * b[4], a[5] * b[5], a[6] * b[6]
 
 
 @kernel
@@ -60,9 +79,15 @@ def angular_dot(a: Pose, b: Pose) -> float:
 
 
 @kernel
+def dot(a: Pose, b: Pose) -> float:
+    """Return the product of two small steps in pose coordinates, in square metres."""
+    return linear_dot(a, b) + QUATERNION_METRES**2 * angular_dot(a, b)
+
+
+@kernel
 def length(step: Pose) -> float:
     """Return the pose distance of a small step in pose coordinates."""
-    return math.sqrt(linear_dot(step, step) + QUATERNION_METRES**2 * angular_dot(step, step))
+    return math.sqrt(dot(step, step))
 
 
 @kernel
@@ -109,6 +134,13 @@ def quotient(a: Pose, b: Pose) -> Pose:
 
 
 @kernel
+def moved_by(move: Pose, p: Pose) -> Pose:
+    """Return a pose shifted and turned by a `quotient`."""
+    q = product((move[3], move[4], move[5], move[6]), (p[3], p[4], p[5], p[6]))
+    return p[0] + move[0], p[1] + move[1], p[2] + move[2], q[0], q[1], q[2], q[3]
+
+
+@kernel
 def keep_sign(path: Array) -> None:
     """Make a path's quaternions unit and continuous, in place."""
     for i in range(len(path)):
@@ -126,9 +158,8 @@ def meet_ends(path: Array, start: Pose, goal: Pose) -> None:
     first_miss = quotient(start, row(path, 0))
     last_miss = quotient(facing(goal, row(path, last)), row(path, last))
     for i in range(last + 1):
-        m, p = unit(mix(1 - i / last, first_miss, i / last, last_miss)), row(path, i)
-        q = product((m[3], m[4], m[5], m[6]), (p[3], p[4], p[5], p[6]))
-        put(path, i, (p[0] + m[0], p[1] + m[1], p[2] + m[2], q[0], q[1], q[2], q[3]))
+        move = unit(mix(1 - i / last, first_miss, i / last, last_miss))
+        put(path, i, moved_by(move, row(path, i)))
     put(path, 0, start)
     put(path, last, facing(goal, row(path, last)))
 
@@ -143,18 +174,28 @@ def travelled(path: Array) -> Array:
 
 
 @kernel
+def sampled(path: Array, arc: Array, at: Array) -> Array:
+    """Return a polyline, whose `travelled` is `arc`, at rising lengths from end to end."""
+    points, j = np.empty((len(at), path.shape[1])), 0
+    for i in range(len(at)):
+        while j < len(path) - 2 and arc[j + 1] < at[i]:
+            j += 1
+        u = min((at[i] - arc[j]) / max(arc[j + 1] - arc[j], 1e-300), 1.0)
+        put(points, i, unit(mix(1 - u, row(path, j), u, row(path, j + 1))))
+        for k in range(7, path.shape[1]):
+            points[i, k] = (1 - u) * path[j, k] + u * path[j + 1, k]
+    put(points, 0, row(path, 0))
+    put(points, len(at) - 1, row(path, len(path) - 1))
+    return points
+
+
+@kernel
 def spread(path: Array, arc: Array, count: int) -> Array:
     """Return `count` evenly spaced points on a polyline, whose `travelled` is `arc`."""
-    even, j = np.empty((count, 7)), 0
+    at = np.empty(count)
     for i in range(count):
-        at = arc[-1] * i / (count - 1)
-        while j < len(path) - 2 and arc[j + 1] < at:
-            j += 1
-        u = (at - arc[j]) / max(arc[j + 1] - arc[j], 1e-300)
-        put(even, i, unit(mix(1 - u, row(path, j), u, row(path, j + 1))))
-    put(even, 0, row(path, 0))
-    put(even, count - 1, row(path, len(path) - 1))
-    return even
+        at[i] = arc[-1] * i / (count - 1)
+    return sampled(path, arc, at)
 
 
 @kernel

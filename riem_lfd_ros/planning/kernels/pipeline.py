@@ -5,27 +5,21 @@ import numpy as np
 from riem_lfd_ros.compiled import kernel
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.planning.kernels.checks import contact, leaves_corridor
-from riem_lfd_ros.planning.kernels.corridor import allowance_at, fade, nearest
-from riem_lfd_ros.planning.kernels.geometry import (
-    PATH_SPACING,
-    Pose,
-    meet_ends,
-    respace,
-    row,
-    separation,
-    travelled,
-)
+from riem_lfd_ros.planning.kernels.corridor import end_cell, nearest
+from riem_lfd_ros.planning.kernels.drawing import drawn, matched
+from riem_lfd_ros.planning.kernels.geometry import Pose, meet_ends, row, separation, travelled
 from riem_lfd_ros.planning.kernels.networks import decode, encode, integrate, refine
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
-from riem_lfd_ros.planning.kernels.timing import shown_slowness, time_controls, waypoints
-from riem_lfd_ros.skill.arrays import POSE, TABLE_WIDTH, Limits, Networks, Shown
+from riem_lfd_ros.planning.kernels.timing import timed
+from riem_lfd_ros.skill.arrays import TABLE_WIDTH, Corridor, Limits, Networks
 
 # A decoded path longer than this many metres has diverged.
 LONGEST_PATH = 30.0
+DRAWN_DEPTHS = (1.0, 0.25)  # how deep a decoded path may stay, in the order tried
 
 
 @kernel
-def node_path(nets: Networks, limits: Limits, start: Pose, goal: Pose) -> Array:
+def decoded_path(nets: Networks, limits: Limits, start: Pose, goal: Pose) -> Array:
     """Encode, integrate, decode and meet both ends; empty where the networks lost an end."""
     path = decode(
         nets, refine(integrate(nets, encode(nets, start), encode(nets, goal)), nets.scale)
@@ -35,47 +29,43 @@ def node_path(nets: Networks, limits: Limits, start: Pose, goal: Pose) -> Array:
     if not (near and travelled(path)[-1] < LONGEST_PATH):
         return np.empty((0, 7))
     meet_ends(path, start, goal)
-    return respace(path, PATH_SPACING)
+    return path
 
 
 @kernel
-def timed(path: Array, shown: Shown, limits: Limits) -> Array:
-    """Return the waypoint table of a path, from rest to rest."""
-    controls, step, _ = time_controls(path, shown_slowness(path, shown, limits), limits)
-    return waypoints(controls, step, limits)
-
-
-@kernel
-def keeps_clear(table: Array, shown: Shown, limits: Limits, solids: Array) -> bool:
+def keeps_clear(table: Array, corridor: Corridor, limits: Limits, solids: Array) -> bool:
     """Return whether a timed curve stays in the corridor and off the obstacles."""
     if contact(table, solids, limits.clearance + TRACE_STEP, 0.0)[1] >= 0:
         return False
-    poses = np.ascontiguousarray(table[:, POSE : POSE + 7])
-    first = allowance_at(shown, limits, row(poses, 0))
-    last = allowance_at(shown, limits, row(poses, len(poses) - 1))
-    return leaves_corridor(table, shown, fade(travelled(poses), first, last)) < 0
+    return leaves_corridor(table, corridor) < 0
 
 
 @kernel
 def node_plan(
-    nets: Networks, shown: Shown, limits: Limits, start: Pose, goal: Pose, solids: Array
-) -> Array:
-    """Return the checked waypoint table; empty where the request needs repair or a refusal."""
-    if max(nearest(shown, start)[1], nearest(shown, goal)[1]) <= limits.reach:
-        path = node_path(nets, limits, start, goal)
-        if len(path):
-            table = timed(path, shown, limits)
-            if keeps_clear(table, shown, limits, solids):
-                return table
-    return np.empty((0, TABLE_WIDTH))
+    nets: Networks, corridor: Corridor, limits: Limits, start: Pose, goal: Pose, solids: Array
+) -> tuple[Array, bool]:
+    """Return the checked waypoint table, or an empty one, and whether both ends lay inside."""
+    first, last = end_cell(corridor, start), end_cell(corridor, goal)
+    inside = first >= 0 and last >= 0
+    if inside and limits.reach < corridor.radius:
+        inside = max(nearest(corridor, start)[1], nearest(corridor, goal)[1]) <= limits.reach
+    if inside:
+        poses = decoded_path(nets, limits, start, goal)
+        places = matched(corridor, poses, first, last)
+        for depth in DRAWN_DEPTHS:
+            if len(places):
+                table = timed(drawn(corridor.cells, poses, places, depth), limits, 0.0)
+                if keeps_clear(table, corridor, limits, solids):
+                    return table, True
+    return np.empty((0, TABLE_WIDTH)), inside
 
 
 @kernel
 def node_plans(
-    nets: Networks, shown: Shown, limits: Limits, starts: Array, goals: Array, solids: Array
-) -> list[Array]:
+    nets: Networks, corridor: Corridor, limits: Limits, starts: Array, goals: Array, solids: Array
+) -> list[tuple[Array, bool]]:
     """Return `node_plan` of each pair."""
     return [
-        node_plan(nets, shown, limits, row(starts, i), row(goals, i), solids)
+        node_plan(nets, corridor, limits, row(starts, i), row(goals, i), solids)
         for i in range(len(starts))
     ]

@@ -5,13 +5,19 @@ import math
 import numpy as np
 
 from riem_lfd_ros.compiled import kernel
-from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array
-from riem_lfd_ros.planning.kernels.corridor import nearest
-from riem_lfd_ros.planning.kernels.geometry import Pose, keep_sign, put, row, separation
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.planning.kernels.corridor import (
+    ball_distances,
+    continues,
+    depth,
+    least_of,
+    pull_in,
+)
+from riem_lfd_ros.planning.kernels.geometry import Pose, facing, keep_sign, length, minus, part, put
+from riem_lfd_ros.planning.kernels.refinement import THIN_ROOM
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, blocker, closest
-from riem_lfd_ros.skill.arrays import Edges, Indices, Limits, Shown
+from riem_lfd_ros.skill.arrays import NODE, WIDEST, Corridor, Edges, Indices, Limits
 
-LINK_ROOM = 0.001  # what the middle of a link must leave of the corridor
 ENTRY_METRES = 0.025  # an endpoint joins the nodes this much further than its nearest
 ENTRY_COST = 6.0  # per metre; dear, so that a route does not cut off its first bend
 BAND_COST = 0.01  # about one step along a stroke
@@ -46,35 +52,32 @@ def _pop(keys: Array, items: Indices, size: int) -> int:
 
 
 @kernel
-def entry_costs(shown: Shown, pose: Pose) -> Array:
-    """Return the cost of joining each node from an endpoint; infinite for all but near ones."""
-    poses, furthest = shown.poses, nearest(shown, pose)[1] + ENTRY_METRES
-    costs = np.full(len(poses), math.inf)
-    for i in range(len(poses)):
-        if abs(poses[i, 0] - pose[0]) < furthest and abs(poses[i, 1] - pose[1]) < furthest:
-            distance = separation(pose, row(poses, i))[0]
-            if distance <= furthest:
-                costs[i] = ENTRY_COST * distance
+def entry_costs(corridor: Corridor, pose: Pose) -> Array:
+    """Return the cost of joining each node from an endpoint; infinite for all but near ones.
+
+    It joins the nodes of the cells that hold it, or failing any, the nearest.
+    """
+    cells, distances = corridor.cells, ball_distances(corridor.columns, pose, 0.0)
+    costs, nearest, held = np.full(len(cells), math.inf), distances[least_of(distances)], False
+    for i in range(len(cells)):
+        if distances[i] <= nearest + ENTRY_METRES + corridor.stretch and depth(cells, i, pose) <= 1:
+            j = i + continues(cells, i)
+            costs[i], costs[j], held = ENTRY_COST * distances[i], ENTRY_COST * distances[j], True
+    for i in range(0 if held else len(cells)):
+        if distances[i] <= nearest + ENTRY_METRES and distances[i] <= nearest + cells[i, WIDEST]:
+            costs[i] = ENTRY_COST * distances[i]
     return costs
 
 
 @kernel
-def _passable(distance: float, angle: float, limits: Limits) -> bool:
-    within_angle = angle / 2 <= limits.angle - LINK_ROOM / METRES_PER_RADIAN
-    return within_angle and distance / 2 <= limits.radius - LINK_ROOM
-
-
-@kernel
-def costs_to_go(
-    edges: Edges, limits: Limits, exits: Array, entries: Array
-) -> tuple[Array, Indices]:
+def costs_to_go(edges: Edges, exits: Array, entries: Array) -> tuple[Array, Indices]:
     """Search outwards from the goal; return each node's cost and its next node (−1 at the goal).
 
     This is Dijkstra's search, but it expands a whole band of the front at once, and again any node
     that gets cheaper: a bundle's front is too small to pay for a heap. It stops once no cheaper way
     in through `entries` can exist.
     """
-    first, target, cost, distance, angle = edges
+    first, target, cost, _ = edges
     costs, following = exits.copy(), np.full(len(exits), -1)
     front, band = np.empty(len(exits), np.int64), np.empty(len(exits), np.int64)
     waiting, size, best = exits < math.inf, 0, math.inf
@@ -98,7 +101,7 @@ def costs_to_go(
             waiting[i], spent, best = False, costs[i], min(best, costs[i] + entries[i])
             for e in range(np.uint64(first[i]), np.uint64(first[i + 1])):
                 j = np.uint64(target[e])
-                if spent + cost[e] < costs[j] and _passable(distance[e], angle[e], limits):
+                if spent + cost[e] < costs[j]:
                     costs[j], following[j] = spent + cost[e], i
                     if not waiting[j]:
                         front[size], waiting[j], size = j, True, size + 1
@@ -116,10 +119,10 @@ def _chain(following: Indices, first: int) -> Indices:
 
 
 @kernel
-def free_route(shown: Shown, edges: Edges, limits: Limits, start: Pose, goal: Pose) -> Indices:
+def free_route(corridor: Corridor, edges: Edges, start: Pose, goal: Pose) -> Indices:
     """Return the nodes of the cheapest route; none where the two are not connected."""
-    entries = entry_costs(shown, start)
-    costs, following = costs_to_go(edges, limits, entry_costs(shown, goal), entries)
+    entries = entry_costs(corridor, start)
+    costs, following = costs_to_go(edges, entry_costs(corridor, goal), entries)
     first, best = -1, math.inf
     for i in range(len(costs)):
         if costs[i] + entries[i] < best:
@@ -128,12 +131,15 @@ def free_route(shown: Shown, edges: Edges, limits: Limits, start: Pose, goal: Po
 
 
 @kernel
-def _place(poses: Array, state: int, swerve: float) -> Pose:
-    """Return the pose of a state, which is a node and one of the places around it."""
-    p, place = row(poses, state // PLACES), state % PLACES
+def _place(cells: Array, state: int, swerve: float) -> Pose:
+    """Return the pose of a state, which is a node and one of the places around it in its cell."""
+    p, place = part(cells, state // PLACES, NODE), state % PLACES
+    if place == ON_NODE:
+        return p
     x, y, z = place % 3 - 1, place // 3 % 3 - 1, place // 9 - 1
-    step = swerve / math.sqrt(max(x * x + y * y + z * z, 1))
-    return p[0] + step * x, p[1] + step * y, p[2] + step * z, p[3], p[4], p[5], p[6]
+    step = swerve / math.sqrt(x * x + y * y + z * z)
+    aside = p[0] + step * x, p[1] + step * y, p[2] + step * z, p[3], p[4], p[5], p[6]
+    return pull_in(cells, state // PLACES, aside, SWERVE_SHARE, THIN_ROOM)
 
 
 @kernel
@@ -145,7 +151,7 @@ def _beside(state: int, side: int) -> int:
 
 @kernel
 def clear_route(
-    shown: Shown,
+    corridor: Corridor,
     edges: Edges,
     limits: Limits,
     start: Pose,
@@ -157,17 +163,17 @@ def clear_route(
 
     Also return, for each solid, the least cost still to go where it barred the way.
     """
-    poses, first, target = shown.poses, edges.first, edges.target
+    cells, first, target = corridor.cells, edges.first, edges.target
     swerve, clearance = SWERVE_SHARE * limits.radius, limits.clearance + 2 * TRACE_STEP
-    entries, exits = entry_costs(shown, start), entry_costs(shown, goal)
-    estimate = costs_to_go(edges, limits, exits, np.full(len(poses), math.inf))[0]
-    spent, previous = np.full(len(poses) * PLACES, math.inf), np.full(len(poses) * PLACES, -1)
+    entries, exits = entry_costs(corridor, start), entry_costs(corridor, goal)
+    estimate = costs_to_go(edges, exits, np.full(len(cells), math.inf))[0]
+    spent, previous = np.full(len(cells) * PLACES, math.inf), np.full(len(cells) * PLACES, -1)
     barred = np.full(len(solids), math.inf)
-    keys = np.empty(len(target) + len(poses) * (PLACES * 8 if swerves else 1))
+    keys = np.empty(len(target) + len(cells) * (PLACES * 8 if swerves else 1))
     items, size = np.empty(len(keys), np.int64), 0
-    for i in range(len(poses)):
+    for i in range(len(cells)):
         if entries[i] + estimate[i] < math.inf:
-            solid = blocker(solids, start, row(poses, i), clearance)
+            solid = blocker(solids, start, part(cells, i, NODE), clearance)
             if solid < 0:
                 spent[i * PLACES + ON_NODE] = entries[i]
                 size = _push(keys, items, size, entries[i] + estimate[i], i * PLACES + ON_NODE)
@@ -180,7 +186,7 @@ def clear_route(
         size, i, on_node = _pop(keys, items, size), state // PLACES, state % PLACES == ON_NODE
         if key > spent[state] + estimate[i] + 1e-12:
             continue
-        here = _place(poses, state, swerve)
+        here = _place(cells, state, swerve)
         room = closest(solids, here)[1] - clearance
         caution = 1 + CAUTION_COST * max(0.0, 1 - room / CAUTION_METRES) ** 2
         caution *= 1.0 if on_node else SWERVE_COST
@@ -191,23 +197,20 @@ def clear_route(
         sides = 6 if swerves and (not on_node or room < swerve) else 0
         for e in range(first[i] - sides, first[i + 1]):
             if e < first[i]:
-                step, cost, span = _beside(state, first[i] - e - 1), swerve, swerve
+                step, cost = _beside(state, first[i] - e - 1), swerve
             else:
-                step, cost, span = (
-                    target[e] * PLACES + state % PLACES,
-                    edges.cost[e],
-                    edges.distance[e],
-                )
-                if not (_passable(span, edges.angle[e], limits) and (on_node or span < swerve / 3)):
+                step, cost = target[e] * PLACES + state % PLACES, edges.cost[e]
+                if not (on_node or abs(target[e] - i) == 1 or edges.distance[e] < swerve / 3):
                     continue
             total = spent[state] + caution * cost
             if step < 0 or total >= spent[step] or size == len(keys):
                 continue
-            there = _place(poses, step, swerve)
+            there = _place(cells, step, swerve)
+            span = length(minus(facing(there, here), here))
             solid = -1 if room > span else blocker(solids, here, there, clearance)
             if solid >= 0:
                 barred[solid] = min(barred[solid], estimate[i])
-            elif there[2] > limits.floor + 2 * TRACE_STEP:
+            else:
                 spent[step], previous[step] = total, state
                 size = _push(keys, items, size, total + estimate[step // PLACES], step)
 
@@ -215,6 +218,6 @@ def clear_route(
     path = np.empty((len(states) + 2 if last >= 0 else 0, 7))
     for k in range(len(path)):
         inner = 0 < k <= len(states)
-        put(path, k, _place(poses, states[-k], swerve) if inner else goal if k else start)
+        put(path, k, _place(cells, states[-k], swerve) if inner else goal if k else start)
     keep_sign(path)
     return path, barred

@@ -13,7 +13,6 @@ import numpy as np
 from riem_lfd_ros.compiled import kernel
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.planning.kernels.checks import limit_use
-from riem_lfd_ros.planning.kernels.corridor import witness
 from riem_lfd_ros.planning.kernels.curve import put_waypoint
 from riem_lfd_ros.planning.kernels.geometry import (
     Pose,
@@ -28,11 +27,11 @@ from riem_lfd_ros.planning.kernels.geometry import (
 )
 from riem_lfd_ros.skill.arrays import (
     ACCELERATION,
+    PACE,
     TABLE_WIDTH,
     TIME,
     VELOCITY,
     Limits,
-    Shown,
 )
 
 AIMED_SHARE = 0.98  # of each limit, by the passes
@@ -41,7 +40,6 @@ TURNING_SHARE = 0.8  # of the acceleration limits, so that some is left to chang
 USUAL_STEPS, FEWEST_STEPS = 97, 6
 SHORTEST_STEP = 0.02  # seconds; acceleration never changes faster than over one step
 STEP_IN_POINTS = 2.5  # the most path points that one step may pass, so that corners stay
-PACE_SMOOTHING = 0.3
 # The columns of a path's shape: per unit of s, the rate, then the tangential and the normal bend.
 LINEAR, ANGULAR = 0, 3
 
@@ -63,23 +61,6 @@ def _spline_point(path: Array, i: int, u: float) -> Pose:
     early = mix(v**3 / 6, _control(path, i - 1), 2 / 3 - u * u * (1 - u / 2), row(path, i))
     late = mix(2 / 3 - v * v * (1 - v / 2), row(path, i + 1), u**3 / 6, _control(path, i + 2))
     return unit(mix(1.0, early, 1.0, late))
-
-
-@kernel
-def shown_slowness(path: Array, shown: Shown, limits: Limits) -> Array:
-    """Return the seconds per metre to spend at each point; 0 leaves it to the limits."""
-    slowness, hint = np.zeros(len(path)), -1
-    poses, columns, radius, angle = shown.poses, shown.columns, limits.radius, limits.angle
-    if shown.slowness[0] == 0:
-        return slowness
-    for i in range(len(path)):
-        hint, _ = witness(poses, columns, hint, row(path, i), radius, angle, radius / 3)
-        slowness[i] = shown.slowness[hint] / limits.pace
-    for i in range(1, len(path)):
-        slowness[i] += PACE_SMOOTHING * (slowness[i - 1] - slowness[i])
-    for i in range(len(path) - 2, -1, -1):
-        slowness[i] += PACE_SMOOTHING * (slowness[i + 1] - slowness[i])
-    return slowness
 
 
 @kernel
@@ -112,9 +93,10 @@ def _reachable(shape: Array, i: int, square: float, cap: float, limits: Limits) 
 
 
 @kernel
-def path_rates(path: Array, slowness: Array, limits: Limits) -> Array:
-    """Return the fastest ṡ at each point, from rest to rest."""
-    count = len(path)
+def path_rates(path: Array, limits: Limits, speed: float) -> Array:
+    """Return the fastest ṡ at each point, from up to `speed` metres of pose distance a second."""
+    # Where nothing shows a pace, the limits stand for it.
+    count, pace = len(path), min(limits.pace, 1.0) if path[0, PACE] == 0 else 1.0
     shape, square = np.empty((count, 6)), np.empty(count)
     for i in range(count):
         before, here, after = _control(path, i - 1), row(path, i), _control(path, i + 1)
@@ -129,24 +111,25 @@ def path_rates(path: Array, slowness: Array, limits: Limits) -> Array:
         moving = max(
             shape[i, LINEAR] / (AIMED_SHARE * limits.speed),
             shape[i, ANGULAR] / (AIMED_SHARE * limits.angular_speed),
-            length(d1) * slowness[i],
+            length(d1) * path[i, PACE] / limits.pace,
         )
         turning = max(bend / limits.acceleration, twist / limits.angular_acceleration)
         square[i] = 1 / max(moving**2, turning / TURNING_SHARE)
-    square[0] = square[-1] = 0.0
+    first = length(minus(row(path, 1), row(path, 0)))
+    square[0], square[-1] = (speed / (pace * first + 1e-12)) ** 2, 0.0
     for i in range(count - 1):
         square[i + 1] = _reachable(shape, i, square[i], square[i + 1], limits)
     for i in range(count - 2, -1, -1):
         square[i] = _reachable(shape, i, square[i + 1], square[i], limits)
     for i in range(count):
-        square[i] = math.sqrt(square[i])
+        square[i] = pace * math.sqrt(square[i])
     return square
 
 
 @kernel
-def time_controls(path: Array, slowness: Array, limits: Limits) -> tuple[Array, float, Array]:
+def time_controls(path: Array, limits: Limits, speed: float) -> tuple[Array, float, Array]:
     """Return the spline in time: its control points, its step, and the step at each path point."""
-    rates, clock, peak = path_rates(path, slowness, limits), np.zeros(len(path)), 0.0
+    rates, clock, peak = path_rates(path, limits, speed), np.zeros(len(path)), 0.0
     for i in range(1, len(path)):
         clock[i], peak = clock[i - 1] + 2 / (rates[i - 1] + rates[i]), max(peak, rates[i])
     total = clock[-1]
@@ -166,7 +149,11 @@ def time_controls(path: Array, slowness: Array, limits: Limits) -> tuple[Array, 
         put(controls, k, row(path, 0))
         put(controls, steps + 2 + k, row(path, len(path) - 1))
     for i in range(len(path)):
-        clock[i] = clock[i] * steps / total + 1
+        clock[i] = clock[i] * steps / total + (speed == 0)
+    if speed > 0:
+        # A moving start continues the parabola through the first three instead.
+        put(controls, 1, mix(3.0, minus(row(controls, 2), row(controls, 3)), 1.0, row(controls, 4)))
+        controls = controls[1:]
     return controls, max(total / steps, SHORTEST_STEP), clock
 
 
@@ -182,8 +169,16 @@ def waypoints(controls: Array, step: float, limits: Limits) -> Array:
     stretch = max(1.0, limit_use(table, limits) / ALLOWED_SHARE)
     for i in range(len(table)):
         table[i, TIME] *= stretch
-        moving = 1.0 if 0 < i < len(table) - 1 else 0.0  # rest is exactly 0, not rounding error
+        rests = i == len(table) - 1 or (i == 0 and row(controls, 0) == row(controls, 2))
+        moving = 0.0 if rests else 1.0  # rest is exactly 0, not rounding error
         for k in range(6):
             table[i, VELOCITY + k] *= moving / stretch
             table[i, ACCELERATION + k] *= moving / stretch**2
     return table
+
+
+@kernel
+def timed(path: Array, limits: Limits, speed: float) -> Array:
+    """Return the waypoint table of a finished path, from about `speed` along it to rest."""
+    controls, step, _ = time_controls(path, limits, speed)
+    return waypoints(controls, step, limits)

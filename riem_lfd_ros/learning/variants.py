@@ -1,0 +1,51 @@
+"""Tell apart the recordings that differ on purpose, so that no plan takes their middle."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+
+from riem_lfd_ros.demonstrations.cleaning import Segment
+from riem_lfd_ros.demonstrations.task_actions import TaskActions
+from riem_lfd_ros.geometry.poses import Array, pose_distance
+from riem_lfd_ros.skill.spread import CLEAR_RATIO, Alignment
+
+# Two places to grasp or release are two across a gap of the first many metres, if that is clear
+# beside the gaps within them, and across the second in any case.
+CLEAR_ACTION_GAP, WIDEST_ACTION_GAP = 0.01, 0.03
+
+
+def _groups(poses: Array) -> np.ndarray:
+    """Return a label for each of the (M, 7) places of one gripper action."""
+    apart = pose_distance(poses[:, None], poses)
+    gaps = np.sort(minimum_spanning_tree(apart + 1e-12).data)
+    clear = gaps[1:] > np.maximum(CLEAR_ACTION_GAP, CLEAR_RATIO * gaps[:-1])
+    # A clear gap needs most recordings to lie close to another.
+    clear[: (len(poses) - 1) // 2 - 1 if len(poses) > 2 else 0] = False
+    cut = min([WIDEST_ACTION_GAP, *gaps[1:][clear]])
+    return np.asarray(connected_components(apart < cut - 1e-9, directed=False)[1])
+
+
+def action_groups(
+    segments: list[Segment], whole: list[int], actions: TaskActions
+) -> list[dict[int, tuple[int, int]]]:
+    """Return for each gripper action, by segment, its pose's index and the label of its place."""
+    found = []
+    for shown in actions.shown:
+        samples = {whole[row]: action.sample for row, action in shown.items()}
+        labels = _groups(np.array([segments[k].demonstration.poses[i] for k, i in samples.items()]))
+        found.append(
+            {
+                k: (segments[k].index_of(sample), int(label))
+                for (k, sample), label in zip(samples.items(), labels, strict=True)
+            }
+        )
+    return found
+
+
+def keep_apart(alignment: Alignment, actions: Iterable[dict[int, tuple[int, int]]]) -> None:
+    """Mark in an alignment the partners that work the gripper at another place."""
+    for groups in actions:
+        if own := groups.get(int(alignment.segments[0])):
+            for row, k in enumerate(alignment.segments.tolist()):
+                alignment.joined[row, own[0]] &= groups.get(k, own)[1] == own[1]
