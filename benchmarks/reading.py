@@ -3,7 +3,6 @@
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +14,9 @@ from riem_lfd_ros import Demonstration, DemonstrationError, load_demonstrations,
 from riem_lfd_ros.demonstrations.options import MAX_SAMPLES
 from riem_lfd_ros.demonstrations.synthetic import cup_around_post
 from riem_lfd_ros.demonstrations.writing import write_csv
-from riem_lfd_ros.geometry.poses import interpolate, resample
+from riem_lfd_ros.geometry.poses import POSE_COLUMNS, interpolate, resample
+
+REPEATS = 3
 
 
 def as_csv(demo: Demonstration, folder: Path) -> Path:
@@ -27,6 +28,12 @@ def as_spreadsheet(demo: Demonstration, folder: Path) -> Path:
     path = as_csv(demo, folder)
     path.write_bytes(path.read_bytes().translate(bytes.maketrans(b",.", b";,")))
     return path
+
+
+def as_archive(demo: Demonstration, folder: Path) -> Path:
+    columns = dict(zip(POSE_COLUMNS, demo.poses.T, strict=True))
+    np.savez(folder / "demo.npz", t=demo.times, **columns)
+    return folder / "demo.npz"
 
 
 def as_bag(demo: Demonstration, folder: Path) -> Path:
@@ -48,16 +55,34 @@ def as_bag(demo: Demonstration, folder: Path) -> Path:
     return folder / "bag"
 
 
-def seconds_to_read(write: Callable[[Demonstration, Path], Path], count: int, reads: int) -> float:
+def with_product(path: Path) -> int:
+    return len(load_demonstrations([path])[0].poses)
+
+
+def with_numpy(path: Path) -> int:
+    return len(np.loadtxt(path, delimiter=",", skiprows=1))
+
+
+READINGS = {
+    "CSV by numpy.loadtxt": (as_csv, with_numpy),
+    "CSV": (as_csv, with_product),
+    "CSV, decimal commas": (as_spreadsheet, with_product),
+    "NumPy archive": (as_archive, with_product),
+    "MCAP": (as_bag, with_product),
+}
+
+
+def seconds_to_read(name: str, count: int, reads: int) -> float:
     """Return the mean of some reads of one recording."""
+    write, read = READINGS[name]
     demo = Demonstration(resample(cup_around_post(1)[0].poses, count), np.arange(count) / 1000)
     with tempfile.TemporaryDirectory() as folder:
         path, times = write(demo, Path(folder)), []
         for _ in range(reads):
             began = time.process_time()
-            (read,) = load_demonstrations([path])
+            poses = read(path)
             times.append(time.process_time() - began)
-            assert len(read.poses) == count
+            assert poses == count
     return sum(times) / reads
 
 
@@ -85,14 +110,19 @@ def seconds_to_train(rate: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=3_600_000, help="in the longest recording")
-    counts = [parser.parse_args().samples // divisor for divisor in (100, 10, 1)]
+    parser.add_argument("--train", action="store_true", help="also train, at two sample rates")
+    arguments = parser.parse_args()
+    counts = [arguments.samples // divisor for divisor in (100, 10, 1)]
     print(f"{'samples':20}" + "".join(f"{count:>12,}" for count in counts))
-    for name, write in (("CSV", as_csv), ("CSV, decimal commas", as_spreadsheet), ("MCAP", as_bag)):
+    for name in READINGS:
         # Equal work for each size, or only the short reads could miss the machine's slow spells.
-        seconds = [seconds_to_read(write, count, counts[-1] // count) for count in counts]
+        work = counts[-1] * (1 if name == "MCAP" else REPEATS)
+        seconds = [seconds_to_read(name, count, work // count) for count in counts]
         cells = "".join(f"{mean:>10.3f} s" for mean in seconds)
         print(f"{name:20}{cells}", flush=True)
     print(f"A CSV past the limit is refused in {seconds_to_refuse():.2f} s")
+    if not arguments.train:
+        return
     seconds_to_train(100)  # loads torch and the compiled kernels
     for rate in (100, 1000):
         print(f"The example, sampled at {rate} Hz, trains in {seconds_to_train(rate):.1f} s")

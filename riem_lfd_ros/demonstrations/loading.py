@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from riem_lfd_ros.demonstrations.containers import array_files
+from riem_lfd_ros.demonstrations.containers import array_files, parquet
 from riem_lfd_ros.demonstrations.containers.table import Table
 from riem_lfd_ros.demonstrations.containers.text import read_text
 from riem_lfd_ros.demonstrations.containers.text_head import NotATableError
@@ -19,14 +19,14 @@ from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.files import expand_home
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tum", ".dat")
-MAY_BE_NOTES = (".txt",)
+MAY_BE_NOTES = (".txt", ".dat")
 ARRAY_READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Table]]] = {
     ".npy": array_files.read_npy,
     ".npz": array_files.read_npz,
     ".mat": array_files.read_mat,
     ".h5": array_files.read_hdf5,
     ".hdf5": array_files.read_hdf5,
-    ".parquet": array_files.read_parquet,
+    ".parquet": parquet.read_parquet,
 }
 BAG_SUFFIXES = (".bag", ".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".pt", ".pth")

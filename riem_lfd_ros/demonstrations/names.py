@@ -37,7 +37,7 @@ NO_PLACE = re.compile(
     "force|forces|torque|torques|wrench|effort|delta|error|covariance"
 )
 COMMANDED = re.compile("target|desired|des|d|c|cmd|commanded|command|setpoint|actions?|next")
-MEASURED = re.compile("actual|measured|current|obs|observations?")
+MEASURED = re.compile("actual|measured|current|obs|observations?|robot|state")
 
 
 class Name(NamedTuple):

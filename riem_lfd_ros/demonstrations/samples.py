@@ -120,14 +120,17 @@ def refuse_mostly_invalid(poses: Array, places: np.ndarray, place_name: str) -> 
 def to_demonstration(
     samples: Samples, name: str, options: ReadOptions, note: Callable[[str], None]
 ) -> Demonstration:
-    """Drop invalid samples, and settle frames, units and times. `note` gets each warning."""
+    """Drop invalid samples, and settle frames, units and times.
+
+    The demonstration takes over `samples.poses`, and `note` gets each warning.
+    """
     valid = valid_poses(samples.poses)
     (base, tool), framed = _choose_frames(samples, valid, options)
     dropped = samples.places[framed & ~valid].tolist()
     if dropped:
         refuse_mostly_invalid(samples.poses[framed], samples.places[framed], samples.place_name)
-    ticks = np.flatnonzero(valid[framed])
-    if len(ticks) < len(valid):
+    kept = valid[framed]
+    if kept.sum() < len(valid):
         samples = samples.carried_to(np.flatnonzero(framed & valid))
     if len(samples.poses) < 2:
         raise DemonstrationError(
@@ -138,10 +141,10 @@ def to_demonstration(
     scale, question = _metres_per_unit(samples, options.unit)
     questions, times, gripper = [question, samples.question], None, None
     try:
-        times = _times(samples, ticks, options, note)
+        times = _times(samples, kept, options, note)
     except AmbiguousError as error:
         questions.append(str(error))
-    if times is not None and (np.diff(times) < 0).any():
+    if times is not None and (times[1:] < times[:-1]).any():
         order = np.argsort(times, kind="stable")
         samples, times = samples.only(order, samples.episode), times[order]
     try:
@@ -152,9 +155,11 @@ def to_demonstration(
         raise AmbiguousError(". Also, ".join(filter(None, questions)))
 
     to_metres = np.repeat([scale, 1.0], [3, 4])
-    poses = np.multiply(samples.poses, to_metres, order="C")
-    turns = samples.poses[:, 3:]
-    poses[:, 3:] /= np.sqrt(np.einsum("ij,ij->i", turns, turns))[:, None]
+    poses, turns = samples.poses, samples.poses[:, 3:]
+    if scale != 1:
+        poses *= to_metres
+    lengths = np.einsum("ij,ij->i", turns, turns)
+    turns /= np.sqrt(lengths, out=lengths)[:, None]
     objects = {key: seen * to_metres for key, seen in samples.objects.items()}
     if dropped:
         at = f"{samples.place_name} {listed(dropped, 10)}"
@@ -166,16 +171,16 @@ def to_demonstration(
 
 
 def _times(
-    samples: Samples, ticks: np.ndarray, options: ReadOptions, note: Callable[[str], None]
+    samples: Samples, kept: np.ndarray, options: ReadOptions, note: Callable[[str], None]
 ) -> Array | None:
-    """Return the samples' seconds: by their stamps, or else by their row numbers `ticks`."""
+    """Return the samples' seconds: by their stamps, or else by which rows were `kept`."""
 
     def place(index: int) -> str:
         return f"{samples.place_name} {samples.places[index]}"
 
     times, why_not = sample_times(samples.clocks, options, place)
     if times is None and options.sample_rate:
-        return (ticks - ticks[0]) / options.sample_rate
+        return (np.flatnonzero(kept) - kept.argmax()) / options.sample_rate
     if why_not:
         note(why_not)
     return times

@@ -67,10 +67,10 @@ def _is_count(stamps: Array) -> bool:
 
 def valid_stamps(stamps: Array) -> np.ndarray:
     """Return which stamps are real: a node writes zeros until its clock is up."""
-    valid = np.abs(stamps) < 1e20
+    valid = (stamps > -1e20) & (stamps < 1e20)
     zero = stamps == 0
-    if not zero.any():
-        return valid
+    if not zero[1:].any() and (not zero[0] or stamps[1:2].sum() < 10_000 * usual_step(stamps[1:])):
+        return valid  # the usual case, without the copies below
     others = np.flatnonzero(valid & ~zero)
     if len(others) < 2 or stamps[others].min() < 0:
         return valid
@@ -83,7 +83,9 @@ def valid_stamps(stamps: Array) -> np.ndarray:
 
 def usual_step(stamps: Array) -> float:
     """Return the median step between stamps that differ; 0 if none do."""
-    steps = np.abs(np.diff(stamps))
+    steps = np.abs(thinned(stamps[1:]) - thinned(stamps[:-1]))
+    if not steps.any():  # they may differ only between those
+        steps = np.abs(np.diff(stamps))
     return float(np.median(thinned(steps[steps > 0]))) if steps.any() else 0.0
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_lfd_ros.demonstrations.gripper import NOMINAL_STROKE, WIDEST_GRIPPER
-from riem_lfd_ros.demonstrations.gripper_actions import zigzag
 from riem_lfd_ros.demonstrations.options import METRES, AmbiguousError, ReadOptions
 from riem_lfd_ros.demonstrations.stamps import fill_from_neighbours
 from riem_lfd_ros.geometry.poses import Array
@@ -82,6 +81,8 @@ def to_widths(column: GripperColumn, position_scale: float, options: ReadOptions
 
 def _full_swings(openness: Array) -> Array:
     """Stretch each swing to run from 0 to 1: where fingers stop on a part tells no width."""
+    from riem_lfd_ros.demonstrations.gripper_actions import zigzag  # SciPy is slow to import
+
     turns = zigzag(openness, LEAST_SWING)
     if len(turns) < 2:
         return np.full(len(openness), float(np.median(openness) > 0.5))

@@ -104,3 +104,24 @@ def test_inspect_names_the_odd_one_and_plots(tmp_path, capsys):
     assert imread(tmp_path / "demos.png")[..., :3].std() > 0.05
     with pytest.raises(RiemLfdError, match=r"must end in \.png"):
         inspect_demonstrations(demos, tmp_path / "demo_00.csv")
+
+
+@pytest.mark.slow
+def test_convert_writes_a_folder_of_episodes_and_replaces_none_unasked(tmp_path):
+    source, out = tmp_path / "all.csv", tmp_path / "demos"
+    flags = np.where(TIMES < 0.5, -1, 1)
+    table = np.c_[np.repeat([0, 1], 50), np.tile(np.c_[POSES[:, :3], flags, POSES], (2, 1))]
+    source.write_text(table_text(table, "take,x,y,z,hand," + ",".join("abcdefg")))
+    options = "--columns episode=take,gripper=hand --columns object.nut.x=a --sample-rate 50"
+    options += " --gripper-range -1 1 --fixed-orientation 0 -1 0 0"
+    arguments = ["convert", source, "--out", out, *options.split()]
+    assert "a gripper, object nut" in riem_lfd(*arguments).stdout
+    assert sorted(path.name for path in out.iterdir()) == ["all_0.csv", "all_1.csv"]
+    demo = read(out / "all_1.csv")
+    np.testing.assert_allclose(demo.poses, np.c_[POSES[:, :3], [[0, -1, 0, 0]] * 50], atol=1e-9)
+    np.testing.assert_allclose(np.c_[demo.times, demo.objects["nut"]], TABLE, atol=1e-9)
+    np.testing.assert_array_equal(demo.gripper, 0.08 * (flags < 0))
+
+    (out / "all_0.csv").unlink()
+    assert "all_1.csv exists; pass --force" in riem_lfd(*arguments).stderr
+    assert not (out / "all_0.csv").exists()

@@ -1,10 +1,11 @@
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 from support.recordings import read_text, table_text
 
 from riem_lfd_ros.demonstrations.loading import common_frames, load_demonstrations
-from riem_lfd_ros.demonstrations.options import MAX_RECORDINGS
+from riem_lfd_ros.demonstrations.options import MAX_RECORDINGS, ReadOptions
 from riem_lfd_ros.errors import DemonstrationError
 
 
@@ -87,3 +88,19 @@ def test_recordings_in_different_frames_are_refused_naming_both(tmp_path, frames
     (tmp_path / "b.csv").write_text(framed(*frames))
     with pytest.raises(DemonstrationError, match=reason):
         common_frames(load_demonstrations([tmp_path]))
+
+
+def test_nothing_in_a_folder_is_skipped_in_silence(tmp_path, caplog):
+    for name in ("a.dat", "b.log", "old/c.csv", "discarded/d.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(table_text())
+    assert len(load_demonstrations(tmp_path)) == 1
+    assert "skipped b.log, old/, " in caplog.text
+    assert len(load_demonstrations(tmp_path / "b.log")) == 1
+
+
+def test_the_docstring_and_the_manual_name_every_option():
+    manual = (Path(__file__).parents[2] / "docs" / "file-formats.md").read_text()
+    for option in fields(ReadOptions):
+        assert f" {option.name}: " in load_demonstrations.__doc__
+        assert f"| `--{option.name.replace('_', '-')}" in manual

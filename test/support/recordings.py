@@ -55,7 +55,7 @@ def riem_lfd(*arguments, **options):
 class BagWriter:
     """Writes a real bag of the kind ros1, sqlite, mcap or humble. Use it in a `with` block."""
 
-    def __init__(self, folder, kind):
+    def __init__(self, folder, kind, compression=None):
         self.kind, self._connections = kind, {}
         self.path = folder / ("motion.bag" if kind == "ros1" else "motion")
         self.store = get_typestore(Stores.ROS1_NOETIC if kind == "ros1" else Stores.ROS2_HUMBLE)
@@ -66,6 +66,11 @@ class BagWriter:
         else:
             plugin = rosbag2.StoragePlugin["MCAP" if kind == "mcap" else "SQLITE3"]
             self._writer = rosbag2.Writer(self.path, version=8, storage_plugin=plugin)
+        if compression and kind == "ros1":
+            self._writer.set_compression(rosbag1.Writer.CompressionFormat[compression])
+        elif compression:
+            mode = rosbag2.CompressionMode[compression]
+            self._writer.set_compression(mode, rosbag2.CompressionFormat.ZSTD)
 
     def __enter__(self):
         self._writer.open()
@@ -109,8 +114,12 @@ class BagWriter:
         link = self.header(seconds, parent), child, self.make("Transform", *parts)
         return self.make("tf2_msgs/TFMessage", [self.make("TransformStamped", *link)])
 
-    def write(self, topic, seconds, message):
-        """Add a message that arrived `seconds` after EPOCH."""
+    def joints(self, seconds, names, positions):
+        values = np.array(positions, float), np.zeros(0), np.zeros(0)
+        return self.make("sensor_msgs/JointState", self.header(seconds, ""), names, *values)
+
+    def write(self, topic, seconds, message, raw=None):
+        """Add a message that arrived `seconds` after EPOCH; `raw` replaces its bytes."""
         name = message.__msgtype__
         if topic not in self._connections:
             self._connections[topic] = self._writer.add_connection(
@@ -118,4 +127,4 @@ class BagWriter:
             )
         serialize = self.store.serialize_ros1 if self.kind == "ros1" else self.store.serialize_cdr
         received = EPOCH * 10**9 + round(seconds * 1e9)
-        self._writer.write(self._connections[topic], received, serialize(message, name))
+        self._writer.write(self._connections[topic], received, raw or serialize(message, name))

@@ -1,4 +1,4 @@
-"""Open `.npy`, `.npz`, `.mat`, HDF5 and Parquet files. Shapes are read first; pickles never."""
+"""Open `.npy`, `.npz`, `.mat` and HDF5 files. Shapes are read first; pickles never."""
 
 import importlib
 import math
@@ -13,11 +13,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from riem_lfd_ros.demonstrations.containers.arrays import WIDEST_POSE, Stored, tables_of
+from riem_lfd_ros.demonstrations.containers.arrays import Stored, tables_of
 from riem_lfd_ros.demonstrations.containers.table import (
-    WIDEST_ARRAY,
-    ArrayTable,
-    Field,
+    WIDEST_POSE,
     Table,
     check_size,
     unreadable_as,
@@ -79,7 +77,7 @@ def read_mat(path: Path, options: ReadOptions) -> Iterator[Table]:
 
 def read_hdf5(path: Path, options: ReadOptions, from_matlab: bool = False) -> Iterator[Table]:
     """Yield the tables of an HDF5 file. Links to other files are not followed."""
-    h5py = _extra("h5py", "HDF5")
+    h5py = import_extra("h5py", "HDF5")
     arrays: dict[tuple[str, ...], Stored] = {}
 
     def load(dataset: Any) -> np.ndarray:
@@ -100,64 +98,8 @@ def read_hdf5(path: Path, options: ReadOptions, from_matlab: bool = False) -> It
         yield from tables_of(arrays, options, bare=from_matlab)
 
 
-def read_parquet(path: Path, _: ReadOptions) -> Iterator[Table]:
-    """Yield the table of a Parquet file. A column of lists is several columns."""
-    parquet = _extra("pyarrow.parquet", "Parquet")
-    with path.open("rb") as source:
-        with unreadable_as("Parquet file"):
-            metadata = parquet.read_metadata(source)
-            check_size(metadata.num_rows)
-            check_size(columns=metadata.num_columns)
-            leaves = [metadata.schema.column(k) for k in range(metadata.num_columns)]
-            # As dictionaries, so that a long text which repeats is held once.
-            texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
-            file = parquet.ParquetFile(source, read_dictionary=texts)
-            fields, left_out, unpacked = {}, [], 0
-            for index, leaf in enumerate(leaves):
-                groups = map(metadata.row_group, range(metadata.num_row_groups))
-                chunks = [group.column(index) for group in groups]
-                width = math.ceil(sum(c.num_values for c in chunks) / max(metadata.num_rows, 1))
-                is_text = leaf.logical_type.type == "STRING" and width == 1
-                name = leaf.path.replace(".list.element", "").replace(".list.item", "")
-                if 0 < width <= WIDEST_ARRAY and (is_text or "BYTE" not in leaf.physical_type):
-                    unpacked += sum(chunk.total_uncompressed_size for chunk in chunks)
-                    fields[name] = Field(width, partial(_parquet_column, file, index, name, width))
-                else:
-                    left_out.append(name)
-            if unpacked > MAX_UNPACKED_BYTES:
-                raise too_large(MAX_UNPACKED_BYTES)
-        table = ArrayTable(metadata.num_rows, fields)
-        table.left_out = left_out
-        yield table
-
-
-def _parquet_column(file: Any, index: int, name: str, width: int) -> np.ndarray:
-    import pyarrow as pa
-
-    column = file.reader.read_all(column_indices=[index], use_threads=False).column(0)
-    column = column.unify_dictionaries().combine_chunks()
-    present = np.ones(len(column), bool)
-    while pa.types.is_nested(column.type):
-        if pa.types.is_struct(column.type):
-            column = column.flatten()[0]
-            continue
-        lengths = column.value_lengths().fill_null(0).to_numpy()
-        if len(lengths) == len(present):
-            present = lengths > 0
-        if len(set(lengths[lengths > 0].tolist())) > 1:
-            raise DemonstrationError(f"the lists in its column {name[:60]!r} differ in length")
-        column = column.flatten()
-    values = column.to_numpy(zero_copy_only=False)
-    if pa.types.is_boolean(column.type):
-        values = values.astype(float)
-    if present.all() or not present.any():
-        return values if present.all() else np.full((len(present), width), np.nan)
-    rows = np.full((len(present), width), np.nan)
-    rows[present] = values.reshape(-1, width)
-    return rows
-
-
-def _extra(module: str, kind: str) -> Any:
+def import_extra(module: str, kind: str) -> Any:
+    """Import the library of a `kind` of file, or name the extra that brings it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -11,6 +11,7 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.containers.table import (
     WIDEST_ARRAY,
+    WIDEST_POSE,
     ArrayTable,
     Field,
     Table,
@@ -20,7 +21,6 @@ from riem_lfd_ros.demonstrations.names import has_word, parse_name
 from riem_lfd_ros.demonstrations.options import MAX_RECORDINGS, ReadOptions, listed
 from riem_lfd_ros.errors import DemonstrationError
 
-WIDEST_POSE = 17  # a time and a 4 × 4 matrix; a longer axis counts samples
 EPISODE = re.compile(
     r"(demo|demonstration|episode|ep|traj|trajectory|trial|take|run|rollout)?[_ -]?\d+", re.I
 )

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 import yaml
-from rosbags.highlevel import AnyReader
+from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.typesys import Stores, get_typestore
 
 from riem_lfd_ros.demonstrations.containers.table import unreadable_as
@@ -54,7 +54,13 @@ def open_bag(paths: Sequence[Path]) -> Iterator[AnyReader]:
             plain = [_plain(file, Path(folder, str(k))) for k, file in enumerate(files)]
             # Bags from Humble and before hold no type definitions.
             reader = AnyReader(plain, default_typestore=get_typestore(Stores.ROS2_HUMBLE))
-            stack.enter_context(reader)
+            try:
+                stack.enter_context(reader)
+            except AnyReaderError as error:
+                reason = str(error)
+                for link, file in zip(plain, files, strict=True):
+                    reason = reason.replace(str(link), file.name)
+                raise AnyReaderError(reason) from error
         yield reader
 
 

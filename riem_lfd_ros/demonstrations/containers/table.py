@@ -21,7 +21,8 @@ from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import Array
 
 WIDEST_ARRAY = 64  # values in a row; an array with more is an image or a point cloud
-SHOWN_VECTORS, SHOWN_VALUES = 60, 17
+WIDEST_POSE = 17  # a time and a 4 × 4 matrix; a longer axis counts samples
+SHOWN_RUNS = 60
 
 
 class Table(ABC):
@@ -55,7 +56,10 @@ class Table(ABC):
 
     @abstractmethod
     def numbers(self, columns: Sequence[int]) -> Array:
-        """Return (rows, columns) numbers, with NaN for a cell that is empty or a word."""
+        """Return (rows, columns) numbers, with NaN for a cell that is empty or a word.
+
+        The same columns may give the same array again.
+        """
 
     @abstractmethod
     def labels(self, column: int) -> list[str]:
@@ -65,9 +69,9 @@ class Table(ABC):
     def first(self, column: int) -> str:
         """Return a column's first cell as text."""
 
-    def fetch(self, columns: Sequence[int]) -> None:
-        """Read ahead, where one pass for many columns is cheaper than a pass for each."""
-        self.numbers(columns[:0])
+    def fetch(self, *groups: Sequence[int]) -> None:
+        """Read ahead, where one pass for all groups of columns is cheaper than one for each."""
+        return
 
     def title(self, column: int) -> str:
         """Return a column's name for a message, or its number if it has none."""
@@ -90,12 +94,12 @@ class Table(ABC):
 
         runs = [list(columns) for _, columns in groupby(range(len(self.names)), run)]
         shown = []
-        for columns in runs[:SHOWN_VECTORS]:
+        for columns in runs[:SHOWN_RUNS]:
             start, end = columns[0], columns[-1]
             head = f"{start + 1} {self.names[start].text[-60:]}".strip()
             if end > start:
                 head = f"{start + 1}-{end + 1} {self.names[start].text[-60:]}..."
-            values = [_short(self.first(column)) for column in columns[:SHOWN_VALUES]]
+            values = [_short(self.first(column)) for column in columns[:WIDEST_POSE]]
             shown.append(f"{head} = {' '.join(values)}" + " ..." * (len(columns) > len(values)))
         if len(runs) > len(shown):
             shown.append(f"and more, to {len(self.names)}")

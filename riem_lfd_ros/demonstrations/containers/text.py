@@ -13,7 +13,7 @@ from typing import TextIO
 import numpy as np
 
 from riem_lfd_ros.demonstrations.containers.echo import is_echo, read_echo
-from riem_lfd_ros.demonstrations.containers.table import Table
+from riem_lfd_ros.demonstrations.containers.table import WIDEST_POSE, ArrayTable, Table, held
 from riem_lfd_ros.demonstrations.containers.text_head import (
     Head,
     is_comment,
@@ -31,12 +31,13 @@ MAX_LINE_BYTES = 1_000_000
 BLOCK_CHARACTERS = 250_000
 MOST_WRAPPED_LINES = 20  # of one row: NumPy wraps a long array, and so does pandas in a cell
 FRAME_COMMENT = re.compile(r"#\s*(base|tool)_frame\s*[:=]\s*(.*)", re.IGNORECASE)
+CLOCK_TIME = re.compile(r"(?:(\d+) days? )?(\d+):(\d\d):(\d\d(?:[.,]\d+)?)")
 NUMBER_BEFORE_BREAK = re.compile(r"\[[-+.\deE,\s\[\]]*$")
 
 
 def read_text(path: Path) -> Table:
     """Return the table in a text file."""
-    _check_size(path)
+    line_count = _count_lines(path)
     with _open(path) as file:
         filled = (row for row in _unwrapped(enumerate(file, 1)) if not row[1].isspace())
         start = list(islice(filled, HEAD_LINES))
@@ -49,28 +50,32 @@ def read_text(path: Path) -> Table:
     except csv.Error as error:
         raise DemonstrationError(f"it is not a table of poses: {error}") from error
     data = (number for number, line in start[head.lines :] if not is_comment(line))
-    return TextTable(path, head, next(data, start[-1][0] + 1) - 1)
+    table = TextTable(path, head, next(data, start[-1][0] + 1) - 1, line_count)
+    if len(lines) > WIDEST_POSE or len(head.bare) < max(len(head.names), WIDEST_POSE + 1):
+        return table
+    # A few long lines are a matrix with a pose in each column.
+    turned = ArrayTable(len(head.bare), {"": held(table.numbers(head.bare).T)})
+    turned.bare, turned.frames, turned.place_name = turned.runs, table.frames, "column"
+    return turned
 
 
 def _open(path: Path) -> TextIO:
     return path.open(encoding="utf-8-sig", errors="replace")
 
 
-def _check_size(path: Path) -> None:
-    """Refuse a file past a limit before any of it is parsed."""
+def _count_lines(path: Path) -> int:
+    """Return a bound on a file's lines, and refuse it past a limit before any of it is parsed."""
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise DemonstrationError(f"it is larger than the limit of {MAX_TABLE_BYTES / 1e9:g} GB")
-    lines = 0
+    feeds = returns = 0
     with path.open("rb") as file:
         while block := file.read(MAX_LINE_BYTES):
-            codes = np.frombuffer(block, np.uint8)
-            ends = max(
-                np.count_nonzero(codes == end) for end in b"\n\r" if end in block or end == 10
-            )
-            if len(block) == MAX_LINE_BYTES and not ends:
+            if len(block) == MAX_LINE_BYTES and b"\n" not in block and b"\r" not in block:
                 raise DemonstrationError("it has a line longer than the limit of 1 MB")
-            if (lines := lines + int(ends)) > MAX_SAMPLES + HEAD_LINES:
+            feeds, returns = feeds + _count(block, "\n"), returns + _count(block, "\r")
+            if max(feeds, returns) > MAX_SAMPLES + HEAD_LINES:
                 raise DemonstrationError(f"it has more than the limit of {MAX_SAMPLES:,} lines")
+    return feeds + returns + 1
 
 
 def _is_cut_in_a_list(text: str) -> bool:
@@ -91,10 +96,11 @@ class TextTable(Table):
 
     place_name = "line"
 
-    def __init__(self, path: Path, head: Head, head_lines: int) -> None:
+    def __init__(self, path: Path, head: Head, head_lines: int, most_rows: int) -> None:
         super().__init__(head.names)
         self._path, self._head, self._head_lines = path, head, head_lines
-        self._read: dict[int, Array] = {}
+        self._most_rows = most_rows
+        self._read: dict[tuple[int, ...], Array] = {}
         self._line = 0
         self.bare = [head.bare] if head.bare else []
         self.notes, self.stacked_header = head.notes, head.stacked
@@ -103,24 +109,38 @@ class TextTable(Table):
     def first(self, column: int) -> str:
         return self._head.first[column]
 
-    def fetch(self, columns: Sequence[int]) -> None:
-        if missing := sorted(set(columns) - set(self._read)):
-            blocks, places = [np.empty((len(missing), 0))], [np.empty(0, int)]
-            for start, text in self._blocks():
-                values = self._plain(text, missing, float)
-                # A row of nothing is no row, which only `_rows` can tell.
-                if values is None or np.isnan(values[np.isnan(values[:, 0])]).all(axis=1).any():
-                    values, lines = self._any_numbers(start, text, missing)
-                else:
-                    lines = np.arange(start, start + len(values))
-                blocks.append(values.T)
-                places.append(lines)
-            self._read.update(zip(missing, np.concatenate(blocks, axis=1), strict=True))
-            self.places = np.concatenate(places)
+    def fetch(self, *groups: Sequence[int]) -> None:
+        known = {column for group in self._read for column in group}
+        wanted = {
+            tuple(group): np.empty((self._most_rows, len(group)))
+            for group in groups
+            if set(group) - known
+        }
+        if not (columns := [column for group in wanted for column in group]):
+            return
+        places, rows = np.empty(self._most_rows, np.int32), 0
+        for start, text in self._blocks():
+            values = self._plain(text, columns, float)
+            # A row of nothing is no row, which only `_rows` can tell.
+            if values is None or np.isnan(values[np.isnan(values[:, 0])]).all(axis=1).any():
+                values, lines = self._any_numbers(start, text, columns)
+            else:
+                lines = np.arange(start, start + len(values))
+            end = rows + len(values)
+            if end > (len(self.places) if known else self._most_rows):
+                raise DemonstrationError("it grew while it was read; stop its recording first")
+            for group, table in wanted.items():
+                table[rows:end], values = values[:, : len(group)], values[:, len(group) :]
+            places[rows:end], rows = lines, end
+        self._read |= {group: table[:rows] for group, table in wanted.items()}
+        self.places = places[:rows]
 
     def numbers(self, columns: Sequence[int]) -> Array:
         self.fetch(columns)
-        return np.array([self._read[column] for column in columns]).T
+        if tuple(columns) in self._read:
+            return self._read[tuple(columns)]  # a copy would cost a fifth of the parsing
+        found = {c: table[:, k] for group, table in self._read.items() for k, c in enumerate(group)}
+        return np.column_stack([found[column] for column in columns])
 
     def labels(self, column: int) -> list[str]:
         found: list[str] = []
@@ -154,7 +174,7 @@ class TextTable(Table):
         if kind is float and delimiter != "," and "." not in text:
             text = text.replace(",", ".")
         # Told to pick columns, NumPy no longer checks how many a row has.
-        picked = columns if delimiter != " " and len(columns) < width else None
+        picked = columns if delimiter != " " and len(set(columns)) < width else None
 
         def parse(text: str) -> np.ndarray | None:
             lines = text.split("\n")
@@ -171,7 +191,7 @@ class TextTable(Table):
             empty, filled = 2 * delimiter, f"{delimiter}nan{delimiter}"
             text = f"{text}\n".replace(empty, filled).replace(empty, filled)
             cells = parse(text.replace(f"{delimiter}\n", f"{delimiter}nan\n")[:-1])
-        return cells if cells is None or cells.shape[1] == len(columns) else cells[:, columns]
+        return cells if cells is None or picked else cells[:, columns]
 
     def _any_numbers(self, start: int, text: str, columns: list[int]) -> tuple[Array, np.ndarray]:
         values, lines = array("d"), array("q")
@@ -250,6 +270,9 @@ class TextTable(Table):
     def _other_value(self, column: int, cell: str) -> float:
         if cell.startswith("#") or cell.endswith(("e", "e-", "e+")) or not re.search(r"\d", cell):
             return math.nan  # a spreadsheet's error, a line cut short, or a word such as n/a
+        if clock := CLOCK_TIME.fullmatch(cell):
+            days, hours, minutes, seconds = map(to_number, clock.groups("0"))
+            return 60 * (60 * (24 * days + hours) + minutes) + seconds
         try:
             moment = datetime.fromisoformat(cell)
         except ValueError:
@@ -261,6 +284,7 @@ class TextTable(Table):
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _count(text: str, character: str) -> int:
+def _count(text: str | bytes, character: str) -> int:
     """Return what `str.count` does for an ASCII character, several times sooner."""
-    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord(character)))
+    codes = np.frombuffer(text.encode() if isinstance(text, str) else text, np.uint8)
+    return int(np.count_nonzero(codes == ord(character)))

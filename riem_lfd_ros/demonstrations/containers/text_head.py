@@ -18,6 +18,7 @@ LIST_CELL = re.compile(r"\s*(p|array|tensor)?(\[.*\]|\(.*[,\[].*\))\s*", re.DOTA
 LIST_TRIMMINGS = re.compile(r"^\s*p|dtype=[\w.]+|np\.\w+|array|tensor|[\[\](),;]")
 _FLAT = r"[-+.\deE,;\s]"
 UNQUOTED_LIST = re.compile(rf"(?<![^\s,;|])(p?\[({_FLAT}|\[{_FLAT}*\])+\]|\({_FLAT}+\))")
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 ECHO_COLUMNS = ("sec", "nanosec", "frame_id", *POSE_COLUMNS)
 
 
@@ -85,7 +86,9 @@ def list_in(cell: str) -> list[str]:
 
 def read_head(lines: list[str]) -> Head:
     """Return the layout of the table that begins with `lines`."""
-    lines = ["" if "\0" in line else line for line in lines]
+    texts = ["" if CONTROL.search(line) else line for line in lines]
+    # Among binary data a few lines look like text by chance.
+    lines = texts if 2 * texts.count("") < len(texts) else []
     data = [line for line in lines if not is_comment(line)]
     delimiter = max(DELIMITERS, key=lambda d: sum(_count(_split(line, d)) for line in data[-20:]))
     rows = [[] if is_comment(line) else _split(line, delimiter) for line in lines]

@@ -169,7 +169,9 @@ class TfTree:
             if pose_distance(rows[:, 3:], rows[0, 3:]).max() > STATIC_TOLERANCE:
                 raise DemonstrationError(f"the static transform of {frame!r} changes in it")
             rows = rows[:1]
-        if np.ptp(rows[:, 2]) == 0:  # its publisher set no stamps
+        if np.ptp(rows[:, 2]) == 0 and (
+            len(rows) > 1 or not rows[0, 2]
+        ):  # its publisher set no stamps
             rows[:, 2] = rows[:, 1]
         rows = rows[valid_stamps(rows[:, 2])]
         check_order(rows[:, 2], lambda index: f"message {rows[index, 0]:.0f}")

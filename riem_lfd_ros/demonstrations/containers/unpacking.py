@@ -3,6 +3,7 @@
 import bz2
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from io import BytesIO
 from typing import IO, Any
 
@@ -41,4 +42,10 @@ def unpacked_message(raw: bytes) -> bytes:
     """Return a serialised message, unpacked if its bag was compressed message by message."""
     if raw[:4] != ZSTD_MAGIC:
         return raw
-    return b"".join(unpacked_steps(BytesIO(raw), "zstd", MAX_PIECE_BYTES, "a message of it"))
+    steps = partial(unpacked_steps, method="zstd", limit=MAX_PIECE_BYTES, what="a message of it")
+    first = next(steps(BytesIO(raw)), b"")
+    if len(first) < STEP_BYTES:
+        return first
+    for _ in steps(BytesIO(raw)):
+        pass  # first only measured, so that a refused message is never held
+    return b"".join(steps(BytesIO(raw)))

@@ -123,7 +123,7 @@ def chosen(table: Table, poses: list[PoseColumns], topic: str) -> PoseColumns:
     else:
         left = _measured(poses)
         if len(left) > 1:
-            table.fetch([column for pose in left for column in pose.columns])
+            table.fetch(*(pose.columns for pose in left))
             left = [pose for pose in left if _moves(table, pose)] or left
         if len(left) == 1:
             read = label_of(table, left[0])

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
 from riem_lfd_ros.demonstrations.containers.table import Table
 from riem_lfd_ros.demonstrations.options import AmbiguousError, ReadOptions
 from riem_lfd_ros.demonstrations.roles.forms import ANGLES, PoseColumns, transform_in
-from riem_lfd_ros.demonstrations.roles.orientations import quaternion_misfits
+from riem_lfd_ros.demonstrations.roles.orientations import ROUNDING, quaternion_misfits
 from riem_lfd_ros.errors import DemonstrationError
 
 MOST_SEARCHED_COLUMNS = 64
@@ -35,10 +36,12 @@ def by_order(table: Table, run: list[int], options: ReadOptions) -> PoseColumns:
     if size in (12, 13, 16, 17) and (matrix := transform_in(table, run[size % 4 :])):
         return replace(matrix, time=run[0] if size % 4 else None)
 
-    steps = np.diff(table.numbers(run[:1])[:, 0])
-    # Only an example, so a first column that rises evenly may pass for the time.
-    is_timed = bool(len(steps) and 0 < np.median(steps) < 2 * steps.min())
-    roles = ["t"] * is_timed + ["x", "y", "z", "roll", "pitch", "yaw", "gripper"]
+    groups = [["t"]] * _is_even(table, run[0]) + [
+        ["x", "y", "z"],
+        ["roll", "pitch", "yaw"],
+        ["gripper"],
+    ]
+    roles = max((roles for roles in accumulate(groups) if len(roles) <= size), key=len)
     example = ",".join(f"{role}={column + 1}" for role, column in zip(roles, run, strict=False))
     doubt = "they do not end in a quaternion" if size in (7, 8) else "their order tells nothing"
     raise AmbiguousError(
@@ -58,16 +61,26 @@ def ends_in_quaternion(table: Table, run: list[int]) -> bool:
 
 
 def quaternion_hint(table: Table, columns: list[int]) -> str:
-    """Suggest the four of `columns` that look most like a quaternion after a position."""
+    """Suggest the four of `columns` that look most like a quaternion beside a position."""
     if not 7 <= len(columns) <= MOST_SEARCHED_COLUMNS:
         return ""
     with suppress(DemonstrationError):
-        misfits = quaternion_misfits(table.numbers(columns))[3:]
-        if min(misfits) < np.inf:
-            run = tuple(columns[int(np.argmin(misfits)) :][:7])
-            option = PoseColumns((), run[:3], "quaternion", run[3:]).as_option()
+        misfits = quaternion_misfits(table.numbers(columns))
+        start = min(range(len(misfits)), key=lambda k: (misfits[k], k < 3))
+        turn = columns[start : start + 4]
+        position = columns[start - 3 : start] if start >= 3 else columns[start + 4 : start + 7]
+        if misfits[start] < ROUNDING / 2 and len(position) == 3:
+            option = PoseColumns((), tuple(position), "quaternion", tuple(turn)).as_option()
+            if start > 3 and _is_even(table, columns[start - 4]):
+                option += f",t={columns[start - 4] + 1}"
             return (
-                f" (columns {run[3] + 1} to {run[6] + 1} are of unit length: with the scalar last, "
-                f"{option} may do)"
+                f" (columns {turn[0] + 1} to {turn[3] + 1} are of unit length: with the scalar "
+                f"last, {option} may do)"
             )
     return ""
+
+
+def _is_even(table: Table, column: int) -> bool:
+    """Say whether a column rises as evenly as times do: enough for a suggestion, and no more."""
+    steps = np.diff(table.numbers([column])[:, 0])
+    return bool(len(steps) and 0 < np.median(steps) < 2 * steps.min())

@@ -1,12 +1,21 @@
 """Say which column of a table holds what."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from riem_lfd_ros.demonstrations.containers.table import Table
-from riem_lfd_ros.demonstrations.names import Vector, find_vectors, has_word
+from riem_lfd_ros.demonstrations.names import (
+    Vector,
+    Words,
+    find_vectors,
+    has_word,
+    is_command_for,
+    parse_name,
+    part_of,
+)
 from riem_lfd_ros.demonstrations.options import (
     OBJECT_ROLE,
     POSE_ROLES,
@@ -14,7 +23,13 @@ from riem_lfd_ros.demonstrations.options import (
     ReadOptions,
     listed,
 )
-from riem_lfd_ros.demonstrations.roles.clocks import TimeColumn, beside, find_times, time_column
+from riem_lfd_ros.demonstrations.roles.clocks import (
+    TIME_WORDS,
+    TimeColumn,
+    beside,
+    find_times,
+    time_column,
+)
 from riem_lfd_ros.demonstrations.roles.forms import JOINTS, ROLES_OF, PoseColumns, settled
 from riem_lfd_ros.demonstrations.roles.joints import Chain, find_joints
 from riem_lfd_ros.demonstrations.roles.pose import PoseFinder
@@ -52,10 +67,10 @@ class Layout:
     tool: int | None
 
     @property
-    def numbers(self) -> list[int]:
-        """The columns that are read as numbers."""
+    def numbers(self) -> list[list[int]]:
+        """The groups of columns that are read as numbers."""
         parts: list[PoseColumns | TimeColumn] = [self.pose, *self.times, *self.objects.values()]
-        return [column for part in parts for column in part.columns] + self.gripper
+        return [*(part.columns for part in parts), self.gripper]
 
 
 def find_layout(table: Table, options: ReadOptions) -> Layout:
@@ -85,27 +100,50 @@ def find_layout(table: Table, options: ReadOptions) -> Layout:
     )
     layout = Layout(pose, chain, times, [], objects, episode, base, tool)
 
-    used = {*layout.numbers, *taken, episode, base, tool}
+    used = {*taken, episode, base, tool}.union(*layout.numbers)
     unused = [column for column in range(len(names)) if column not in used]
-    table.notes += filter(None, (part.note for part in (pose, *objects.values())))
-    titles = [table.title(c) for c in unused if names[c].text not in ("index", "-")]
-    if titles and not (times or "t" in stated or options.sample_rate):
-        table.notes.append(
-            f"read without times; if one of {listed(titles, 5)} holds them, name it t or pass "
-            "--columns t=COLUMN, or else --sample-rate"
-        )
     if len(stated.get("gripper", ())) > 2:
         raise AmbiguousError("--columns gripper= takes one column, or an array of two fingers")
-    gripper = stated["gripper"] if "gripper" in stated else _find_gripper(table, unused, options)
-    # Nothing names a column that shares the pose's array, and it is often the gripper's.
-    runs = [*table.bare, *(vector.numbered for vector in vectors)]
-    spare = [c for run in runs if pose.columns[0] in run for c in unused if c in run]
-    if spare and not (gripper or "gripper" in stated or pose.form == "matrix"):
-        table.notes.append(
-            f"read without a gripper; if {table.title(spare[-1])} holds it, pass "
-            f"--columns gripper={spare[-1] + 1}"
+    if "gripper" in stated:
+        gripper = stated["gripper"]
+    else:
+        gripper = _find_gripper(table, unused, pose.owner, options)
+    layout = replace(layout, gripper=gripper)
+    table.notes += filter(None, (part.note for part in (pose, *objects.values())))
+    table.notes += _left_out(table, layout, [c for c in unused if c not in gripper], options)
+    return layout
+
+
+def _left_out(
+    table: Table, layout: Layout, unused: list[int], options: ReadOptions
+) -> Iterator[str]:
+    """Yield a note on each time or gripper that may be there, and was not read."""
+    names, pose = table.names, layout.pose
+    runs = [*table.bare, *(vector.numbered for vector in find_vectors(names))]
+    spare = [column for run in runs if pose.columns[0] in run for column in unused if column in run]
+    if pose.form == "matrix":  # its last row
+        unused, spare = [column for column in unused if column not in spare], []
+    single = [
+        table.title(column)
+        for column in unused
+        if not part_of(names[column].words)
+        and (names[column].text, table.first(column)) not in (("index", "0"), ("-", ""))
+    ]
+    if single and not (layout.times or "t" in options.columns or options.sample_rate):
+        yield (
+            f"read without times; if one of {listed(single, 5)} holds them, name it t or pass "
+            "--columns t=COLUMN, or else --sample-rate"
         )
-    return replace(layout, gripper=gripper)
+    # Nothing names a column that shares the pose's array, and it is often the gripper's.
+    after = [column for column in spare if column > max(pose.columns)]
+    if 0 < len(after) <= 2 and not (layout.gripper or "gripper" in options.columns):
+        yield (
+            f"read without a gripper; if {table.title(after[0])} holds it, pass "
+            f"--columns gripper={after[0] + 1}"
+        )
+    wanted = "|".join([GRIPPER_WORDS, "t|object", *TIME_WORDS])
+    if arrays := [text for text in table.left_out if has_word(parse_name(text).words, wanted)]:
+        yield f"left out {listed(arrays, 5)}, for want of a row for each pose"
 
 
 def _find_tool(
@@ -176,16 +214,23 @@ def _find_objects(
     return objects
 
 
-def _is_episode(words: tuple[str, ...]) -> bool:
+def _is_episode(words: Words) -> bool:
     return bool(words) and words[0] in EPISODE_WORDS and words[1:] in INDEX_WORDS
 
 
-def _find_gripper(table: Table, unused: list[int], options: ReadOptions) -> list[int]:
+def _find_gripper(table: Table, unused: list[int], owner: Words, options: ReadOptions) -> list[int]:
     names = table.names
-    for ending in (slice(None), slice(-2, None)):
-        if len(found := [c for c in unused if names[c].words[ending] in GRIPPER_NAMES]) == 1:
-            return found
     hands = [column for column in unused if has_word(names[column].words, GRIPPER_WORDS)]
+    others = [names[column].words for column in hands]
+    hands = [column for column in hands if not is_command_for(names[column].words, others)]
+    own = {(*owner[:size], *name) for size in range(1, len(owner) + 1) for name in GRIPPER_NAMES}
+    for found in (
+        [column for column in hands if names[column].words in own],
+        [column for column in hands if names[column].words in GRIPPER_NAMES],
+        [column for column in hands if names[column].words[-2:] in GRIPPER_NAMES],
+    ):
+        if len(found) == 1:
+            return found
     if len(hands) == 1 and (options.gripper_range or options.gripper_unit):
         return hands
     for vector in find_vectors(names, set(range(len(names))).difference(hands)):
@@ -213,7 +258,7 @@ def _find_gripper(table: Table, unused: list[int], options: ReadOptions) -> list
 def _are_fingers(table: Table, vector: Vector) -> bool:
     """Say whether a vector is two fingers that slide apart alike, as simulators keep them."""
     is_position = vector.stem[-1:] in [("qpos",), ("states",)] or vector.kind == "position"
-    if len(vector.numbered) != 2 or not is_position or "next" in vector.stem:
+    if len(vector.numbered) != 2 or not is_position:
         return False
     sizes = np.abs(table.numbers(vector.numbered))
     sizes = sizes[np.isfinite(sizes).all(axis=1)]

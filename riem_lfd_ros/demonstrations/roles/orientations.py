@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from riem_lfd_ros.demonstrations.options import RADIANS, ReadOptions
 from riem_lfd_ros.demonstrations.stamps import thinned
@@ -24,6 +23,8 @@ def to_quaternions(form: str, values: Array) -> Array:
     """
     if form == "quaternion":
         return values
+    from scipy.spatial.transform import Rotation  # slow to import, and most files need none
+
     quaternions = np.full((len(values), 4), np.nan)
     valid = is_rotation(values) if form == "matrix" else (np.abs(values) < 1e6).all(axis=1)
     if valid.any():

@@ -30,17 +30,17 @@ FLAGS = {"true": 1.0, "false": 0.0}
 def read_samples(table: Table, options: ReadOptions) -> Iterator[Samples]:
     """Yield the samples of each episode of a table, or of the whole."""
     layout = find_layout(table, options)
-    table.fetch(layout.numbers)
+    table.fetch(*layout.numbers)
     poses, unit, question = _poses(table, layout, layout.pose, options)
     clocks = [time.clock(table) for time in layout.times]
-    if clocks:  # "Total" or "Mean" in the time column: not a sample
-        poses[list(_words(table, layout.times[0].column, clocks[0].stamps))] = np.nan
+    if clocks and (totals := _words(table, layout.times[0].column, clocks[0].stamps)):
+        poses = poses.copy()
+        poses[list(totals)] = np.nan  # "Total" or "Mean" in the time column: not a sample
     objects, questions = {}, [question]
     for name, columns in layout.objects.items():
-        objects[name], own_unit, question = _poses(table, layout, columns, options)
-        objects[name][:, :3] *= (
-            METRES[own_unit] / METRES[unit or options.unit or "m"] if own_unit else 1
-        )
+        seen, own_unit, question = _poses(table, layout, columns, options)
+        scale = METRES[own_unit] / METRES[unit or options.unit or "m"] if own_unit else 1.0
+        objects[name] = seen * np.repeat([scale, 1.0], [3, 4])
         questions.append(question)
     frames, frame_numbers = _frames(table, layout)
     samples = Samples(
@@ -57,12 +57,15 @@ def read_samples(table: Table, options: ReadOptions) -> Iterator[Samples]:
         next(filter(None, questions), ""),
     )
     labels = None if layout.episode is None else table.labels(layout.episode)
+    if not (labels or table.sparse):
+        yield samples
+        return
     rows = np.arange(len(poses))
     if table.sparse:
         rows = np.flatnonzero(np.isfinite(table.numbers(layout.pose.columns)).any(axis=1))
     episodes = _episodes(labels, rows) if labels else {}
     if len(episodes) < 2:
-        yield samples.carried_to(rows) if table.sparse else samples
+        yield samples.carried_to(rows)
     else:
         yield from (samples.only(own, episode) for episode, own in episodes.items())
 

@@ -87,6 +87,8 @@ def _on_topic(bag: Bag, topic: str, delay: float, tree: TfTree, base: str) -> tu
             raise DemonstrationError(
                 f"it is in {frame!r}, and the poses name no frame; pass --base-frame"
             )
+        if not {frame, base} <= set(tree.frames()):
+            raise DemonstrationError(f"it is in {frame!r}, and no TF in the bag leads to {base!r}")
         own = np.array(frames) == frame
         poses[own] = compose(tree.poses_at(base, frame, times[own]), poses[own])
     return times, poses

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from riem_lfd_ros.demonstrations.containers.table import Table
-from riem_lfd_ros.demonstrations.names import Vector, parse_name, part_of
+from riem_lfd_ros.demonstrations.names import Vector, is_command_for, parse_name, part_of
 from riem_lfd_ros.demonstrations.options import AmbiguousError, listed
 
 MAY_BE_NONE = ("t", "gripper", "episode")
@@ -44,6 +44,8 @@ def _find(table: Table, vectors: list[Vector], role: str, text: str) -> list[int
         [[column] for column, name in names if name.words[-len(words) :] == words]
         + [vector.numbered for vector in arrays if vector.stem[-len(words) :] == words],
     ):
+        fitting = [table.names[columns[0]].words for columns in found]
+        found = [c for c in found if not is_command_for(table.names[c[0]].words, fitting)]
         if len(found) == 1 and words:
             return found[0]
         if found and words:

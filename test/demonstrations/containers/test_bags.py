@@ -182,3 +182,23 @@ def test_a_topic_past_the_limit_is_refused_from_the_index(tmp_path, monkeypatch)
     monkeypatch.setattr(bags, "MAX_SAMPLES", 49)
     with pytest.raises(DemonstrationError, match="50 messages, more than the limit of 49"):
         read(pose_bag(tmp_path))
+
+
+def test_a_missing_frame_names_the_static_topic_that_was_not_recorded(tmp_path):
+    with BagWriter(tmp_path, "mcap") as bag:
+        for t, pose in MOTION:
+            bag.write("/tf", t, bag.tf(1 + t, "base", "link7", pose))
+    with pytest.raises(DemonstrationError, match=r"no frame 'tcp'.*has no /tf_static"):
+        read(bag.path, tool_frame="tcp")
+
+
+@pytest.mark.parametrize(("pause", "lengths"), [(0, [50]), (5, [20, 20, 10])])
+def test_numbered_bags_are_one_recording_only_if_no_pause_parts_them(tmp_path, pause, lengths):
+    for part in range(3):
+        with BagWriter(tmp_path, "ros1") as bag:
+            for t, pose in MOTION[20 * part : 20 * part + 20]:
+                bag.write("/pose", t + pause * part, bag.pose_stamped(1 + t, pose))
+        bag.path.rename(tmp_path / f"take_2024-05-01-10-00-0{part}_{part + 9}.bag")
+    demos = load_demonstrations(tmp_path)
+    assert [len(demo.poses) for demo in demos] == lengths
+    np.testing.assert_allclose(np.concatenate([demo.poses for demo in demos]), POSES)

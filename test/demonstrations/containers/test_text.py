@@ -79,6 +79,10 @@ SAVED_FORMS = {
     "a counter named frame_id": table_text(
         np.c_[np.arange(50).astype(object), TABLE], "frame_id," + HEADER
     ),
+    "times of day": table_text([[f"12:59:{59 + row[0]:.2f}", *row[1:]] for row in TABLE.tolist()]),
+    "frames in the names": table_text(
+        SCALAR_FIRST, "#timestamp,p_RS_R_x,p_RS_R_y,p_RS_R_z,q_RS_w [],q_RS_x [],q_RS_y,q_RS_z"
+    ),
     "dates": table_text(
         [[datetime(2024, 5, 1) + timedelta(seconds=row[0]), *row[1:]] for row in TABLE.tolist()]
     ),
@@ -250,3 +254,54 @@ def test_a_damaged_table_is_read_or_refused_but_never_crashes(tmp_path_factory, 
     else:
         np.testing.assert_allclose(np.linalg.norm(demo.poses[:, 3:], axis=1), 1)
         assert demo.times is None or (np.diff(demo.times) >= 0).all()
+
+
+def printed(t, pose):
+    parts = {
+        "position": zip("xyz", pose, strict=False),
+        "orientation": zip("xyzw", pose[3:], strict=True),
+    }
+    stamp = f"header:\n  stamp:\n    sec: {EPOCH}\n    nanosec: {round(t * 1e9)}\n  frame_id: 'arm'"
+    body = (
+        f"  {name}:\n" + "".join(f"    {a}: {v}\n" for a, v in axes) for name, axes in parts.items()
+    )
+    return f"{stamp}\npose:\n{''.join(body)}---\n"
+
+
+def test_printed_messages_are_a_table_even_if_the_last_is_cut_off(tmp_path):
+    text = "".join(map(printed, TIMES, POSES)) + printed(1, POSES[0])[:120]
+    demo = read_text(tmp_path, "A message was lost!!!\n" + text)
+    assert_is_the_motion(demo)
+    assert (demo.base_frame, demo.dropped_lines) == ("arm", (802,))
+    with pytest.raises(DemonstrationError, match="ros2 topic echo --csv"):
+        read_text(tmp_path, text.replace("header:", "transforms:\n- header:"))
+
+
+LISTS = {
+    "quoted": lambda pose: f'"{pose.tolist()}"',
+    "not quoted": lambda pose: str(pose.tolist()),
+    "tuple": lambda pose: f'"{tuple(pose.tolist())}"',
+    "wrapped by NumPy": lambda pose: f'"{np.array2string(pose, precision=12)}"',
+    "NumPy's scalars": lambda pose: f'"[{", ".join(f"np.float64({v})" for v in pose)}]"',
+}
+
+
+@pytest.mark.parametrize("form", LISTS)
+def test_a_list_in_a_cell_is_several_columns(tmp_path, form):
+    rows = [f"{LISTS[form](pose)},{t}\n" for t, pose in zip(TIMES, POSES, strict=True)]
+    text = "pose,t\n" + "".join(rows)
+    assert_is_the_motion(read_text(tmp_path, text + ",1.0\n", quaternion_order="xyzw"))
+    with pytest.raises(DemonstrationError, match="is not a list of 7 numbers"):
+        read_text(tmp_path, text + '"[1, 2]",1.0\n', quaternion_order="xyzw")
+
+
+@pytest.mark.parametrize("size", [1, 300, 2000])
+def test_a_table_reads_the_same_however_it_is_cut_into_blocks(tmp_path, monkeypatch, size):
+    monkeypatch.setattr("riem_lfd_ros.demonstrations.containers.text.BLOCK_CHARACTERS", size)
+    rows = [f"{row},arm," for row in CLEAN.splitlines()[1:]]
+    rows[10] += '"two\nlines"'
+    rows[20] += "\n\n,,,,,,,,,\n# tool_frame: tcp"
+    rows[40] += "\n0.81,,,,,,,,arm,"
+    demo = read_text(tmp_path, "\n".join([f"{HEADER},frame_id,remark", *rows]))
+    assert_is_the_motion(demo)
+    assert (demo.base_frame, demo.tool_frame, demo.dropped_lines) == ("arm", "tcp", (47,))
