@@ -22,6 +22,7 @@ from riem_lfd_ros.learning.checks.wording import (
 # Metres from the most typical recording. A hand forgives less than a bin or a free end does.
 MOST_SCATTER = {"grasp": 0.02, "release": 0.04, "end": 0.075}
 MOST_TURN = float(np.radians(45))
+TAIL = 3.0  # times the median scatter, which the furthest of many sound recordings may reach
 
 
 class _Scatter(NamedTuple):
@@ -53,6 +54,14 @@ def _scatters(
         yield _Scatter(key, samples, np.nan_to_num(angles), MOST_TURN, "rad")
 
 
+def _with_tail(scatter: _Scatter, apart: Array) -> _Scatter:
+    """Allow up to twice as much where most recordings lie well within the threshold."""
+    usual, least = float(np.quantile(apart, 0.5, method="lower")), scatter.threshold
+    if usual > 0.75 * least:
+        return scatter
+    return scatter._replace(threshold=float(np.clip(TAIL * usual, least, 2 * least)))
+
+
 def check_places(
     demos: Sequence[Demonstration],
     actions: TaskActions,
@@ -66,7 +75,11 @@ def check_places(
     scatters = list(_scatters(demos, actions, ending))
     shares = np.max([s.apart / s.threshold for s in scatters], axis=0)[np.ix_(numbers, numbers)]
     row = np.lexsort((shares.sum(1), (shares > 1).sum(1)))[0]
-    typical, unlike = int(numbers[row]), names_of(demos, numbers[shares[row] > 1])
+    typical = int(numbers[row])
+    scatters = [_with_tail(scatter, scatter.apart[typical, numbers]) for scatter in scatters]
+    unlike = names_of(
+        demos, (k for k in numbers if any(s.apart[typical, k] > s.threshold for s in scatters))
+    )
     for scatter in scatters:
         apart, key = scatter.apart[typical, numbers], scatter.key_pose
         check = f"{'Scatter' if scatter.unit == 'm' else 'Turn'} at {key}"
