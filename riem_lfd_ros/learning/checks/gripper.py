@@ -7,7 +7,8 @@ import numpy as np
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.findings import Finding, Level, quantity
 from riem_lfd_ros.demonstrations.gripper_actions import LEAST_TRAVEL, SETTLED
-from riem_lfd_ros.demonstrations.task_actions import SAME_GRIP, LeftOut, TaskActions
+from riem_lfd_ros.demonstrations.task_actions import SAME_GRIP, SHORTEST_CARRY, LeftOut, TaskActions
+from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.learning.checks.wording import (
     clock,
     dropping,
@@ -42,6 +43,7 @@ def check_gripper(demos: Sequence[Demonstration], actions: TaskActions) -> Itera
     yield from _readying(demos, actions)
     yield from _lacking(demos, actions)
     yield from _widths(demos, actions)
+    yield from _lone_steps(demos, actions)
 
 
 def _slip(demo: Demonstration, slip: LeftOut, actions: TaskActions) -> Finding:
@@ -56,7 +58,7 @@ def _slip(demo: Demonstration, slip: LeftOut, actions: TaskActions) -> Finding:
         Level.FAULT,
         f"{name_of(demo)} loses the object after {key}: at {moment(demo, action.sample)} its "
         f"fingers close from {quantity(action.width_before)} to {quantity(action.width)}, and in "
-        "most recordings they do not. Drop it, or record it again.",
+        "other recordings they do not. Drop it, or record it again.",
         action.width_before - action.width,
         SAME_GRIP,
         recordings=(name_of(demo),),
@@ -166,3 +168,25 @@ def _widths(demos: Sequence[Demonstration], actions: TaskActions) -> Iterator[Fi
             )
         if not odd:
             yield Finding(f"Width of {key}", Level.PASS, "", max(errors.values()), MOST_WIDTH_ERROR)
+
+
+def _lone_steps(demos: Sequence[Demonstration], actions: TaskActions) -> Iterator[Finding]:
+    """Yield each grasp in two steps that no second recording tells from a slip."""
+    for key, shown in zip(action_names(actions), actions.shown, strict=True):
+        (k, action), *others = shown.items()
+        if others or len(action.grips) < 2:
+            continue
+        demo, (first, last) = demos[k], action.grips[-2:]
+        if pose_distance(*demo.poses[[first.sample, last.sample]]) > SHORTEST_CARRY:
+            yield Finding(
+                f"Slip after {key}",
+                Level.UNCHECKED,
+                f"{name_of(demo)} closes to {quantity(first.width)} at "
+                f"{moment(demo, first.sample)}, and to {quantity(last.width)} at "
+                f"{moment(demo, last.sample)}, where the skill puts {key}. If the object slipped "
+                "out there, record it again; a second recording would tell.",
+                recordings=(name_of(demo),),
+                key_pose=key,
+                position=position(demo, last.sample),
+                span=(clock(demo, first.sample), clock(demo, last.sample)),
+            )

@@ -8,7 +8,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.flaws import GRASP, HOME, OVER, PLACE, RELEASE, junk_start, pick_and_place, sound
+from support.flaws import (
+    GRASP,
+    HOME,
+    OVER,
+    PLACE,
+    RELEASE,
+    dropped_block,
+    junk_start,
+    pick_and_place,
+    sound,
+)
 from support.motions import shown
 
 from riem_lfd_ros.demonstrations.cleaning import clean
@@ -88,6 +98,12 @@ def test_a_regrasp_or_an_early_end_is_only_noted(marks, words):
     (note,) = remarks(check([*sound(2), odd(*marks)]))
     assert (note.level, note.recordings) == (Level.NOTE, ("odd.csv",))
     assert words in note.message
+
+
+def test_one_recording_that_may_have_lost_its_object_is_not_called_ready():
+    findings = check([dropped_block("odd.csv")])
+    assert "ready" not in headline(findings)
+    assert "If the object slipped" in remarks(findings)[0].message
 
 
 def test_a_recording_that_skips_a_press_is_the_one_named():
