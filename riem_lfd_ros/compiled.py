@@ -2,48 +2,150 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+import pickle
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core import event, types
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+from riem_lfd_ros.files import check_writable, locked
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 NUMBA_CONFIG: Any = numba.config  # its names are made at run time
 
 # Everything but the assumption that no NaN or infinity occurs: the checks rely on both.
-FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
-OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": FAST_MATH,
-    "no_cfunc_wrapper": True,
-}
+FAST_MATH = ("contract", "reassoc", "arcp", "nsz")
+OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+CACHE_FAULTS = (OSError, EOFError, pickle.UnpicklingError)
+PROGRESS_SECONDS = 3.0
+
+_digests: dict[str, str] = {}  # by module
+_kernels: list["_Kernel"] = []
 
 
-def _cache_directory() -> str:
-    """Return a folder named after the kernels' source.
+class _Cache(FunctionCache):
+    """A full disk or a damaged file costs a compile, and nothing more."""
 
-    Numba notices a change to a kernel's own file, but not to the kernels and constants that it
-    uses from other files, and would run the old code after an upgrade.
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(*CACHE_FAULTS):
+            return super().load_overload(sig, target_context)
+        with suppress(OSError):
+            self.flush()
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(*CACHE_FAULTS):
+            super().save_overload(sig, data)
+
+
+class _Kernel(CPUDispatcher):
+    lock_file: Path | None = None
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Compile once for all integers. Numba would do so again for each constant argument."""
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+    def compile(self, sig: Any) -> Any:
+        """Wait for another process that is compiling this kernel, and then load its result."""
+        with global_compiler_lock, ExitStack() as stack:
+            if self.lock_file:
+                with suppress(OSError):
+                    self.lock_file.touch()
+                    stack.enter_context(locked(self.lock_file))
+            return super().compile(sig)
+
+
+class _Progress(event.Listener):
+    """Says how far compiling is: on a terminal, or wherever someone is watching."""
+
+    def __init__(self) -> None:
+        self.watchers: list[Callable[[], None]] = []
+        self._said = -np.inf
+
+    def on_start(self, started: event.Event) -> None:
+        if not isinstance(started.data["dispatcher"], _Kernel):
+            return
+        for watcher in self.watchers:
+            watcher()
+        is_seen = sys.stderr and (self.watchers or sys.stderr.isatty())
+        if is_seen and time.monotonic() > self._said + PROGRESS_SECONDS:
+            self._said, done = time.monotonic(), sum(bool(k.overloads) for k in _kernels)
+            print(
+                f"Compiling for this computer: {done} of {len(_kernels)} kernels", file=sys.stderr
+            )
+
+    def on_end(self, _: event.Event) -> None:
+        """Numba requires it."""
+
+
+_progress = _Progress()
+event.register("numba:compile", _progress)
+
+
+@contextmanager
+def watching(on_compile: Callable[[], None]) -> Iterator[None]:
+    """Call `on_compile` whenever a kernel is not in the cache, and show the progress."""
+    _progress.watchers.append(on_compile)
+    try:
+        yield
+    finally:
+        _progress.watchers.remove(on_compile)
+
+
+def cache_root() -> Path | None:
+    """Return the folder that keeps the machine code, or None where nothing can be written."""
+    try:
+        base = NUMBA_CONFIG.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        check_writable(root := Path(base) / __package__)
+    except (OSError, RuntimeError):
+        return None
+    return root
+
+
+CACHE_ROOT = cache_root()
+
+
+def _digest(function: Callable[..., object]) -> str:
+    """Return a name for a kernel's module, with the kernels, constants and tuples that it imports.
+
+    Numba notices a change to a kernel's own file, but not to what it uses from other files, and
+    would run the old code after an upgrade.
     """
-    package = Path(__file__).parent
-    shared = ["compiled.py", "geometry/poses.py", "geometry/solids.py", "skill/arrays.py"]
-    sources = [*(package / name for name in shared), *package.glob("planning/kernels/*.py")]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
-    root = NUMBA_CONFIG.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return str(Path(root) / package.name / digest[:16])
-
-
-CACHE_DIRECTORY = _cache_directory()
+    if function.__module__ not in _digests:
+        used: list[object] = [OPTIONS, FAST_MATH, Path(function.__code__.co_filename).read_bytes()]
+        for name, value in sorted(function.__globals__.items()):
+            if isinstance(value, _Kernel):
+                used.append(_digests[value.py_func.__module__])
+            elif isinstance(value, int | float | tuple | np.ndarray):
+                used.append((name, value.tolist() if isinstance(value, np.ndarray) else value))
+            elif isinstance(value, type) and issubclass(value, tuple):
+                used.append(getattr(value, "_fields", ()))
+        _digests[function.__module__] = hashlib.sha256(repr(used).encode()).hexdigest()[:16]
+    return _digests[function.__module__]
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. It runs without the GIL, so threads use all cores."""
-    usual, NUMBA_CONFIG.CACHE_DIR = NUMBA_CONFIG.CACHE_DIR, CACHE_DIRECTORY
-    try:
-        return cast(Function, numba.njit(function, **OPTIONS))
-    finally:
-        NUMBA_CONFIG.CACHE_DIR = usual
+    compiled = _Kernel(function, targetoptions=OPTIONS | {"fastmath": set(FAST_MATH)})
+    _kernels.append(compiled)
+    digest, usual = _digest(function), NUMBA_CONFIG.CACHE_DIR
+    if CACHE_ROOT:
+        NUMBA_CONFIG.CACHE_DIR = str(folder := CACHE_ROOT / digest)
+        try:
+            with suppress(OSError, RuntimeError):
+                check_writable(folder)  # or Numba would fall back on a folder with no digest
+                compiled._cache = _Cache(function)
+                compiled.lock_file = folder / f"{function.__name__}.lock"
+        finally:
+            NUMBA_CONFIG.CACHE_DIR = usual
+    return cast(Function, compiled)

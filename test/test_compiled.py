@@ -1,0 +1,66 @@
+"""The kernel cache, tried on two small kernels in a process of their own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import riem_lfd_ros
+
+pytestmark = pytest.mark.slow
+
+INNER = """
+from riem_lfd_ros.compiled import kernel
+STEP = {step}
+@kernel
+def scaled(x):
+    return {factor} * x
+"""
+OUTER = """
+from inner import STEP, scaled
+from riem_lfd_ros.compiled import kernel
+@kernel
+def total(x):
+    return scaled(x) + scaled(1) + STEP
+"""
+PROGRAM = """
+import outer
+from riem_lfd_ros.compiled import watching
+with watching(lambda: None):
+    print(outer.total(10), len(outer.scaled.overloads))
+"""
+
+
+def run(folder, before="", factor=2, step=0):
+    """Return the result, how often the inner kernel was specialised, and whether any compiled."""
+    (folder / "inner.py").write_text(INNER.format(factor=factor, step=step))
+    (folder / "outer.py").write_text(OUTER)
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("NUMBA_", "XDG_"))}
+    environment["HOME"] = str(folder / "home")
+    environment["PYTHONPATH"] = str(Path(riem_lfd_ros.__file__).parent.parent)
+    command = [sys.executable, "-B", "-c", before + PROGRAM]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return *map(int, done.stdout.split()), "Compiling" in done.stderr
+
+
+def test_code_is_reused_until_anything_that_it_uses_changes_or_its_file_is_damaged(tmp_path):
+    assert run(tmp_path) == (22, 1, True)
+    assert run(tmp_path) == (22, 0, False)
+    assert run(tmp_path, factor=3, step=100) == (133, 1, True)
+    for path in (tmp_path / "home").rglob("*.nbi"):
+        path.write_bytes(b"")
+    assert run(tmp_path) == (22, 1, True)
+
+
+def test_a_home_that_cannot_be_written_runs_uncached(tmp_path):
+    for name in ("home", "__pycache__"):  # files, since permissions do not stop root
+        (tmp_path / name).touch()
+    assert run(tmp_path) == (22, 1, True)
+
+
+def test_a_full_cache_disk_runs_uncached(tmp_path):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert run(tmp_path, full) == (22, 1, True)
