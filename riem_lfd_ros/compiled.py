@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event, types
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, _CacheLocator
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -33,8 +33,34 @@ _digests: dict[str, str] = {}  # by module
 _kernels: list["_Kernel"] = []
 
 
+class _Locator(_CacheLocator):
+    """Names the folder by the source, so that copies and reinstalls of the package share it."""
+
+    def __init__(self, function: Callable[..., object], file: str) -> None:
+        self._digest, self._py_file = _digest(function), file
+
+    @classmethod
+    def from_function(cls, py_func: Callable[..., object], py_file: str) -> "_Locator":
+        return cls(py_func, py_file)
+
+    def get_cache_path(self) -> str:
+        return f"{CACHE_ROOT}/{self._digest}"
+
+    def get_source_stamp(self) -> str:
+        return self._digest
+
+    def get_disambiguator(self) -> str:
+        return numba.__version__
+
+
+class _Results(CompileResultCacheImpl):
+    _locator_classes: Any = (_Locator,)
+
+
 class _Cache(FunctionCache):
     """A full disk or a damaged file costs a compile, and nothing more."""
+
+    _impl_class = _Results
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(*CACHE_FAULTS):
@@ -49,6 +75,7 @@ class _Cache(FunctionCache):
 
 
 class _Kernel(CPUDispatcher):
+    _cache: Any
     lock_file: Path | None = None
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
@@ -60,6 +87,7 @@ class _Kernel(CPUDispatcher):
         with global_compiler_lock, ExitStack() as stack:
             if self.lock_file:
                 with suppress(OSError):
+                    self.lock_file.parent.mkdir(parents=True, exist_ok=True)
                     self.lock_file.touch()
                     stack.enter_context(locked(self.lock_file))
             return super().compile(sig)
@@ -138,14 +166,8 @@ def kernel(function: Function) -> Function:
     """Compile `function` on first use. It runs without the GIL, so threads use all cores."""
     compiled = _Kernel(function, targetoptions=OPTIONS | {"fastmath": set(FAST_MATH)})
     _kernels.append(compiled)
-    digest, usual = _digest(function), NUMBA_CONFIG.CACHE_DIR
+    digest = _digest(function)
     if CACHE_ROOT:
-        NUMBA_CONFIG.CACHE_DIR = str(folder := CACHE_ROOT / digest)
-        try:
-            with suppress(OSError, RuntimeError):
-                check_writable(folder)  # or Numba would fall back on a folder with no digest
-                compiled._cache = _Cache(function)
-                compiled.lock_file = folder / f"{function.__name__}.lock"
-        finally:
-            NUMBA_CONFIG.CACHE_DIR = usual
+        compiled._cache = _Cache(function)
+        compiled.lock_file = CACHE_ROOT / digest / f"{function.__name__}.lock"
     return cast(Function, compiled)
