@@ -67,18 +67,18 @@ def _inspect_skill(folder: Path, plot: Path | None, report: Path | None) -> None
 
 def inspect_demonstrations(demos: Sequence[Demonstration], plot: Path | None) -> None:
     """Print each recording's figures and flaws, then the verdict on them, and save a plot."""
-    from riem_lfd_ros.demonstrations.cleaning import clean
     from riem_lfd_ros.demonstrations.findings import Level, verdict_lines
     from riem_lfd_ros.demonstrations.loading import common_frames
     from riem_lfd_ros.demonstrations.summary import describe
-    from riem_lfd_ros.learning.checks.recordings import check_recordings
+    from riem_lfd_ros.learning.checks.recordings import check_before_training
+    from riem_lfd_ros.settings import Settings
 
     for demo in demos:
         print(f"{demo.name} ({frames_in_words(demo)})")
         for line in describe(demo):
             print(f"  {line}")
     common_frames(demos)
-    findings = check_recordings(demos, [segment for demo in demos for segment in clean(demo)])
+    findings = check_before_training(demos, Settings())
     print("\n".join(verdict_lines(findings, None)))
     if plot is not None:
         from riem_lfd_ros.report.demonstration_plot import plot_demonstrations

@@ -1,24 +1,20 @@
 """The part of training that needs no network: the roadmap, its corridor and the key poses."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from riem_lfd_ros.demonstrations.alignment import misses, partners
 from riem_lfd_ros.demonstrations.cleaning import Segment
 from riem_lfd_ros.demonstrations.task_actions import find_task_actions
-from riem_lfd_ros.geometry.poses import Array, pose_distance, resample
+from riem_lfd_ros.geometry.poses import Array, pose_distance
 from riem_lfd_ros.learning import graph
 from riem_lfd_ros.learning.key_poses import find_key_poses
-from riem_lfd_ros.learning.variants import action_groups, keep_apart
+from riem_lfd_ros.learning.variants import find_variants
 from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.settings import PlanningSettings
 from riem_lfd_ros.skill import spread
-from riem_lfd_ros.skill.model import KeyPoseSequence, Roadmap, Variant, are_links
-
-COMPARED_POSES = 150
+from riem_lfd_ros.skill.model import KeyPoseSequence, Roadmap, are_links
 
 
 class Structure(NamedTuple):
@@ -33,18 +29,13 @@ def find_structure(segments: list[Segment], settings: PlanningSettings) -> Struc
     """Align the segments, link them, and find the key poses. Edges cost their pose distance."""
     paths, whole = [s.poses for s in segments], [k for k, s in enumerate(segments) if s.whole]
     actions = find_task_actions([segments[k].demonstration for k in whole])
-    places, radius = action_groups(segments, whole, actions), settings.corridor_radius
-    parts, slowness, together, start_together = [], [], [], []
-    for number in range(len(segments)):
-        alignment = spread.align(paths, number, radius)
-        start_together += spread.companions(alignment, slice(1))
-        keep_apart(alignment, places)
-        together += spread.companions(alignment)
+    radius = settings.corridor_radius
+    alignments, variants, start_chooses = find_variants(segments, actions, radius)
+    parts, slowness = [], []
+    for alignment in alignments:
         weights = spread.route_weights(alignment)
         parts.append(spread.spread_along(alignment, weights))
         slowness.append(_slowness(segments, alignment, weights))
-    variants = _variants([segments[k] for k in whole], spread.group_labels(together, whole))
-    start_chooses = len(set(spread.group_labels(start_together, whole))) > 1
 
     poses, starts = np.concatenate(paths), np.cumsum([0, *map(len, paths)])
     pairs = graph.edges(poses, starts, radius, float(np.radians(settings.corridor_degrees)))
@@ -87,24 +78,6 @@ def _slowness(segments: list[Segment], alignment: spread.Alignment, weights: Arr
 def _with_usual(slowness: Array) -> Array:
     known = slowness > 0
     return np.where(known, slowness, np.median(slowness[known])) if known.any() else slowness
-
-
-def _variants(segments: list[Segment], labels: np.ndarray) -> tuple[Variant, ...]:
-    """Return the groups of unbroken segments: the largest first, and of equals the most typical."""
-    paths = [resample(segment.poses, COMPARED_POSES) for segment in segments]
-
-    def by_likeness(rows: np.ndarray) -> list[int]:
-        compared = rows[partners(len(rows))].tolist()
-        apart = {i: sum(misses(paths[i], paths[j])[1].mean() for j in compared) for i in compared}
-        return sorted(rows.tolist(), key=lambda row: apart.get(row, np.inf))
-
-    groups = [by_likeness(np.flatnonzero(labels == label)) for label in np.unique(labels)]
-    order = by_likeness(np.array([rows[0] for rows in groups], dtype=np.int64))
-    groups.sort(key=lambda rows: (-len(rows), order.index(rows[0])))
-    return tuple(
-        Variant(tuple(rows), tuple(Path(segments[row].demonstration.name).name for row in rows))
-        for rows in groups
-    )
 
 
 def with_metric(roadmap: Roadmap, lengths: Array, imitation_weight: float) -> Roadmap:

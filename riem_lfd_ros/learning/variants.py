@@ -1,18 +1,45 @@
 """Tell apart the recordings that differ on purpose, so that no plan takes their middle."""
 
 from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
+from riem_lfd_ros.demonstrations.alignment import misses, partners
 from riem_lfd_ros.demonstrations.cleaning import Segment
 from riem_lfd_ros.demonstrations.task_actions import TaskActions
-from riem_lfd_ros.geometry.poses import Array, pose_distance
-from riem_lfd_ros.skill.spread import CLEAR_RATIO, Alignment
+from riem_lfd_ros.geometry.poses import Array, pose_distance, resample
+from riem_lfd_ros.skill.model import Variant
+from riem_lfd_ros.skill.spread import CLEAR_RATIO, Alignment, align, companions, group_labels
 
 # Two places to grasp or release are two across a gap of the first many metres, if that is clear
 # beside the gaps within them, and across the second in any case.
 CLEAR_ACTION_GAP, WIDEST_ACTION_GAP = 0.01, 0.03
+COMPARED_POSES = 150
+
+
+class Grouping(NamedTuple):
+    """Each segment's alignment, and the fields of `KeyPoseSequence` that have these names."""
+
+    alignments: list[Alignment]
+    variants: tuple[Variant, ...]
+    start_chooses: bool
+
+
+def find_variants(segments: list[Segment], actions: TaskActions, radius: float) -> Grouping:
+    """Align the segments, and group the unbroken ones, whose `actions` are given."""
+    paths, whole = [s.poses for s in segments], [k for k, s in enumerate(segments) if s.whole]
+    places = action_groups(segments, whole, actions)
+    alignments, together, start_together = [], [], []
+    for number in range(len(segments)):
+        alignments.append(alignment := align(paths, number, radius))
+        start_together += companions(alignment, slice(1))
+        keep_apart(alignment, places)
+        together += companions(alignment)
+    variants = _variants([segments[k] for k in whole], group_labels(together, whole))
+    return Grouping(alignments, variants, len(set(group_labels(start_together, whole))) > 1)
 
 
 def _groups(poses: Array) -> np.ndarray:
@@ -49,3 +76,21 @@ def keep_apart(alignment: Alignment, actions: Iterable[dict[int, tuple[int, int]
         if own := groups.get(int(alignment.segments[0])):
             for row, k in enumerate(alignment.segments.tolist()):
                 alignment.joined[row, own[0]] &= groups.get(k, own)[1] == own[1]
+
+
+def _variants(segments: list[Segment], labels: np.ndarray) -> tuple[Variant, ...]:
+    """Return the groups of unbroken segments: the largest first, and of equals the most typical."""
+    paths = [resample(segment.poses, COMPARED_POSES) for segment in segments]
+
+    def by_likeness(rows: np.ndarray) -> list[int]:
+        compared = rows[partners(len(rows))].tolist()
+        apart = {i: sum(misses(paths[i], paths[j])[1].mean() for j in compared) for i in compared}
+        return sorted(rows.tolist(), key=lambda row: apart.get(row, np.inf))
+
+    groups = [by_likeness(np.flatnonzero(labels == label)) for label in np.unique(labels)]
+    order = by_likeness(np.array([rows[0] for rows in groups], dtype=np.int64))
+    groups.sort(key=lambda rows: (-len(rows), order.index(rows[0])))
+    return tuple(
+        Variant(tuple(rows), tuple(Path(segments[row].demonstration.name).name for row in rows))
+        for rows in groups
+    )

@@ -67,14 +67,19 @@ def check_places(
     actions: TaskActions,
     among: Collection[int],
     ending: Collection[int],
+    preferred: Collection[str],
 ) -> Iterator[Finding]:
-    """Yield the scatter `among` recordings at each action, and where those `ending` end."""
+    """Yield the scatter `among` recordings at each action, and where those `ending` end.
+
+    Of two places that as many recordings share, that of the `preferred` names is kept.
+    """
     numbers = np.array(sorted(among), dtype=int)
     if len(numbers) < 2:
         return
     scatters = list(_scatters(demos, actions, ending))
     shares = np.max([s.apart / s.threshold for s in scatters], axis=0)[np.ix_(numbers, numbers)]
-    row = np.lexsort((shares.sum(1), (shares > 1).sum(1)))[0]
+    passed_over = [name not in preferred for name in names_of(demos, numbers)]
+    row = np.lexsort((shares.sum(1), passed_over, (shares > 1).sum(1)))[0]
     typical = int(numbers[row])
     scatters = [_with_tail(scatter, scatter.apart[typical, numbers]) for scatter in scatters]
     unlike = names_of(

@@ -2,17 +2,38 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from riem_lfd_ros.demonstrations.cleaning import Segment
+from riem_lfd_ros.demonstrations.cleaning import Segment, clean
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.findings import Finding, Level
 from riem_lfd_ros.demonstrations.task_actions import find_task_actions
+from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.learning.checks.gripper import check_gripper
 from riem_lfd_ros.learning.checks.paths import check_breaks, check_likeness, check_surplus
 from riem_lfd_ros.learning.checks.places import check_places
+from riem_lfd_ros.learning.checks.variants import check_variants
 from riem_lfd_ros.learning.checks.wording import name_of
+from riem_lfd_ros.learning.selection import select_segments
+from riem_lfd_ros.learning.variants import find_variants
+from riem_lfd_ros.settings import Settings
+from riem_lfd_ros.skill.model import Variant
 
 
-def check_recordings(demos: Sequence[Demonstration], segments: list[Segment]) -> list[Finding]:
+def check_before_training(demos: Sequence[Demonstration], settings: Settings) -> list[Finding]:
+    """Return what training would find in recordings, or why it would refuse them."""
+    radius = settings.planning.corridor_radius
+    try:
+        segments = select_segments(demos, radius)
+        actions = find_task_actions([s.demonstration for s in segments if s.whole])
+    except DemonstrationError as refusal:
+        findings = check_recordings(demos, [part for demo in demos for part in clean(demo)])
+        return [Finding("Training", Level.FAULT, f"Training is refused: {refusal}."), *findings]
+    _, variants, start_chooses = find_variants(segments, actions, radius)
+    return [*check_recordings(demos, segments, variants), *check_variants(variants, start_chooses)]
+
+
+def check_recordings(
+    demos: Sequence[Demonstration], segments: list[Segment], variants: Sequence[Variant] = ()
+) -> list[Finding]:
     """Return the findings on recordings, whose file names must differ, and their cleaned parts.
 
     Each check leaves out the recordings that an earlier one drops. So a flaw is told once, and the
@@ -31,7 +52,8 @@ def check_recordings(demos: Sequence[Demonstration], segments: list[Segment]) ->
     sound = without("--drop", range(len(whole)), findings)
     surplus = check_surplus(sound, actions)
     # Wandering moves an end, and a grasp elsewhere looks like wandering.
-    findings += check_places(unbroken, actions, sound, without("--trim", sound, surplus))
+    ending, fixed = without("--trim", sound, surplus), variants[0].recordings if variants else ()
+    findings += check_places(unbroken, actions, sound, ending, fixed)
     alike = without("--drop", sound, findings)
     findings += surplus if len(alike) == len(sound) else check_surplus(alike, actions)
     untouched = without("--trim", without("--drop", alike, findings), findings)

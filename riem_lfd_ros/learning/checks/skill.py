@@ -11,6 +11,7 @@ from riem_lfd_ros.demonstrations.findings import Finding, Level, quantity
 from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.geometry.poses import Array, arc_lengths, pose_distance, resample
 from riem_lfd_ros.geometry.trajectory import Plan
+from riem_lfd_ros.learning.checks.variants import check_variants
 from riem_lfd_ros.learning.checks.wording import clock, moment, name_of
 from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.skill.model import Model
@@ -26,6 +27,7 @@ def check_skill(
     model: Model, segments: list[Segment], figures: Mapping[str, Any]
 ) -> Iterator[Finding]:
     """Yield the findings on the whole skill and on the `figures` of the trial plans."""
+    yield from check_variants(model.task.variants, model.task.start_chooses)
     try:
         plan = Skill(model).plan()
     except PlanError as refusal:

@@ -21,14 +21,14 @@ from support.flaws import (
 )
 from support.motions import shown
 
-from riem_lfd_ros.demonstrations.cleaning import clean
 from riem_lfd_ros.demonstrations.findings import Finding, Level, edit_command, headline, remarks
 from riem_lfd_ros.demonstrations.synthetic import cup_around_post
-from riem_lfd_ros.learning.checks.recordings import check_recordings
+from riem_lfd_ros.learning.checks.recordings import check_before_training
+from riem_lfd_ros.settings import Settings
 
 
 def check(demos):
-    return check_recordings(demos, [segment for demo in demos for segment in clean(demo)])
+    return check_before_training(demos, Settings())
 
 
 def faults(demos):
