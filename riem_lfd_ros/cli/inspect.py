@@ -56,7 +56,7 @@ def _inspect_skill(folder: Path, plot: Path | None, report: Path | None) -> None
     if plot:
         from riem_lfd_ros.report.plan_plot import save_plan_plot
 
-        save_plan_plot(skill, skill.plan(), plot)
+        save_plan_plot(skill, skill.plan(objects=skill.shown_objects), plot)
         print(f"Wrote {plot}")
     if report:
         from riem_lfd_ros.report.page import save_report

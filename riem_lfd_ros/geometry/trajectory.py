@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -165,9 +165,10 @@ class Plan(Trajectory):
         source: "node" where the neural ODE's path stands, "repaired" where the roadmap gave it,
             and "straight" for a slow line to the start from beyond the reach.
         stops: The key poses passed, in order; only a whole-skill plan has any.
+        scene: With objects or `at`, where the anchors lay, for a replan to go on from; else None.
     """
 
-    __slots__ = ("source", "stops")
+    __slots__ = ("scene", "source", "stops")
 
     def __init__(
         self,
@@ -184,6 +185,7 @@ class Plan(Trajectory):
         self.accelerations = accelerations
         self.source = source
         self.stops = stops
+        self.scene: Any = None
 
     @classmethod
     def from_table(cls, table: Array, source: str, stops: tuple[Stop, ...] = ()) -> Plan:

@@ -21,7 +21,7 @@ MOST_SEGMENTS = 1000
 FURTHEST_POSITION = 1000.0
 
 
-def _check(demo: object) -> Demonstration:
+def _check(demo: object) -> None:
     """Refuse what no reader would give, since users also build demonstrations by hand."""
     if not isinstance(demo, Demonstration):
         raise DemonstrationError(f"train takes what load_demonstrations returns, got {demo!r:.60}")
@@ -43,7 +43,6 @@ def _check(demo: object) -> Demonstration:
             raise DemonstrationError(f"{demo.name}: each pose needs one finite {label}")
     if demo.times is not None and (np.diff(demo.times) < 0).any():
         raise DemonstrationError(f"{demo.name}: the times must not fall")
-    return demo
 
 
 def _segments(demo: Demonstration) -> list[Segment]:
@@ -70,13 +69,20 @@ def _is_displaced(segment: Segment, sound: list[Segment], radius: float) -> bool
     return bool(np.median(apart) > radius)
 
 
-def select_segments(demonstrations: Sequence[Demonstration], radius: float) -> list[Segment]:
-    """Return the segments to learn from, or raise `DemonstrationError`."""
+def check_demonstrations(demonstrations: Sequence[Demonstration]) -> None:
+    """Raise `DemonstrationError` unless this is a list of sound recordings, and not too many."""
     if not (
         isinstance(demonstrations, Sequence) and 0 < len(demonstrations) <= MOST_DEMONSTRATIONS
     ):
         raise DemonstrationError(f"train takes a list of 1 to {MOST_DEMONSTRATIONS} demonstrations")
-    segments = [segment for demo in demonstrations for segment in _segments(_check(demo))]
+    for demo in demonstrations:
+        _check(demo)
+
+
+def select_segments(demonstrations: Sequence[Demonstration], radius: float) -> list[Segment]:
+    """Return the segments to learn from, or raise `DemonstrationError`."""
+    check_demonstrations(demonstrations)
+    segments = [segment for demo in demonstrations for segment in _segments(demo)]
     total = sum(arc_lengths(segment.poses)[-1] for segment in segments)
     if total > LONGEST_TOTAL or len(segments) > MOST_SEGMENTS:
         raise DemonstrationError(

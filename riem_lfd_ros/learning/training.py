@@ -21,16 +21,19 @@ from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.learning.field import learn_field, path_points
 from riem_lfd_ros.learning.manifold import learn_manifold, still_fits
 from riem_lfd_ros.learning.metric import edge_lengths
+from riem_lfd_ros.learning.objects.attaching import with_anchors
+from riem_lfd_ros.learning.objects.reference import into_reference_scene
 from riem_lfd_ros.learning.optimiser import Track
 from riem_lfd_ros.learning.quality import measure
-from riem_lfd_ros.learning.selection import select_segments
+from riem_lfd_ros.learning.selection import check_demonstrations, select_segments
 from riem_lfd_ros.learning.structure import find_structure, with_metric
 from riem_lfd_ros.learning.teacher import teacher_paths
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.settings import Settings, TrainingSettings
-from riem_lfd_ros.skill.model import Model, Roadmap, Weights
+from riem_lfd_ros.skill.anchor_summary import anchor_findings
+from riem_lfd_ros.skill.model import Model, Roadmap, Weights, check_pace
 from riem_lfd_ros.skill.summary import quality_lines
 
 RESUMED_SHARE = 1 / 3  # of the iterations, when training starts from old weights
@@ -67,9 +70,11 @@ def train(
             "settings must come from Settings.load(path) or Settings.from_mapping({...}), "
             f"got {settings!r:.60}"
         )
+    check_demonstrations(demonstrations)
     demonstrations = _named_copies(demonstrations)
-    segments = select_segments(demonstrations, settings.planning.corridor_radius)
     base_frame, tool_frame = common_frames(demonstrations)
+    scene = into_reference_scene(demonstrations, settings)
+    segments = select_segments(scene.demonstrations, settings.planning.corridor_radius)
     console = Console(stderr=True, quiet=not progress, markup=False, highlight=False)
     with _repeatable(int(seed)), Progress(console=console, disable=not progress) as bars:
 
@@ -78,17 +83,15 @@ def train(
 
         model = _learn(segments, settings, track, initial.model if initial else None)
         model = replace(model, base_frame=base_frame, tool_frame=tool_frame, seed=int(seed))
-        quality = model.quality | measure(model, demonstrations, segments, track)
+        quality = model.quality | measure(model, scene.demonstrations, segments, track)
+    model = with_anchors(model, scene)
+    quality["findings"] += [note.to_mapping() for note in anchor_findings(model.named_anchors)]
     console.print("\n".join(quality_lines(quality)), soft_wrap=True)
     return Skill(replace(model, quality=quality, recordings=tuple(demonstrations)))
 
 
 def _named_copies(demonstrations: Sequence[Demonstration]) -> Sequence[Demonstration]:
-    """Return copies whose file names differ. What is no list of recordings is refused later."""
-    if not isinstance(demonstrations, Sequence) or not all(
-        isinstance(demo, Demonstration) for demo in demonstrations
-    ):
-        return demonstrations
+    """Return copies whose file names differ."""
     paths = [PurePath(demo.name) for demo in demonstrations]
     taken, seen, copies = {path.name for path in paths}, set(), []
     for demo, path in zip(demonstrations, paths, strict=True):
@@ -118,6 +121,7 @@ def _learn(
     segments: list[Segment], settings: Settings, track: Track, initial: Model | None
 ) -> Model:
     roadmap, task, notes = find_structure(segments, settings.planning)
+    check_pace(roadmap, settings.planning)
     limits = roadmap.limits(settings.planning)
 
     training, old_vae, old_field = settings.training, None, None

@@ -21,7 +21,10 @@ LONGEST_STRAIGHT = 2.0
 
 
 def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, scene: Scene) -> Plan:
-    """Plan by the corridor from within reach, and else slowly along a straight line."""
+    """Plan by the corridor from within reach, and else slowly along a straight line.
+
+    With objects the corridor lies where they once were, so the way is always straight.
+    """
     if not model.task.key_poses:
         raise PlanError(
             Code.NO_PATH, "a jump or gap breaks every recording, so the start is unknown"
@@ -29,7 +32,7 @@ def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, scene: Scene) 
     starts, limits = model.roadmap.poses[model.task.marks[:, 0]], geodesics.limits
     apart = pose_distance(starts, np.array(pose))
     goal = tuple(starts[apart.argmin()].tolist())
-    if nearest(geodesics.corridor, pose)[1] <= limits.reach:
+    if not model.anchors and nearest(geodesics.corridor, pose)[1] <= limits.reach:
         return geodesics.plan(pose, goal, scene)
     if apart.min() > LONGEST_STRAIGHT:
         raise PlanError(

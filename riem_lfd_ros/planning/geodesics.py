@@ -17,8 +17,16 @@ from riem_lfd_ros.planning.chains import then
 from riem_lfd_ros.planning.corridor import Offsets, entry, widened
 from riem_lfd_ros.planning.kernels.checks import contact
 from riem_lfd_ros.planning.kernels.corridor import end_cell
-from riem_lfd_ros.planning.kernels.drawing import drawn, matched
-from riem_lfd_ros.planning.kernels.geometry import PATH_SPACING, Pose, keep_sign, respace
+from riem_lfd_ros.planning.kernels.drawing import consensus_along, drawn, matched
+from riem_lfd_ros.planning.kernels.geometry import (
+    IN_METRES,
+    PATH_SPACING,
+    Pose,
+    keep_sign,
+    respace,
+    sampled,
+    travelled,
+)
 from riem_lfd_ros.planning.kernels.pipeline import (
     DRAWN_DEPTHS,
     decoded_path,
@@ -29,10 +37,12 @@ from riem_lfd_ros.planning.kernels.pipeline import (
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
 from riem_lfd_ros.planning.kernels.timing import timed
 from riem_lfd_ros.planning.routes import RoadmapPlanner
-from riem_lfd_ros.skill.arrays import PACE, PATH_WIDTH, Corridor, Limits
+from riem_lfd_ros.planning.scene.kernels import offset_alike
+from riem_lfd_ros.skill.arrays import PACE, PATH_WIDTH, WIDEST, Corridor, Limits
 from riem_lfd_ros.skill.model import Model
 
 BATCH_CHUNK = 64
+FOLLOWS_WITHIN = 0.01  # metres between the neural ODE's path and the consensus, beyond the spread
 # A start off the corridor moves into it in about this many seconds, within these speeds in m/s.
 ENTRY_SECONDS, ENTRY_SPEEDS = 0.5, (0.01, 0.05)
 
@@ -79,7 +89,7 @@ class Geodesics:
         self.limits = model.roadmap.limits(model.settings.planning)
         weight = model.settings.training.imitation_weight
         self.routes = RoadmapPlanner(widened(model), self.limits, weight)
-        self.corridor = self.routes.corridor
+        self.corridor, self._learnt = self.routes.corridor, model.roadmap.learnt
 
     @cached_property
     def _offsets(self) -> Offsets:
@@ -87,6 +97,8 @@ class Geodesics:
 
     def plan(self, start: Pose, goal: Pose, scene: Scene) -> Plan:
         """Return the neural ODE's plan, else a repaired one, or raise `PlanError`."""
+        if self._learnt is not None:
+            return self.plan_by_leg(start, goal, scene)
         table, tried = node_plan(self.networks, self.corridor, self.limits, start, goal, scene.rows)
         if len(table):
             return Plan.from_table(table, "node")
@@ -97,6 +109,8 @@ class Geodesics:
 
         def plan_chunk(first: int) -> list[Plan | PlanError]:
             pairs = starts[first : first + BATCH_CHUNK], goals[first : first + BATCH_CHUNK]
+            if self._learnt is not None:
+                return [repair(first + k, False) for k in range(len(pairs[0]))]
             found = node_plans(self.networks, self.corridor, self.limits, *pairs, scene.rows)
             return [
                 Plan.from_table(table, "node") if len(table) else repair(first + k, tried)
@@ -124,15 +138,40 @@ class Geodesics:
         """Return the neural ODE's (N, 7) path with both ends met; empty where the networks fail."""
         return decoded_path(self.networks, self.limits, start, goal)
 
+    def beside(self, cells: Array, path: Array, places: Array) -> Array | None:
+        """Return the neural ODE's path, a pose for each of a consensus; None if it goes elsewhere.
+
+        Where the roadmap has been moved, the geodesic is found where it was learnt, and moved too.
+        """
+        shown = path
+        if self._learnt is not None:
+            shown = self._learnt[np.rint(places).astype(int)]
+            keep_sign(shown)
+        decoded = self.decoded(*map(tuple, shown[[0, -1]].tolist()))
+        if not len(decoded):
+            return None
+        arc, own = travelled(shown), travelled(decoded)
+        beside = sampled(decoded, own, arc * own[-1] / max(arc[-1], 1e-12))
+        apart = np.linalg.norm((beside - shown) * IN_METRES, axis=1)
+        if (apart > FOLLOWS_WITHIN + cells[places.astype(int), WIDEST] / 3).any():
+            return None
+        return beside if shown is path else offset_alike(path, shown, beside)
+
     def node_paths(
         self, routes: RoadmapPlanner, start: Pose, goal: Pose
     ) -> Iterator[tuple[Array, str]]:
         """Yield the neural ODE's path, drawn into the corridor: the usual `Candidates`."""
-        first, last = (entry(routes.corridor, pose)[0] for pose in (start, goal))
-        poses = self.decoded(start, goal)
-        places = matched(routes.corridor, poses, first, last)
-        for depth in DRAWN_DEPTHS if len(places) else ():
-            yield drawn(routes.corridor.cells, poses, places, depth), "node"
+        cells, poses = routes.corridor.cells, None
+        if self._learnt is None:
+            first, last = (entry(routes.corridor, pose)[0] for pose in (start, goal))
+            poses = self.decoded(start, goal)
+            places = matched(routes.corridor, poses, first, last)
+        elif len(nodes := routes.nodes(start, goal)):
+            path, places = consensus_along(cells, nodes, start, goal)
+            poses = self.beside(cells, path, places)
+        if poses is not None and len(places):
+            for depth in DRAWN_DEPTHS:
+                yield drawn(cells, poses, places, depth), "node"
 
     def leg(
         self, start: Pose, goal: Pose, scene: Scene, first: Candidates, from_tool: bool = True

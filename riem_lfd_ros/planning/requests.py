@@ -40,20 +40,27 @@ def key_index(model: Model, name: object) -> int:
     return names.index(name)
 
 
+def full_pose(pose: ArrayLike, role: str) -> list[float]:
+    """Return a checked pose with a unit quaternion, where a name or a position will not do."""
+    return _checked(pose, role, "x y z qx qy qz qw", (7,))
+
+
 def _numbers(model: Model, place: Place, role: str) -> list[float]:
     """Return a checked position, or a pose with a unit quaternion."""
     if isinstance(place, str):
         place = model.task.key_poses[key_index(model, place)].pose
+    return _checked(place, role, "x y z qx qy qz qw, or x y z", (7, 3))
+
+
+def _checked(place: ArrayLike, role: str, form: str, sizes: tuple[int, ...]) -> list[float]:
     try:
         array = np.asarray(place, dtype=float)
     except (TypeError, ValueError, OverflowError):
         array = np.empty(0)
-    if array.shape not in ((7,), (3,)):
+    if array.ndim != 1 or array.size not in sizes:
         counted = f"{array.size} numbers" if array.ndim == 1 else f"an array of shape {array.shape}"
         given = counted if array.size > 1 else f"{place!r:.80}"
-        raise PlanError(
-            Code.INVALID_REQUEST, f"the {role} must be x y z qx qy qz qw, or x y z, got {given}"
-        )
+        raise PlanError(Code.INVALID_REQUEST, f"the {role} must be {form}, got {given}")
     numbers = array.tolist()
     if not math.hypot(*numbers) < FURTHEST:
         raise PlanError(

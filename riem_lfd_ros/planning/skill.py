@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Mapping, Sized
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,12 +23,14 @@ from riem_lfd_ros.planning import approach, clearance
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.goals import plan_to_goal
 from riem_lfd_ros.planning.kernels.geometry import Pose
-from riem_lfd_ros.planning.requests import Place, moved_goals, resolve, resolve_pairs
+from riem_lfd_ros.planning.requests import Place, key_index, moved_goals, resolve, resolve_pairs
+from riem_lfd_ros.planning.scene.placing import Request
+from riem_lfd_ros.planning.scene.scenes import NamedPoses, Scenes
 from riem_lfd_ros.planning.takeover import checked_state
-from riem_lfd_ros.planning.whole_skill import WholeSkillPlanner
+from riem_lfd_ros.planning.whole_skill import WholeSkillPlanner, check_can_open
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill import storage
-from riem_lfd_ros.skill.model import KeyPose, Model
+from riem_lfd_ros.skill.model import KeyPose, Model, check_pace
 
 MAX_VIA_POSES = 256
 MAX_BATCH = 200_000
@@ -81,11 +85,47 @@ class Skill:
     @property
     def key_poses(self) -> tuple[KeyPose, ...]:
         """The poses that the whole skill reaches, from "start" to "end"."""
-        return tuple(replace(key, pose=key.pose.copy()) for key in self.model.task.key_poses)
+        return tuple(replace(key, pose=key.pose.copy()) for key in self.model.anchored_key_poses)
+
+    @property
+    def objects(self) -> tuple[str, ...]:
+        """The names of the objects that its plans need, in the order of their use."""
+        names = (name for a in self.model.anchors for name in (a.carried, a.object) if name)
+        return tuple(dict.fromkeys(names))
+
+    @property
+    def shown_objects(self) -> dict[str, Array]:
+        """The (7,) pose of each object in the reference scene, where `key_poses` lie."""
+        return {name: pose.copy() for name, pose in self.model.objects.items()}
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether its recordings showed a pace. Without one, plans run at the limits."""
+        return bool(self.model.roadmap.slowness.any())
+
+    def placed(self, objects: NamedPoses | None = None, at: NamedPoses | None = None) -> Skill:
+        """Return the skill fixed to one scene: it needs no objects, and follows none.
+
+        Args:
+            objects: As for `plan`.
+            at: Likewise.
+
+        Raises:
+            PlanError: An object or a key pose cannot be used.
+        """
+        if not (self.model.anchors or objects or at):
+            return self
+        return Skill(self._scenes.placed(self._scenes.request(objects, at, 0)).model)
 
     def with_settings(self, /, **changes: float) -> Skill:
-        """Return the skill with other planning settings, such as `max_speed=0.1`."""
+        """Return the skill with other planning settings, such as `max_speed=0.1`.
+
+        Raises:
+            SettingsError: A setting is unknown or out of range, or could have no effect.
+        """
         settings = replace(self.settings, planning=self.settings.planning.changed(changes))
+        if "pace" in changes:
+            check_pace(self.model.roadmap, settings.planning)
         return Skill(replace(self.model, settings=settings))
 
     def plan(
@@ -97,6 +137,10 @@ class Skill:
         obstacles: Iterable[Obstacle] = (),
         tolerance: float = 0.0,
         after: str | None = None,
+        objects: NamedPoses | None = None,
+        at: NamedPoses | None = None,
+        previous: Plan | None = None,
+        variant: int = 0,
     ) -> Plan:
         """Return a checked, timed plan, or raise `PlanError`.
 
@@ -107,8 +151,18 @@ class Skill:
             via: Places to pass through exactly, in order. They need a goal.
             obstacles: Spheres, boxes and cylinders to clear.
             tolerance: The metres by which a goal that is refused may move.
-            after: With no goal: the last key pose that was completed.
+            after: The last key pose that was completed. With `objects` or `at` the default is
+                "start", and a goal may be given too; otherwise the start's place decides.
+            objects: The (7,) pose of each object by name, in the base frame.
+            at: New (7,) poses for key poses, by name. The motion near each moves with it.
+            previous: The plan that this one takes over from. It knows the objects that are not
+                given again, the symmetric variant, and how far the tool has come.
+            variant: Which of the symmetric variants to take, from the least turn of the wrist on.
         """
+        if self.model.anchors or _any_given(objects, at, previous, variant):
+            options = {"via": via, "obstacles": obstacles, "tolerance": tolerance}
+            request = self._scenes.request(objects, at, variant)
+            return self._plan_in_scene(request, start, goal, after, previous, options)
         scene = _scene(obstacles)
         if not isinstance(via, Iterable) or isinstance(via, str):
             raise PlanError(Code.INVALID_REQUEST, f"via must be a list of poses, got {via!r:.60}")
@@ -149,9 +203,26 @@ class Skill:
             raise
 
     def plan_batch(
-        self, starts: ArrayLike, goals: ArrayLike, *, obstacles: Iterable[Obstacle] = ()
+        self,
+        starts: ArrayLike,
+        goals: ArrayLike,
+        *,
+        obstacles: Iterable[Obstacle] = (),
+        objects: NamedPoses | None = None,
     ) -> list[Plan | PlanError]:
-        """Return for each start and goal its plan, or its `PlanError`, using all cores."""
+        """Return for each start and goal its plan, or its `PlanError`, using all cores.
+
+        Args:
+            starts: (N, 7) poses, or a list of places as for `plan`.
+            goals: Likewise.
+            obstacles: As for `plan`.
+            objects: As for `plan`; all pairs lie in that one scene.
+
+        Raises:
+            PlanError: The lists, the obstacles or the objects cannot be used.
+        """
+        if (placed := self.placed(objects)) is not self:
+            return placed.plan_batch(starts, goals, obstacles=obstacles)
         if not (
             isinstance(starts, Sized) and isinstance(goals, Sized) and len(starts) == len(goals)
         ):
@@ -187,22 +258,63 @@ class Skill:
 
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that no later request waits for one."""
+        if self.model.anchors:
+            Skill(replace(self.model, anchors=())).warm_up()
         path = self.model.roadmap.segments[0]
         start, middle, goal = path[[0, len(path) // 2, -1]]
-        self.plan_batch([start], [goal])
+        needed = self.shown_objects if self.objects else {}
         aside = np.eye(7)[2] * 0.9 * self.settings.planning.reach
         scene = Scene([Sphere(start[:3] + 10, 0.01)])
         for request in (
+            lambda: self.plan_batch([start], [goal]),
             lambda: self.plan(start, goal),
             lambda: self.plan(start, goal, via=[middle]),
             lambda: self.plan(MotionState(middle, np.full(6, 1e-4), np.zeros(6)), goal),
-            lambda: self.plan(),
+            lambda: self.plan(objects=needed),
+            lambda: self.plan(start, "end", objects=needed, at={"start": start}),
             lambda: self.plan(start + aside, goal + aside, via=[middle + aside]),
             lambda: self.plan(start, goal + np.repeat([10, 0], [3, 4]), tolerance=0.01),
             lambda: list(self._geodesics.routes.candidates(tuple(start), tuple(goal), scene)),
         ):
             with suppress(PlanError):
                 request()
+
+    @cached_property
+    def _scenes(self) -> Scenes:
+        return Scenes(self.model)
+
+    def _plan_in_scene(
+        self,
+        request: Request,
+        start: Place | MotionState | None,
+        goal: Place | None,
+        after: str | None,
+        previous: Plan | None,
+        options: dict[str, Any],
+    ) -> Plan:
+        """Carry the skill to where the objects lie, and plan there."""
+        if not (previous is None or getattr(previous, "scene", None)):
+            raise PlanError(Code.INVALID_REQUEST, "`previous` must be a plan with objects or `at`")
+        before = previous and previous.scene.placement
+        done = 0 if before is None else before.request.done
+        if after is not None or (goal is None and isinstance(start, str)):
+            done = key_index(self.model, start if after is None else after)
+        state = None if start is None or isinstance(start, str) else self._state(start)
+        if state is None:
+            placed = self._scenes.placed(request._replace(done=done if before else 0), before)
+        elif goal is None or before or done:
+            placed = self._scenes.placed(request._replace(tool=state.pose[None], done=done), before)
+        else:
+            placed = self._scenes.around(request, state.pose[None])
+        if goal is not None:
+            plan = Skill(placed.model).plan(start, goal, **options)
+        else:
+            keys = self.model.task.key_poses
+            if after is None and before is None and state is not None:
+                check_can_open(keys, state)
+            plan = Skill(placed.model).plan(state or start, after=keys[done].name, **options)
+        plan.scene = placed
+        return plan
 
     def _state(self, start: Place | MotionState) -> MotionState:
         if not isinstance(start, MotionState):
@@ -227,3 +339,11 @@ class Skill:
 
 def _scene(obstacles: Iterable[Obstacle]) -> Scene:
     return NO_OBSTACLES if isinstance(obstacles, tuple) and not obstacles else Scene(obstacles)
+
+
+def _any_given(objects: object, at: object, previous: object, variant: object) -> bool:
+    """Return whether a request says anything of a scene; an empty mapping does not."""
+    for poses in (objects, at):
+        if not (poses is None or (isinstance(poses, Mapping) and not poses)):
+            return True
+    return previous is not None or not (isinstance(variant, int) and variant == 0)

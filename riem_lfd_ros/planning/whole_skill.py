@@ -14,7 +14,7 @@ from riem_lfd_ros.planning.chains import held, joint_source, then
 from riem_lfd_ros.planning.geodesics import Candidates, Geodesics, Leg
 from riem_lfd_ros.planning.kernels.corridor import locate
 from riem_lfd_ros.planning.kernels.drawing import consensus_along, drawn
-from riem_lfd_ros.planning.kernels.geometry import IN_METRES, Pose, sampled, travelled
+from riem_lfd_ros.planning.kernels.geometry import Pose
 from riem_lfd_ros.planning.requests import key_index
 from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.planning.takeover import take_over
@@ -22,12 +22,10 @@ from riem_lfd_ros.planning.via import SAME_POSE, arrivals, joined
 from riem_lfd_ros.skill.arrays import TIME, WIDEST, Indices
 from riem_lfd_ros.skill.model import KeyPose, Model, Variant
 
-FOLLOWS_WITHIN = 0.01  # metres between the neural ODE's path and the consensus, beyond the spread
 SKILL_DEPTH = (
     0.12  # how far from the consensus the whole skill lies, at most, as a share of the room
 )
 CLEARLY_NEARER = 0.01  # metres
-OPENING_NEEDS_REST = "the skill must first open the gripper, at rest; stop the arm, or wait"
 
 
 class WholeSkillPlanner:
@@ -53,10 +51,9 @@ class WholeSkillPlanner:
         variant = self.variants[0] if state is None else self._variant_at(leg, state.pose)
         poses = self._key_poses(variant)
         state = state or MotionState(np.array(poses[leg]), np.zeros(6), np.zeros(6))
-        # The gripper must be open for the first grasp, but only a tool at rest can wait for it.
         opens, moving = leg == 0 and self.keys[0].gripper is not None, state.velocity.any()
-        if opens and moving and after is None:
-            raise PlanError(Code.BUSY, OPENING_NEEDS_REST)
+        if leg == 0 and after is None:
+            check_can_open(self.keys, state)
         for key, pose in zip(self.keys[leg + 1 :], poses[leg + 1 :], strict=True):
             self.geodesics.admit(pose, f"key pose {key.name}", scene)
 
@@ -185,19 +182,23 @@ class WholeSkillPlanner:
         goal: Pose,
     ) -> Iterator[tuple[Array, str]]:
         """Yield the neural ODE's path if it follows the leg's consensus, then that consensus."""
-        cells, decoded = routes.corridor.cells, self.geodesics.decoded(start, goal)
+        cells = routes.corridor.cells
         for ends in self._routes(variant, leg, at_key, start):
             nodes = _nodes(cells, ends, start, goal)
             path, places = consensus_along(cells, nodes, start, goal)
-            if len(decoded):
-                arc, own = travelled(path), travelled(decoded)
-                beside = sampled(decoded, own, arc * own[-1] / max(arc[-1], 1e-12))
-                apart = np.linalg.norm((beside - path) * IN_METRES, axis=1)
-                if (apart <= FOLLOWS_WITHIN + cells[places.astype(int), WIDEST] / 3).all():
-                    yield drawn(cells, beside, places, SKILL_DEPTH), "node"
+            if (beside := self.geodesics.beside(cells, path, places)) is not None:
+                yield drawn(cells, beside, places, SKILL_DEPTH), "node"
             path = drawn(cells, path, places, SKILL_DEPTH)
             yield path, "repaired"
             yield routes.fitted(path), "repaired"
+
+
+def check_can_open(keys: tuple[KeyPose, ...], state: MotionState) -> None:
+    """Refuse a moving start where the gripper must first open: only a tool at rest can wait."""
+    if keys[0].gripper is not None and state.velocity.any():
+        raise PlanError(
+            Code.BUSY, "the skill must first open the gripper, at rest; stop the arm, or wait"
+        )
 
 
 def _nodes(cells: Array, ends: tuple[int, int], start: Pose, goal: Pose) -> Indices:

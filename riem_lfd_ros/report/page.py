@@ -48,7 +48,7 @@ def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise RiemLfdError(f"{path}: a report's name must end in .html")
     try:
-        plan = skill.plan()
+        plan = skill.plan(objects=skill.shown_objects)
         about_plan = f"The whole skill takes {plan.duration:.1f} s."
     except PlanError as refusal:
         plan, about_plan = None, f"The whole skill cannot be planned: {refusal}."

@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 
 from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.transforms import IDENTITY
 
 ANY_TURN = 0
 ROUND_STEPS = 72  # the turns of a round object that are tried
@@ -67,6 +68,7 @@ class Anchor:
         approach: Within these metres the way in moves rigidly; infinite where that is unknown.
         retreat: The same for the way out.
         place: Its index on the whole skill's path.
+        key_pose: The name of the key pose there; empty where the tool does not stop.
     """
 
     action: Action
@@ -86,8 +88,29 @@ class Anchor:
     approach: float = np.inf
     retreat: float = np.inf
     place: int = 0
+    key_pose: str = ""
 
     @property
     def turns(self) -> int:
         """How many symmetric variants there are, or `ANY_TURN`."""
         return self.object_symmetry.turns * self.effector_symmetry.turns
+
+
+def fixed_anchor(action: Action, tool: Array) -> Anchor:
+    """Return the anchor of a (7,) tool pose that belongs to the base frame."""
+    return Anchor(
+        action=action,
+        tool=tool,
+        object="",
+        follows=False,
+        carried="",
+        object_pose=IDENTITY,
+        tool_in_carried=IDENTITY,
+        object_symmetry=Symmetry(UP),
+        effector_symmetry=Symmetry(UP),
+        any_variant=False,
+        shown_objects=IDENTITY[None],
+        shown_tools=tool[None],
+        spread=0.0,
+        certain=True,
+    )

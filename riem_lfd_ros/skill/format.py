@@ -11,6 +11,7 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.settings import Settings
+from riem_lfd_ros.skill.anchor_format import check_anchors, read_anchor, read_poses, write_anchor
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, LEAST_WIDTH, POSE_FEATURES
 from riem_lfd_ros.skill.contents import Arrays, Contents
 from riem_lfd_ros.skill.model import KeyPose, KeyPoseSequence, Model, Roadmap, Variant
@@ -32,6 +33,8 @@ def write(model: Model) -> Contents:
         ],
         "start_chooses": model.task.start_chooses,
         "recordings": [_write_recording(recording) for recording in model.recordings],
+        "anchors": [write_anchor(anchor) for anchor in model.anchors],
+        "objects": {name: pose.tolist() for name, pose in model.objects.items()},
         "quality": model.quality,
     }
     parts = {
@@ -61,8 +64,13 @@ def read(contents: Contents) -> Model:
             _read_recording(contents, index, entry)
             for index, entry in enumerate(sections["recordings"])
         ),
+        anchors=tuple(map(read_anchor, sections.get("anchors", ()))),
+        objects={
+            name: read_poses([pose])[0] for name, pose in dict(sections.get("objects", {})).items()
+        },
     )
     _check_networks(model)
+    check_anchors(model)
     return model
 
 
@@ -125,12 +133,12 @@ def _write_roadmap(roadmap: Roadmap) -> Arrays:
         "progress": roadmap.progress,
         "lowest": roadmap.lowest,
         "least_widths": roadmap.least_widths,
-    }
+    } | ({} if roadmap.learnt is None else {"learnt": roadmap.learnt})
 
 
 def _read_roadmap(contents: Contents) -> Roadmap:
     poses, starts = read_segments(contents)
-    count = len(poses)
+    count, was_moved = len(poses), "learnt" in contents.parts["roadmap"]
     pairs = contents.indices("roadmap/pairs", count, None, 2)
     costs = contents.array("roadmap/costs", np.float64, len(pairs))
     half_widths = contents.array("roadmap/half_widths", np.float64, count, 2, 3)
@@ -151,6 +159,7 @@ def _read_roadmap(contents: Contents) -> Roadmap:
         progress=contents.array("roadmap/progress", np.float64, count),
         lowest=contents.array("roadmap/lowest", np.float64, count),
         least_widths=contents.array("roadmap/least_widths", np.float64, count),
+        learnt=contents.array("roadmap/learnt", np.float64, count, 7) if was_moved else None,
     )
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from dataclasses import field as dataclass_field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -14,6 +15,7 @@ from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array, angle_between, pose_distance
 from riem_lfd_ros.settings import PlanningSettings, Settings, Widening
+from riem_lfd_ros.skill.anchors import Anchor
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, Edges, Floats, Indices, Limits, Networks
 
 LINK_ROOM = 0.001  # what the middle of a link must leave of the corridor's greatest radius
@@ -40,6 +42,7 @@ class Roadmap:
         progress: (N,) the fractional index on the recording that the whole skill follows.
         lowest: (N,) the height below which the floor lies by its margin.
         least_widths: (N,) metres that no half-width falls below.
+        learnt: (N, 7) the consensus as the networks know it, where it has been moved since.
     """
 
     poses: Array
@@ -55,6 +58,7 @@ class Roadmap:
     progress: Array
     lowest: Array
     least_widths: Array
+    learnt: Array | None = None
 
     @property
     def segments(self) -> list[Array]:
@@ -103,6 +107,15 @@ class Roadmap:
         )
 
 
+def check_pace(roadmap: Roadmap, settings: PlanningSettings) -> None:
+    """Raise `SettingsError` for a pace that could have no effect."""
+    if settings.pace > 1 and not roadmap.slowness.any():
+        raise SettingsError(
+            f"pace {settings.pace:g} cannot quicken a skill whose recordings have no times: it "
+            "already runs at its limits, so raise max_speed and the other limits instead"
+        )
+
+
 def are_links(pairs: Indices, segment_starts: Indices) -> np.ndarray:
     """Return which of (E, 2) edges no demonstration took."""
     return (np.diff(pairs)[:, 0] != 1) | np.isin(pairs[:, 1], segment_starts)
@@ -119,6 +132,8 @@ class KeyPose:
         gripper: The width in metres to command there, or None.
         grasp: Whether that command closes the gripper.
         at_rest: False where it only splits a loop, and the tool passes it without stopping.
+        anchor: The object that it, or the work on the way to it, is relative to; or empty.
+        carried: The object that is in the hand when the tool leaves it; or empty.
     """
 
     name: str
@@ -127,6 +142,8 @@ class KeyPose:
     gripper: float | None = None
     grasp: bool = False
     at_rest: bool = True
+    anchor: str = ""
+    carried: str = ""
 
 
 @dataclass(frozen=True)
@@ -188,6 +205,8 @@ class Model:
     Attributes:
         quality: The figures that training measured.
         recordings: What it was trained on, as it was read; none in a skill of format 1.
+        anchors: What each part of the task is relative to, in order; none if it needs no object.
+        objects: The (7,) pose of each object in the reference scene, where the roadmap lies.
     """
 
     vae: Weights
@@ -200,6 +219,48 @@ class Model:
     seed: int
     quality: dict[str, Any]
     recordings: tuple[Demonstration, ...] = ()
+    anchors: tuple[Anchor, ...] = ()
+    objects: Mapping[str, Array] = dataclass_field(default_factory=dict)
+
+    @property
+    def main_route(self) -> tuple[slice, Indices]:
+        """The nodes that the whole skill follows, and each key pose's index among them."""
+        marks = self.task.marks[self.task.variants[0].rows[0]]
+        return slice(marks[0], marks[-1] + 1), marks - marks[0]
+
+    @cached_property
+    def named_anchors(self) -> tuple[Anchor, ...]:
+        """The anchors, each with the name that its key pose has now."""
+        return tuple(replace(anchor, key_pose=self._key_at(anchor)) for anchor in self.anchors)
+
+    @cached_property
+    def anchored_key_poses(self) -> tuple[KeyPose, ...]:
+        """The key poses, each with its anchor and with what is carried from it."""
+        if not self.anchors:
+            return self.task.key_poses
+        places, names = self.main_route[1].tolist(), [""]
+        for anchor in self.anchors[1:]:
+            names.append(names[-1] if anchor.follows else anchor.object)
+        keys = []
+        for k, key in enumerate(self.task.key_poses):
+            apart = [abs(anchor.place - places[k]) for anchor in self.anchors]
+            there = [n for n, a in enumerate(self.named_anchors) if a.key_pose == key.name]
+            passed = [n for n, a in enumerate(self.anchors) if places[k - 1] < a.place < places[k]]
+            own = [*there, *reversed(passed)] or [int(np.argmin(apart))]
+            name = next((names[n] for n in own if names[n]), "")
+            carried = next((a.carried for a in self.anchors if a.place > places[k]), "")
+            keys.append(replace(key, anchor=name, carried=carried))
+        return tuple(keys)
+
+    def _key_at(self, anchor: Anchor) -> str:
+        keys, places = self.task.key_poses, self.main_route[1]
+        if anchor.action in ("start", "end"):
+            return keys[0 if anchor.action == "start" else -1].name
+        for key, place in zip(keys[1:-1], places[1:-1], strict=True):
+            action = "pass" if key.gripper is None else "grasp" if key.grasp else "release"
+            if (place, action) == (anchor.place, anchor.action):
+                return key.name
+        return ""
 
     @cached_property
     def networks(self) -> Networks:

@@ -13,12 +13,11 @@ from riem_lfd_ros.geometry.poses import Array, arc_lengths, continuous
 from riem_lfd_ros.geometry.transforms import compose, invert, typical
 from riem_lfd_ros.learning.objects.events import Event, find_events
 from riem_lfd_ros.planning.kernels.geometry import IN_METRES
-from riem_lfd_ros.planning.scene.blending import Station, blend, furthest_so_far
+from riem_lfd_ros.planning.scene.blending import LEAST_RIGID, Station, blend, furthest_so_far
 from riem_lfd_ros.planning.scene.kernels import carry, choose_turns
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill.anchors import Anchor
 
-LEAST_RIGID = 0.05  # metres around an anchor
 RADIUS_STEP = 0.01
 RADII = np.arange(LEAST_RIGID, 0.6, RADIUS_STEP)
 TIGHT = 0.006  # metres; recordings that scatter no more than this further out leave no room
@@ -48,7 +47,7 @@ def into_reference_scene(demos: Sequence[Demonstration], settings: Settings) -> 
         return ReferenceScene(list(demos), (), {})
     events = find_events(demos, settings.training.anchors)
     if not any(event.frame.object for event in events):
-        return ReferenceScene(list(demos), (), {})
+        return ReferenceScene(list(demos), (), _first_seen(demos[0]))
     chosen = _reference_recording(events)
     anchors = [_anchor(event, chosen) for event in events]
     arriving, leaving = _frames(events, anchors)
@@ -73,11 +72,12 @@ def into_reference_scene(demos: Sequence[Demonstration], settings: Settings) -> 
         _carried(demo, [event.samples[d] for event in events], anchors, frames[:, d].copy())
         for d, demo in enumerate(demos)
     ]
-    objects = {
-        name: poses[np.isfinite(poses[:, 0]).argmax()]
-        for name, poses in demos[chosen].objects.items()
-    }
-    return ReferenceScene(carried, tuple(anchors), objects)
+    return ReferenceScene(carried, tuple(anchors), _first_seen(demos[chosen]))
+
+
+def _first_seen(demo: Demonstration) -> dict[str, Array]:
+    seen = {name: poses[np.isfinite(poses[:, 0])] for name, poses in demo.objects.items()}
+    return {name: poses[0] for name, poses in seen.items() if len(poses)}
 
 
 def _reference_recording(events: list[Event]) -> int:
@@ -170,7 +170,7 @@ def _carried(
     places = np.searchsorted(kept, samples).tolist()
     stations = [Station(k, a.approach, a.retreat) for k, a in zip(places, anchors, strict=True)]
     blending = blend(demo.poses[kept], stations)
-    choose_turns(frames, blending.ends)
+    choose_turns(frames, continuous(demo.poses[kept]), blending.spans)
     table = blending.at(np.interp(np.arange(len(demo.poses)), kept, np.arange(len(kept))))
     poses = continuous(carry(np.ascontiguousarray(demo.poses), table, frames))
     times = demo.times

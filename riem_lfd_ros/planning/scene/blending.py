@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riem_lfd_ros.geometry.poses import Array, arc_lengths, continuous
+from riem_lfd_ros.geometry.poses import Array, arc_lengths
+from riem_lfd_ros.skill.arrays import Indices
 
+LEAST_RIGID = 0.05  # metres around an anchor
 RIGID_SHARE = 2 / 3  # of the way to the place that is furthest from both anchors
 LEAST_BLEND, LEAST_BLEND_SHARE = 0.06, 0.25  # metres, or this share of a shorter stretch
 ARC_SHARE = 0.05  # what motion across the chord counts, so that a path with no chord blends too
@@ -31,10 +33,10 @@ class Station(NamedTuple):
 
 
 class Blend(NamedTuple):
-    """A row of `BLEND_WIDTH` for each pose, and the two poses that end each stretch's blend."""
+    """A row of `BLEND_WIDTH` for each pose, and the two rows that end each stretch's blend."""
 
     table: Array
-    ends: Array
+    spans: Indices
 
     def at(self, places: Array) -> Array:
         """Return the table's rows at (M,) fractional indices."""
@@ -53,8 +55,7 @@ def furthest_so_far(positions: Array) -> Array:
 
 def blend(path: Array, stations: Sequence[Station]) -> Blend:
     """Return how an (N, 7) path blends between stations, which run from its start to its end."""
-    path = continuous(path)
-    table, ends = np.zeros((len(path), BLEND_WIDTH)), []
+    table, spans = np.zeros((len(path), BLEND_WIDTH)), []
     for number, (before, after) in enumerate(pairwise(stations)):
         part = path[before.place : after.place + 1]
         rows = _stretch(part, before.retreat, after.approach)
@@ -62,8 +63,11 @@ def blend(path: Array, stations: Sequence[Station]) -> Blend:
         shared = min(number, 1)
         own = table[before.place + shared : after.place + 1]
         own[:, STRETCH], own[:, WEIGHT:] = number, rows[shared:]
-        ends += [part[max(int(np.argmax(rows[:, 0] > 0)) - 1, 0)], part[np.argmax(rows[:, 0] >= 1)]]
-    return Blend(table, np.array(ends))
+        weights = rows[:, 0]
+        spans.append(
+            before.place + np.array([max((weights == 0).sum() - 1, 0), (weights < 1).sum()])
+        )
+    return Blend(table, np.array(spans))
 
 
 def _stretch(path: Array, retreat: float, approach: float) -> Array:
@@ -90,7 +94,7 @@ def _stretch(path: Array, retreat: float, approach: float) -> Array:
         (along(held, positions) - here).mean(1)
         for held in (np.minimum(near, inner[0]), np.maximum(near, inner[1]))
     )
-    return np.column_stack([weight, *levers])
+    return np.column_stack([weight.round(12), *levers])
 
 
 def _blend_span(

@@ -11,8 +11,17 @@ import numpy as np
 
 from riem_lfd_ros.compiled import kernel
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.planning.kernels.geometry import Pose, angular_dot, product, put, row, unit
+from riem_lfd_ros.planning.kernels.geometry import (
+    Pose,
+    angular_dot,
+    product,
+    put,
+    row,
+    separation,
+    unit,
+)
 from riem_lfd_ros.planning.scene.blending import FIRST_LEVER, SECOND_LEVER, STRETCH, WEIGHT
+from riem_lfd_ros.skill.arrays import Indices
 
 
 @kernel
@@ -38,6 +47,16 @@ def products(firsts: Array, seconds: Array) -> Array:
         for j in range(len(seconds)):
             put(poses, i * len(seconds) + j, _composed(row(firsts, i), row(seconds, j)))
     return poses
+
+
+@kernel
+def distances(poses: Array, others: Array) -> Array:
+    """Return for each of (A, 7) poses the pose distance to the nearest of (B, 7)."""
+    least = np.full(len(poses), math.inf)
+    for i in range(len(poses)):
+        for j in range(len(others)):
+            least[i] = min(least[i], separation(row(poses, i), row(others, j))[0])
+    return least
 
 
 @kernel
@@ -83,14 +102,15 @@ def _between(a: Pose, b: Pose, w: float) -> Pose:
 
 
 @kernel
-def choose_turns(frames: Array, ends: Array) -> None:
+def choose_turns(frames: Array, path: Array, spans: Indices) -> None:
     """Sign each stretch's second frame, in place, so that the wrist goes the shorter way round.
 
-    Both the turn that the blend adds and the whole turn between its `ends` count.
+    Both the turn that the blend adds and the whole turn over its span count. `path` must keep one
+    quaternion sign.
     """
     flat = frames.reshape(-1, 7)
     for stretch in range(len(frames)):
-        first, p, q = 4 * stretch, row(ends, 2 * stretch), row(ends, 2 * stretch + 1)
+        first, p, q = 4 * stretch, row(path, spans[stretch, 0]), row(path, spans[stretch, 1])
         leaving = _moved(flat, first, p)
         added = angular_dot(leaving, _moved(flat, first + 2, p))
         if added + angular_dot(p, q) * angular_dot(leaving, _moved(flat, first + 2, q)) < 0:
@@ -104,11 +124,43 @@ def carry(poses: Array, table: Array, frames: Array) -> Array:
     flat, result = frames.reshape(-1, 7), np.empty((len(poses), 7))
     for i in range(len(poses)):
         p, first, w = row(poses, i), 4 * int(table[i, STRETCH]), table[i, WEIGHT]
-        if w <= 0 or w >= 1:
-            put(result, i, _moved(flat, first + 2 * int(w >= 1), p))
-        else:
-            j, k = FIRST_LEVER, SECOND_LEVER
-            a = _levered(flat, first, p, table[i, j], table[i, j + 1], table[i, j + 2])
-            b = _levered(flat, first + 2, p, table[i, k], table[i, k + 1], table[i, k + 2])
-            put(result, i, _between(a, b, w))
+        j, k = FIRST_LEVER, SECOND_LEVER
+        a = _levered(flat, first, p, table[i, j], table[i, j + 1], table[i, j + 2]) if w < 1 else p
+        b = _levered(flat, first + 2, p, table[i, k], table[i, k + 1], table[i, k + 2]) if w else p
+        put(result, i, a if w == 0 else b if w == 1 else _between(a, b, w))
+    return result
+
+
+@kernel
+def keep_height(carried: Array, poses: Array, table: Array, shown: Array, present: Array) -> None:
+    """Lift carried poses, in place, so that no blend sags further below its lower end than shown.
+
+    `shown` and `present` hold the height of that end for each stretch, in the two scenes.
+    """
+    for i in range(len(poses)):
+        if 0 < table[i, WEIGHT] < 1:
+            stretch = int(table[i, STRETCH])
+            sag = min(poses[i, 2] - shown[stretch], 0.0)
+            carried[i, 2] = max(carried[i, 2], present[stretch] + sag)
+
+
+@kernel
+def lowest_heights(
+    poses: Array, consensus: Array, table: Array, lowest: Array, rises: Array
+) -> Array:
+    """Return the lowest height at each node: it rises with its anchor, or the lower of two."""
+    result = np.empty(len(poses))
+    for i in range(len(poses)):
+        stretch, w = int(table[i, STRETCH]), table[i, WEIGHT]
+        rise = min(rises[stretch + int(w == 1)], rises[stretch + int(w > 0)])
+        result[i] = min(lowest[i] + rise, poses[i, 2], consensus[i, 2])
+    return result
+
+
+@kernel
+def offset_alike(poses: Array, shown: Array, beside: Array) -> Array:
+    """Return (N, 7) poses, each offset in its own frame as `beside` is from `shown`."""
+    back, result = inverses(shown), np.empty((len(poses), 7))
+    for i in range(len(poses)):
+        put(result, i, _composed(row(poses, i), _composed(row(back, i), row(beside, i))))
     return result

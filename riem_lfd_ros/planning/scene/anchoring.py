@@ -1,0 +1,156 @@
+"""Where one anchor lies in the present scene.
+
+Poses here are (1, 7) arrays, which the compiled products take and give.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.transforms import IDENTITY, rotate
+from riem_lfd_ros.planning.scene.kernels import distances, inverses, products
+from riem_lfd_ros.settings import PlanningSettings
+from riem_lfd_ros.skill.anchors import UP, Anchor
+
+NO_MOVE = IDENTITY[None]
+WRIST = np.array([[0, 0, -0.1, 0, 0, 0, 1.0]])  # a point of the hand, in the tool's frame
+POSITION = np.repeat([1.0, 0.0], [3, 4])
+AS_SHOWN = 0.015  # a variant this much further from what was shown than the nearest is not used
+DISTINCT = np.cos(np.radians(40) / 2)  # variants that turn the tool less are one
+
+
+class Anchoring:
+    """Finds the outer and inner poses that take an anchor to an object's present pose."""
+
+    def __init__(self, anchor: Anchor) -> None:
+        self.anchor, self.tool = anchor, anchor.tool[None].copy()
+        self._turned_object = products(
+            anchor.object_symmetry.rotations, inverses(anchor.object_pose[None])
+        )
+        self._turned_effector = products(
+            inverses(anchor.tool_in_carried[None]), anchor.effector_symmetry.rotations
+        )
+        self._effectors = products(products(self._turned_object, self.tool), self._turned_effector)
+        self._shown_axes = rotate(anchor.shown_objects[:, 3:], anchor.object_symmetry.axis)
+        self._axis = np.r_[anchor.object_symmetry.axis, IDENTITY[3:]][None]
+
+    @property
+    def hands(self) -> list[Array]:
+        """The inner poses that the hand itself may add: none, or also a half turn."""
+        return [NO_MOVE] if self.anchor.carried else list(self._turned_effector[:, None])
+
+    def admit(self, pose: Array, settings: PlanningSettings) -> None:
+        """Refuse an object that is too far or too tilted from every one shown."""
+        name = self.anchor.object
+        what, details = f"the object {name!r}", {"object": name}
+        _check_distance(
+            what, Code.OBJECT_TOO_FAR, pose, self.anchor.shown_objects, settings, details
+        )
+        axis = products(pose, self._axis)[0, :3] - pose[0, :3]
+        _check_tilt(what, (self._shown_axes @ axis).max(), settings, details)
+
+    def admit_tool(self, pose: Array, settings: PlanningSettings) -> None:
+        """Refuse a given tool pose likewise. The start may have any orientation."""
+        name = self.anchor.key_pose
+        what, details = f"the pose for {name!r}", {"key_pose": name}
+        if self.anchor.action == "start":
+            what = "the tool's start"
+        _check_distance(what, Code.OUT_OF_REACH, pose, self.anchor.shown_tools, settings, details)
+        if self.anchor.action != "start":
+            turns = products(pose, inverses(self.anchor.shown_tools))[:, 3:]
+            _check_tilt(what, rotate(turns, UP)[:, 2].max(), settings, details)
+
+    def tools(self, object_pose: Array, held: Array) -> Array:
+        """Return the (V, 7) tool poses of every symmetric variant, shown or not.
+
+        `held` is the tool in the carried object's frame, or `NO_MOVE`.
+        """
+        return products(products(object_pose, self._effectors), held)
+
+    def frame(self, object_pose: Array, held: Array, variant: int) -> Array:
+        """Return the (2, 7) outer and inner pose of a row of `tools`."""
+        own, effector = divmod(variant, len(self._turned_effector))
+        outer = products(object_pose, self._turned_object[own : own + 1])
+        return np.concatenate(
+            [outer, products(self._turned_effector[effector : effector + 1], held)]
+        )
+
+    def variants(self, object_pose: Array, held: Array, before: Array, every: bool) -> list[int]:
+        """Return the variants in which the tool was shown, from the least turn of the wrist on.
+
+        The turn counts from the tool pose `before`. Without `every`, only the first is returned.
+        """
+        if len(self._effectors) == 1:
+            return [0]
+        tools = self.tools(object_pose, held)
+        likeness = np.abs(tools[:, 3:] @ before[0, 3:])
+        if not self.anchor.any_variant:
+            apart = distances(self._as_compared(object_pose, tools), self._shown)
+            likeness[apart > apart.min() + AS_SHOWN] = -1
+        chosen = [int(likeness.argmax())]
+        for k in np.argsort(-likeness)[: (likeness >= 0).sum()] if every else ():
+            if (np.abs(tools[chosen, 3:] @ tools[k, 3:]) < DISTINCT).all():
+                chosen.append(int(k))
+        return chosen
+
+    @cached_property
+    def _shown(self) -> Array:
+        pairs = zip(self.anchor.shown_objects, self.anchor.shown_tools, strict=True)
+        return np.concatenate([self._as_compared(pose[None], tool[None]) for pose, tool in pairs])
+
+    def _as_compared(self, object_pose: Array, tools: Array) -> Array:
+        """Return what must have been shown of a variant: where the hand is beside the object.
+
+        A round object has no turn of its own to count from. With any turn free, the hand's counts.
+        """
+        if self.anchor.object_symmetry.is_round:
+            return tools - object_pose * POSITION
+        relative = products(inverses(object_pose), tools)
+        if self.anchor.effector_symmetry.is_round:
+            return relative
+        return products(relative, WRIST) * POSITION + IDENTITY
+
+
+def _check_distance(
+    what: str,
+    code: Code,
+    pose: Array,
+    shown: Array,
+    settings: PlanningSettings,
+    details: dict[str, str],
+) -> None:
+    offsets, limit = shown[:, :3] - pose[:, :3], settings.object_reach
+    distance = math.sqrt((offsets * offsets).sum(1).min())
+    if distance > limit:
+        message = (
+            f"{what} is {distance:.2f} m from where it was shown, and object_reach is {limit:g} m"
+        )
+        raise PlanError(code, message, distance=distance, limit=limit, **details)
+
+
+def _check_tilt(
+    what: str, cosine: float, settings: PlanningSettings, details: dict[str, str]
+) -> None:
+    tilt, limit = math.acos(min(max(cosine, -1.0), 1.0)), math.radians(settings.object_degrees)
+    if tilt > limit:
+        raise PlanError(
+            Code.OBJECT_TILTED,
+            f"{what} is tilted {math.degrees(tilt):.0f}° from how it was shown, and "
+            f"object_degrees is {settings.object_degrees:g}°; was it misdetected?",
+            tilt=tilt,
+            limit=limit,
+            **details,
+        )
+
+
+def onto(tool: Array, shown: Array, inner: Array) -> Array:
+    """Return the (2, 7) outer and inner pose that take a shown tool pose to `tool`."""
+    return np.concatenate([products(tool, inverses(products(shown, inner))), inner])
+
+
+def moved(frame: Array, tool: Array) -> Array:
+    """Return where a (2, 7) outer and inner pose take a tool pose."""
+    return products(products(frame[:1], tool), frame[1:])

@@ -1,0 +1,141 @@
+"""A skill's model in the scene that a request describes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.planning.requests import full_pose, key_index
+from riem_lfd_ros.planning.scene.kernels import distances, lowest_heights
+from riem_lfd_ros.planning.scene.layout import Layout
+from riem_lfd_ros.planning.scene.placing import Placement, Request, place
+from riem_lfd_ros.skill.model import Model
+
+CACHED_LAYOUTS = 8
+SAME_PLACE = 0.005  # metres
+
+NamedPoses = Mapping[str, ArrayLike]
+
+
+class PlacedModel(NamedTuple):
+    """A model with no anchors that lies in one scene, and how it came to lie there."""
+
+    model: Model
+    placement: Placement
+
+
+class Scenes:
+    """Carries one model into any scene."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._layout = lru_cache(CACHED_LAYOUTS)(partial(Layout, model))
+
+    def request(self, objects: NamedPoses | None, at: NamedPoses | None, variant: int) -> Request:
+        """Return what a caller says of the scene, checked, with the tool at the skill's start."""
+        if not self.model.task.key_poses:
+            raise PlanError(
+                Code.NO_PATH, "a jump or gap breaks every recording, so no key pose is known"
+            )
+        if not (isinstance(variant, int | np.integer) and variant >= 0):
+            raise PlanError(
+                Code.INVALID_REQUEST, f"the variant must be 0, 1, 2 or so on, got {variant!r:.60}"
+            )
+        objects, at = _mapping(objects, "objects"), _mapping(at, "at")
+        for name in objects:
+            if name not in self.model.objects:
+                raise PlanError(
+                    Code.OBJECT_UNKNOWN,
+                    f"the skill knows no object {name!r:.60}; it was shown with "
+                    f"{', '.join(self.model.objects) or 'none that matters'}",
+                    object=name,
+                )
+        for name in at:
+            key_index(self.model, name)
+        return Request(None, 0, _poses(objects, "object"), _poses(at, "key pose"), int(variant))
+
+    def placed(self, request: Request, previous: Placement | None = None) -> PlacedModel:
+        """Return the model in a request's scene, or raise `PlanError`."""
+        if previous is not None:
+            request = request._replace(at=previous.request.at | request.at)
+        layout = self._layout(frozenset(request.at))
+        if previous is not None and not layout.is_like(previous.layout):
+            raise PlanError(
+                Code.INVALID_REQUEST,
+                "`previous` is a plan of another skill, or with other key poses in `at`",
+            )
+        placement = place(self.model, layout, request, previous)
+        return PlacedModel(_carried(self.model, placement), placement)
+
+    def around(self, request: Request, tool: Array) -> PlacedModel:
+        """Return the model for a goal: with the tool as its start, unless that is further on."""
+        placed = self.placed(request)
+        layout, apart = placed.placement.layout, distances(placed.placement.path, tool)
+        is_further_on = apart[layout.places[1] :].min() <= apart.min() + SAME_PLACE
+        if is_further_on and apart.min() <= self.model.settings.planning.reach:
+            return placed
+        return self.placed(request._replace(tool=tool))
+
+
+def _carried(model: Model, placement: Placement) -> Model:
+    """Return a model whose roadmap and key poses have moved with their anchors."""
+    layout, roadmap, task = placement.layout, model.roadmap, model.task
+    rows = (
+        layout.node_rows
+        if placement.blend is layout.blend
+        else placement.blend.at(roadmap.progress)
+    )
+    poses, consensus = (placement.carried(p, rows) for p in (roadmap.poses, roadmap.consensus))
+    rises = placement.tools[:, 2] - layout.heights
+    rises[0] = rises[1]  # where the tool starts says nothing of the table
+    roadmap = replace(
+        roadmap,
+        poses=poses,
+        consensus=consensus,
+        lowest=lowest_heights(poses, consensus, rows, roadmap.lowest, rises),
+        learnt=roadmap.consensus if roadmap.learnt is None else roadmap.learnt,
+    )
+    there = placement.carried(layout.key_poses, placement.blend.table[layout.key_places])
+    keys = tuple(
+        replace(key, pose=pose) for key, pose in zip(model.anchored_key_poses, there, strict=True)
+    )
+    task = replace(task, key_poses=keys, start_chooses=False)
+    moved = replace(model, roadmap=roadmap, task=task, anchors=(), objects={})
+    vars(moved)["networks"] = model.networks  # saves laying out the same weights again
+    return moved
+
+
+def with_key_poses_at(model: Model, at: Mapping[str, Array]) -> Model:
+    """Return a model with some key poses moved for good, each with its approach and corridor.
+
+    Args:
+        model: The model; with objects, they stay where they are in its reference scene.
+        at: The new (7,) pose of each key pose, by name.
+
+    Raises:
+        PlanError: A name or a pose is wrong.
+    """
+    scenes = Scenes(replace(model, anchors=()))
+    moved = scenes.placed(scenes.request(None, at, 0)).model
+    keys = {key.name: key.pose for key in moved.task.key_poses}
+    path = moved.roadmap.consensus[model.main_route[0]]
+    anchors = (replace(a, tool=keys.get(a.key_pose, path[a.place])) for a in model.named_anchors)
+    task = replace(model.task, key_poses=moved.task.key_poses)
+    return replace(model, roadmap=moved.roadmap, anchors=tuple(anchors), task=task)
+
+
+def _mapping(given: NamedPoses | None, argument: str) -> NamedPoses:
+    if not isinstance(given, Mapping | None):
+        raise PlanError(
+            Code.INVALID_REQUEST, f"`{argument}` must map names to poses, got {given!r:.60}"
+        )
+    return given or {}
+
+
+def _poses(named: NamedPoses, kind: str) -> dict[str, Array]:
+    return {name: np.array([full_pose(pose, f"{kind} {name}")]) for name, pose in named.items()}

@@ -1,0 +1,240 @@
+"""Plans in scenes that nobody showed."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.motions import displaced, learn
+from support.scenes import ABOVE, HOME, at, beside, fetch, layout, recording, slotting, tool_at
+
+from benchmarks.promises import Judge
+from riem_lfd_ros import Code, PlanError, Skill, Stepper
+from riem_lfd_ros.geometry.poses import angle_between, pose_distance
+from riem_lfd_ros.geometry.transforms import compose, invert
+
+TOOL = tool_at(HOME)
+PLACES = layout(100)
+OBJECTS = {name: at(place) for name, place in PLACES.items()}
+GRASP, RELEASE = (
+    tool_at(beside(PLACES["part"], 0.03)),
+    tool_at(beside(PLACES["slot"], 0.03, z=0.01)),
+)
+SIDEWAYS = np.array([0.06, 0, 0, 0, 0, 0, 0])
+
+
+def stop_at(plan, name):
+    return next(stop for stop in plan.stops if stop.name == name)
+
+
+def pose_at(plan, name):
+    return plan.at(stop_at(plan, name).time).poses[0]
+
+
+def kept(plan, start):
+    return Judge(Skill(plan.scene.model)).broken(plan, start, plan.poses[-1]) == []
+
+
+def comes_straight_down(plan, name):
+    poses = plan.at(np.linspace(0, stop_at(plan, name).time, 2000)).poses
+    near = poses[poses[:, 2] < poses[-1, 2] + 0.05]
+    near = near[np.linalg.norm(near[:, :2] - poses[-1, :2], axis=1) < 0.03]
+    return np.linalg.norm(near[:, :2] - poses[-1, :2], axis=1).max() < 0.002
+
+
+def refusal(*request, **options):
+    with pytest.raises(PlanError) as caught:
+        slotting().plan(*request, **options)
+    return caught.value
+
+
+@given(st.integers(10, 10_000), st.floats(-0.1, 0.1), st.floats(-0.1, 0.1))
+def test_the_task_is_done_as_shown_wherever_the_objects_lie(seed, raised, aside):
+    places = layout(seed, yaw=3.0)
+    places["slot"][2] += raised
+    tool = tool_at(HOME + np.array([aside, aside, aside, 5 * aside]))
+    plan = slotting().plan(tool, objects={name: at(place) for name, place in places.items()})
+    assert [stop.name for stop in plan.stops] == ["start", "grasp", "release", "end"]
+    assert pose_distance(pose_at(plan, "grasp"), tool_at(beside(places["part"], 0.03))) < 0.002
+    release = tool_at(beside(places["slot"], 0.03, z=0.01))
+    assert pose_distance(pose_at(plan, "release"), release) < 0.003
+    assert comes_straight_down(plan, "grasp") and comes_straight_down(plan, "release")
+    assert kept(plan, tool)
+
+
+def test_the_networks_make_the_path():
+    assert slotting().plan(TOOL, "grasp", objects=OBJECTS).source == "node"
+
+
+def test_the_part_is_placed_and_not_the_tool():
+    askew = compose(OBJECTS["part"], at([0.008, -0.005, 0, 0.1]))
+    plan = slotting().plan(GRASP, objects=OBJECTS | {"part": askew}, after="grasp")
+    placed = compose(pose_at(plan, "release"), compose(invert(GRASP), askew))
+    assert pose_distance(placed, at(beside(PLACES["slot"], z=0.01))) < 0.002
+    assert kept(plan, GRASP)
+
+
+def test_a_part_that_cannot_be_seen_in_the_hand_is_taken_to_sit_as_shown():
+    plan = slotting().plan(GRASP, objects={"slot": OBJECTS["slot"]}, after="grasp")
+    assert pose_distance(pose_at(plan, "release"), RELEASE) < 0.003
+    lifted = plan.at(np.linspace(0, 2, 200)).positions
+    assert np.abs(lifted[lifted[:, 2] < 0.06, :2] - GRASP[:2]).max() < 0.002
+
+
+@settings(max_examples=25)
+@given(st.sampled_from(["grasp", "release"]), st.floats(0.02, 0.98), st.floats(0, 1))
+def test_a_replan_follows_an_object_that_moved_on_the_way(heading, share, size):
+    first = slotting().plan(TOOL, objects=OBJECTS)
+    began = stop_at(first, "grasp").time if heading == "release" else 0.0
+    state = first.state_at(began + share * (stop_at(first, heading).time - began))
+    name, after = ("part", "start") if heading == "grasp" else ("slot", "grasp")
+    moved = {name: OBJECTS[name] + size * SIDEWAYS}
+    plan = slotting().plan(state, objects=moved, after=after, previous=first)
+    assert pose_distance(pose_at(plan, heading), pose_at(first, heading) + size * SIDEWAYS) < 1e-6
+    assert plan.positions[:, 2].min() > 0.015
+    assert plan.positions[:, 2].max() < first.positions[:, 2].max() + 0.03
+    assert kept(plan, state)
+
+
+def test_a_tool_that_is_already_coming_down_goes_on():
+    above = GRASP + 0.03 * np.eye(7)[2]
+    plan = slotting().plan(above, objects=OBJECTS)
+    assert (
+        plan.at(np.linspace(0, stop_at(plan, "grasp").time)).positions[:, 2].max() < above[2] + 1e-3
+    )
+
+
+def test_from_a_low_start_the_way_does_not_sag():
+    low = tool_at([0.25, -0.3, 0.03, 0])
+    plan = slotting().plan(low, "grasp", objects=OBJECTS)
+    assert plan.positions[:, 2].min() > 0.018
+
+
+def test_objects_are_needed_and_named():
+    skill = slotting()
+    assert skill.objects == ("part", "slot")
+    assert [(key.anchor, key.carried) for key in skill.key_poses] == [
+        ("", ""),
+        ("part", "part"),
+        ("slot", ""),
+        ("slot", ""),
+    ]
+    for error in (
+        refusal(),
+        refusal(TOOL, "grasp"),
+        refusal(TOOL, objects={"slot": OBJECTS["slot"]}),
+    ):
+        assert (error.code, error.details["object"]) == (Code.OBJECT_MISSING, "part")
+    with pytest.raises(PlanError, match="'part'"):
+        skill.plan_batch([TOOL], [GRASP])
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({"nut": OBJECTS["part"]}, Code.OBJECT_UNKNOWN),
+        ({"slot": OBJECTS["slot"] + 12 * SIDEWAYS}, Code.OBJECT_TOO_FAR),
+        ({"slot": displaced(OBJECTS["slot"], [0, 0, 0, 0.045, 0, 0])}, Code.OBJECT_TILTED),
+        ({"slot": OBJECTS["slot"] * np.nan}, Code.INVALID_REQUEST),
+        ({"slot": OBJECTS["slot"][:3]}, Code.INVALID_REQUEST),
+    ],
+)
+def test_an_object_that_cannot_be_used_is_refused_by_name(change, code):
+    error = refusal(TOOL, objects=OBJECTS | change)
+    assert error.code == code
+    assert next(iter(change)) in str(error)
+
+
+def test_a_part_that_is_not_in_the_hand_is_refused():
+    lifted = GRASP + 0.1 * np.eye(7)[2]
+    assert refusal(lifted, objects=OBJECTS, after="grasp").code == Code.OBJECT_LOST
+
+
+def test_a_tool_far_from_every_start_is_refused():
+    assert refusal(TOOL + 10 * SIDEWAYS, objects=OBJECTS).code == Code.OUT_OF_REACH
+
+
+def test_the_way_to_the_start_never_follows_the_old_places():
+    assert slotting().plan_to_start(slotting().key_poses[1].pose).source == "straight"
+
+
+def test_a_saved_skill_plans_the_same(tmp_path):
+    slotting().save(tmp_path / "skill")
+    plans = [
+        skill.plan(TOOL, objects=OBJECTS) for skill in (slotting(), Skill.load(tmp_path / "skill"))
+    ]
+    np.testing.assert_array_equal(*(plan.table() for plan in plans))
+
+
+def test_a_stepper_follows_an_object():
+    stepper = Stepper(slotting(), TOOL)
+    stepper.set_goal("grasp")
+    stepper.step()
+    assert (stepper.status, stepper.refusal.code) == ("blocked", Code.OBJECT_MISSING)
+    stepper.set_objects(OBJECTS)
+    poses = [stepper.step().pose for _ in range(700)]
+    stepper.set_objects({"part": OBJECTS["part"] + SIDEWAYS})
+    while stepper.status == "moving":
+        poses.append(stepper.step().pose)
+    assert stepper.status == "arrived"
+    assert pose_distance(poses[-1], GRASP + SIDEWAYS) < 0.002
+    assert np.linalg.norm(np.diff(poses, 2, axis=0)[:, :3], axis=1).max() < 1.001e-6
+
+
+@pytest.fixture(scope="module")
+def cubing():
+    def demo(seed):
+        places = layout(seed, yaw=0.7)
+        steps = [HOME, *fetch("part", places["part"], places["slot"])]
+        places["part"] = places["part"] + [0, 0, 0, seed * np.pi / 2]
+        return recording(steps, places, seed)
+
+    return learn([demo(seed) for seed in range(4)])
+
+
+@given(st.integers(10, 10_000))
+def test_of_symmetric_variants_the_wrist_turns_least(cubing, seed):
+    objects = {name: at(place) for name, place in layout(seed, yaw=np.pi).items()}
+    plan = cubing.plan(TOOL, objects=objects)
+    poses = np.array([TOOL, pose_at(plan, "grasp"), pose_at(plan, "release")])
+    assert angle_between(poses[1:, 3:], poses[:-1, 3:]).max() < np.radians(46)
+    turns = angle_between(plan.quaternions[1:], plan.quaternions[:-1]).sum()
+    assert turns < np.radians(200)
+
+
+def test_the_other_variants_can_be_asked_for(cubing):
+    grasps = [pose_at(cubing.plan(TOOL, objects=OBJECTS, variant=k), "grasp") for k in range(4)]
+    apart = angle_between(np.array(grasps)[1:, 3:], grasps[0][3:])
+    np.testing.assert_allclose(np.degrees(apart), [90, 90, 180], atol=0.5)
+    with pytest.raises(PlanError) as caught:
+        cubing.plan(TOOL, objects=OBJECTS, variant=16)
+    assert caught.value.code == Code.KINEMATICS
+
+
+@pytest.fixture(scope="module")
+def plain():
+    steps = [HOME, *fetch("part", PLACES["part"], PLACES["slot"])]
+    return learn([recording(steps, {}, seed) for seed in range(3)])
+
+
+@given(st.floats(-0.15, 0.15), st.floats(-0.1, 0.1), st.floats(-2, 2))
+def test_a_key_pose_of_a_skill_without_objects_can_be_moved(plain, x, y, yaw):
+    grasp = tool_at(PLACES["part"] + [x, y, 0, yaw])
+    plan = plain.plan(at={"grasp": grasp})
+    assert pose_distance(pose_at(plan, "grasp"), grasp) < 1e-6
+    for key in plain.key_poses[2:]:
+        assert pose_distance(pose_at(plan, key.name), key.pose) < 1e-6
+    assert comes_straight_down(plan, "grasp")
+    assert kept(plan, plain.key_poses[0].pose)
+
+
+def test_with_at_the_pose_never_decides_and_nothing_is_moved_without_bounds(plain):
+    above = tool_at(PLACES["slot"] + ABOVE)
+    assert plain.plan(above, at={"grasp": GRASP}).stops[1].name == "grasp"
+    for request, code in (
+        ({"at": {"grasp": GRASP + 12 * SIDEWAYS}}, Code.OUT_OF_REACH),
+        ({"at": {"grip": GRASP}}, Code.INVALID_REQUEST),
+        ({"objects": OBJECTS}, Code.OBJECT_UNKNOWN),
+    ):
+        with pytest.raises(PlanError) as caught:
+            plain.plan(**request)
+        assert caught.value.code == code
