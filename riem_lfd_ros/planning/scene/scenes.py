@@ -46,18 +46,12 @@ class Scenes:
             raise PlanError(
                 Code.INVALID_REQUEST, f"the variant must be 0, 1, 2 or so on, got {variant!r:.60}"
             )
-        objects, at = _mapping(objects, "objects"), _mapping(at, "at")
-        for name in objects:
-            if name not in self.model.objects:
-                raise PlanError(
-                    Code.OBJECT_UNKNOWN,
-                    f"the skill knows no object {name!r:.60}; it was shown with "
-                    f"{', '.join(self.model.objects) or 'none that matters'}",
-                    object=name,
-                )
+        at = _mapping(at, "at")
         for name in at:
             key_index(self.model, name)
-        return Request(None, 0, _poses(objects, "object"), _poses(at, "key pose"), int(variant))
+        return Request(
+            None, 0, checked_objects(self.model, objects), _poses(at, "key pose"), int(variant)
+        )
 
     def placed(self, request: Request, previous: Placement | None = None) -> PlacedModel:
         """Return the model in a request's scene, or raise `PlanError`."""
@@ -127,6 +121,20 @@ def with_key_poses_at(model: Model, at: Mapping[str, Array]) -> Model:
     anchors = (replace(a, tool=keys.get(a.key_pose, path[a.place])) for a in model.named_anchors)
     task = replace(model.task, key_poses=moved.task.key_poses)
     return replace(model, roadmap=moved.roadmap, anchors=tuple(anchors), task=task)
+
+
+def checked_objects(model: Model, objects: NamedPoses | None) -> dict[str, Array]:
+    """Return each object's (1, 7) pose, or raise `PlanError` for a wrong name or pose."""
+    objects = _mapping(objects, "objects")
+    for name in objects:
+        if name not in model.objects:
+            raise PlanError(
+                Code.OBJECT_UNKNOWN,
+                f"the skill knows no object {name!r:.60}; it was shown with "
+                f"{', '.join(model.objects) or 'none'}",
+                object=name,
+            )
+    return _poses(objects, "object")
 
 
 def _mapping(given: NamedPoses | None, argument: str) -> NamedPoses:
