@@ -14,7 +14,7 @@ from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.learning.checks.wording import clock, moment
 from riem_lfd_ros.planning.skill import Skill
-from riem_lfd_ros.report.corridor_outline import corridor_rings, half_widths
+from riem_lfd_ros.skill.corridor import corridor_rings, narrowest_at
 from riem_lfd_ros.skill.summary import shown_recordings
 
 PLAN_POINTS = 800
@@ -44,7 +44,7 @@ def page_data(skill: Skill, plan: Plan | None, findings: Sequence[Finding]) -> d
     recordings = [_recording(demo, count, seconds) for demo in demos]
     planned = None if plan is None else _plan(skill, plan)
     motions = [*recordings, planned or {}]
-    rings = np.empty((0, 0, 3)) if plan is None else corridor_rings(skill, plan)
+    rings = corridor_rings(skill.model)
     return {
         "recordings": recordings,
         "plan": planned,
@@ -123,7 +123,7 @@ def _plan(skill: Skill, plan: Plan) -> dict[str, Any]:
         "moments": _moments(dense.times),
         "axes": _rounded(_axes(dense.poses), 3),
         "speed": _rounded(np.linalg.norm(dense.velocities[:, :3], axis=1)),
-        "room": _rounded(1000 * half_widths(skill, dense.poses), 1),
+        "room": _rounded(1000 * narrowest_at(skill.model, dense.poses), 1),
     }
     if worked := [stop for stop in plan.stops if stop.gripper is not None]:
         done = np.searchsorted([stop.time for stop in worked], dense.times, "right")

@@ -10,18 +10,22 @@ from riem_lfd_ros.geometry.poses import resample
 from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.report.saving import save_figure
+from riem_lfd_ros.skill.corridor import corridor_rings
 
 SHOWN_COLOUR, PLAN_COLOUR, LIMIT_COLOUR = "0.7", "#1b1b6f", "#c0392b"
+CORRIDOR_COLOUR = "#aab6d3"
 AXIS_COLOURS = ("tab:red", "tab:green", "tab:blue")
 FRAMES = 12
 CURVE_POINTS = 1000
 
 
 def draw_motion(figure: Figure | SubFigure, skill: Skill, trajectory: Trajectory) -> None:
-    """Draw the demonstrations and a trajectory in 3D, with the tool's axes along it."""
+    """Draw the demonstrations, their corridor and a trajectory with the tool's axes, in 3D."""
     axes = figure.add_subplot(projection="3d")
     for number, poses in enumerate(skill.demonstrations):
         axes.plot(*poses[:, :3].T, color=SHOWN_COLOUR, lw=1, label=None if number else "shown")
+    for number, ring in enumerate(corridor_rings(skill.model)):
+        axes.plot(*ring.T, color=CORRIDOR_COLOUR, lw=0.6, label=None if number else "corridor")
     axes.plot(*trajectory.positions.T, color=PLAN_COLOUR, lw=2.5, label="plan")
     everything = np.concatenate([*skill.demonstrations, trajectory.poses])[:, :3]
     low, high = everything.min(0), everything.max(0)

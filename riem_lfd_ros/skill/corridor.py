@@ -4,14 +4,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from riem_lfd_ros.demonstrations.alignment import in_metres
 from riem_lfd_ros.geometry.poses import Array, arc_lengths
 from riem_lfd_ros.skill.arrays import Indices
 from riem_lfd_ros.skill.model import Model
 
 TIGHT_WIDTH = 0.003  # metres of half-width
 SHORTEST_STRETCH = 0.01
+RINGS, RING_POINTS = 60, 17
 
 
 class CrossSections(NamedTuple):
@@ -98,3 +101,25 @@ def tight_stretches(model: Model) -> list[TightStretch]:
             poses = sections.poses[first:end]
             found.append(TightStretch(*keys, poses, length, narrow, wide <= TIGHT_WIDTH))
     return found
+
+
+def narrowest_at(model: Model, poses: Array) -> Array:
+    """Return the metres of half-width, the narrow way, at the places nearest to (N, 7) poses."""
+    sections = cross_sections(model)
+    places = in_metres(np.concatenate([part.poses for part in sections]))
+    tree = KDTree(np.r_[places, places * np.repeat([1, -1], [3, 4])])
+    widths = np.concatenate([part.half_widths[:, 0] for part in sections])
+    return np.asarray(widths[tree.query(in_metres(poses))[1] % len(places)])
+
+
+def corridor_rings(model: Model) -> Array:
+    """Return (R, P, 3) closed rings: the corridor's cross-sections, evenly along each variant."""
+    sections, rings = cross_sections(model), []
+    angles = np.linspace(0, 2 * np.pi, RING_POINTS)
+    circle, count = np.c_[np.cos(angles), np.sin(angles)], max(2, RINGS // len(sections))
+    for part in sections:
+        arc = arc_lengths(part.poses)
+        rows = np.unique(np.searchsorted(arc, np.linspace(0, arc[-1], count)))
+        radii = part.half_widths[rows, :, None] * part.axes[rows]
+        rings.append(part.poses[rows, None, :3] + circle @ radii)
+    return np.concatenate(rings)

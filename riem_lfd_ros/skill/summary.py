@@ -5,6 +5,7 @@ from typing import Any
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.findings import Finding, verdict_lines
 from riem_lfd_ros.geometry.poses import format_pose
+from riem_lfd_ros.skill.corridor import TIGHT_WIDTH, tight_stretches
 from riem_lfd_ros.skill.model import Model
 
 
@@ -38,7 +39,7 @@ def quality_lines(quality: dict[str, Any], folder: str = "SKILL") -> list[str]:
 
 
 def task_lines(model: Model) -> list[str]:
-    """Return the frames, the key poses with their holds, and the pauses that were dropped."""
+    """Return the frames, the key poses, the variants, the tight stretches and dropped pauses."""
     lines = [
         f"Frames: {model.tool_frame or '(not named)'} in {model.base_frame or '(not named)'}",
         f"Recordings: {len(model.recordings) or 'not kept'}, seed {model.seed}, "
@@ -52,7 +53,32 @@ def task_lines(model: Model) -> list[str]:
         if key.gripper is not None:
             actions.insert(0, f"{'close' if key.grasp else 'open'} to {key.gripper * 1e3:.0f} mm")
         lines.append(f"  {key.name:10} {format_pose(key.pose)}  {', '.join(actions)}".rstrip())
+    lines += [*_variant_lines(model), *_corridor_lines(model)]
     dropped = model.quality["dropped_pauses"]
     lines.append("Pauses dropped:" if dropped else "Pauses dropped: none")
     lines += [f"  {p['seconds']:.1f} s at {p['time']:.1f} s in {p['recording']}" for p in dropped]
     return lines
+
+
+def _variant_lines(model: Model) -> list[str]:
+    variants = model.task.variants
+    if len(variants) < 2:
+        return []
+    names = [", ".join(v.recordings or [f"path {row + 1}" for row in v.rows]) for v in variants]
+    choice = (
+        "the start chooses; the key poses are those of the first"
+        if model.task.start_chooses
+        else "the whole skill does the first"
+    )
+    return [f"Variants: {choice}", *(f"  {k}. {name}" for k, name in enumerate(names, 1))]
+
+
+def _corridor_lines(model: Model) -> list[str]:
+    lines = [
+        f"  between {tight.after} and {tight.before}: ±{tight.half_width * 1e3:.1f} mm "
+        f"{'all round' if tight.all_round else 'one way'}, for {tight.length * 1e3:.0f} mm from "
+        f"{format_pose(tight.poses[0, :3])}"
+        for tight in tight_stretches(model)
+    ]
+    heading = f"Tight stretches, within ±{TIGHT_WIDTH * 1e3:.0f} mm:"
+    return [heading, *lines] if lines else [f"{heading} none"]

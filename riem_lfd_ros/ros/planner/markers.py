@@ -1,5 +1,7 @@
 """Show the skill and the latest plan in RViz."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from geometry_msgs.msg import Point, Vector3
 from nav_msgs.msg import Path
@@ -13,11 +15,13 @@ from riem_lfd_ros.execution.coordinator.skills import ServedSkill
 from riem_lfd_ros.geometry.poses import Array, resample
 from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.ros.messages import to_path
+from riem_lfd_ros.skill.corridor import corridor_rings
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 POINTS_PER_DEMONSTRATION = 100
 TRIADS, TRIAD_LENGTH = 10, 0.03
 GREY, AMBER, WHITE = (0.6, 0.6, 0.65, 0.7), (1.0, 0.7, 0.1, 1.0), (1.0, 1.0, 1.0, 1.0)
+BLUE = (0.67, 0.71, 0.83, 0.6)
 AXIS_COLOURS = ((0.9, 0.2, 0.2, 1.0), (0.2, 0.8, 0.2, 1.0), (0.2, 0.4, 1.0, 1.0))
 
 
@@ -34,13 +38,14 @@ class Display:
         self._draw_soon = node.create_guard_condition(self._draw_plan)
 
     def show_skill(self, served: ServedSkill) -> None:
-        """Draw the demonstrations and the key poses."""
+        """Draw the demonstrations, their corridor and the key poses."""
         header, skill = Header(frame_id=served.base_frame), served.skill
         paths = [resample(poses, POINTS_PER_DEMONSTRATION)[:, :3] for poses in skill.demonstrations]
-        segments = np.concatenate([np.repeat(path, 2, axis=0)[1:-1] for path in paths])
+        rings = _line_list(corridor_rings(skill.model))
         places = np.array([key_pose.pose[:3] for key_pose in skill.key_poses]).reshape(-1, 3)
         markers = [
-            _marker(header, "demonstrations", 0, Marker.LINE_LIST, 0.002, GREY, segments),
+            _marker(header, "demonstrations", 0, Marker.LINE_LIST, 0.002, GREY, _line_list(paths)),
+            _marker(header, "corridor", 0, Marker.LINE_LIST, 0.0005, BLUE, rings),
             _marker(header, "key_poses", 0, Marker.SPHERE_LIST, 0.015, WHITE, places),
         ]
         for index, key_pose in enumerate(skill.key_poses):
@@ -80,6 +85,10 @@ class Display:
                 _marker(header, "plan", 1 + axis, Marker.LINE_LIST, 0.002, colour, lines)
             )
         self._plan.publish(MarkerArray(markers=markers))
+
+
+def _line_list(lines: Iterable[Array]) -> Array:
+    return np.concatenate([np.repeat(line, 2, axis=0)[1:-1] for line in lines])
 
 
 def _point(position: Array) -> Point:
