@@ -71,15 +71,18 @@ def inspect_demonstrations(demos: Sequence[Demonstration], plot: Path | None) ->
     from riem_lfd_ros.demonstrations.loading import common_frames
     from riem_lfd_ros.demonstrations.summary import describe
     from riem_lfd_ros.learning.checks.recordings import check_before_training
+    from riem_lfd_ros.learning.selection import named_copies
     from riem_lfd_ros.settings import Settings
+    from riem_lfd_ros.skill.anchor_summary import object_lines
 
     for demo in demos:
         print(f"{demo.name} ({frames_in_words(demo)})")
         for line in describe(demo):
             print(f"  {line}")
     common_frames(demos)
-    findings = check_before_training(demos, Settings())
-    print("\n".join(verdict_lines(findings, None)))
+    demos = named_copies(demos)
+    findings, scene = check_before_training(demos, Settings())
+    print("\n".join([*object_lines(scene.anchors, scene.objects), *verdict_lines(findings, None)]))
     if plot is not None:
         from riem_lfd_ros.report.demonstration_plot import plot_demonstrations
 

@@ -1,6 +1,10 @@
 """Decide which parts of the recordings are learnt."""
 
 from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from itertools import count
+from pathlib import PurePath
 
 import numpy as np
 
@@ -43,6 +47,20 @@ def _check(demo: object) -> None:
             raise DemonstrationError(f"{demo.name}: each pose needs one finite {label}")
     if demo.times is not None and (np.diff(demo.times) < 0).any():
         raise DemonstrationError(f"{demo.name}: the times must not fall")
+
+
+def named_copies(demonstrations: Sequence[Demonstration]) -> Sequence[Demonstration]:
+    """Return copies whose file names differ."""
+    paths = [PurePath(demo.name) for demo in demonstrations]
+    taken, seen, copies = {path.name for path in paths}, set(), []
+    for demo, path in zip(demonstrations, paths, strict=True):
+        copies.append(deepcopy(demo))
+        if path.name in seen:
+            names = (f"{path.stem}_{number}{path.suffix}" for number in count(2))
+            taken.add(name := next(name for name in names if name not in taken))
+            copies[-1] = replace(copies[-1], name=str(path.parent / name))
+        seen.add(path.name)
+    return copies
 
 
 def _segments(demo: Demonstration) -> list[Segment]:

@@ -2,11 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import fields, replace
-from itertools import count
 from numbers import Integral
-from pathlib import PurePath
 
 import numpy as np
 import torch
@@ -18,6 +15,8 @@ from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.loading import common_frames
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.geometry.poses import pose_distance
+from riem_lfd_ros.learning.checks.objects import check_objects
+from riem_lfd_ros.learning.checks.recordings import on_own_clocks
 from riem_lfd_ros.learning.field import learn_field, path_points
 from riem_lfd_ros.learning.manifold import learn_manifold, still_fits
 from riem_lfd_ros.learning.metric import edge_lengths
@@ -25,14 +24,13 @@ from riem_lfd_ros.learning.objects.attaching import with_anchors
 from riem_lfd_ros.learning.objects.reference import into_reference_scene
 from riem_lfd_ros.learning.optimiser import Track
 from riem_lfd_ros.learning.quality import measure
-from riem_lfd_ros.learning.selection import check_demonstrations, select_segments
+from riem_lfd_ros.learning.selection import check_demonstrations, named_copies, select_segments
 from riem_lfd_ros.learning.structure import find_structure, with_metric
 from riem_lfd_ros.learning.teacher import teacher_paths
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.settings import Settings, TrainingSettings
-from riem_lfd_ros.skill.anchor_summary import anchor_findings
 from riem_lfd_ros.skill.model import Model, Roadmap, Weights, check_pace
 from riem_lfd_ros.skill.summary import quality_lines
 
@@ -71,7 +69,7 @@ def train(
             f"got {settings!r:.60}"
         )
     check_demonstrations(demonstrations)
-    demonstrations = _named_copies(demonstrations)
+    demonstrations = named_copies(demonstrations)
     base_frame, tool_frame = common_frames(demonstrations)
     scene = into_reference_scene(demonstrations, settings)
     segments = select_segments(scene.demonstrations, settings.planning.corridor_radius)
@@ -83,25 +81,13 @@ def train(
 
         model = _learn(segments, settings, track, initial.model if initial else None)
         model = replace(model, base_frame=base_frame, tool_frame=tool_frame, seed=int(seed))
-        quality = model.quality | measure(model, scene.demonstrations, segments, track)
+        quality = model.quality | measure(model, *on_own_clocks(demonstrations, segments), track)
     model = with_anchors(model, scene)
-    quality["findings"] += [note.to_mapping() for note in anchor_findings(model.named_anchors)]
+    quality["findings"] += [
+        f.to_mapping() for f in check_objects(demonstrations, model.named_anchors)
+    ]
     console.print("\n".join(quality_lines(quality)), soft_wrap=True)
     return Skill(replace(model, quality=quality, recordings=tuple(demonstrations)))
-
-
-def _named_copies(demonstrations: Sequence[Demonstration]) -> Sequence[Demonstration]:
-    """Return copies whose file names differ."""
-    paths = [PurePath(demo.name) for demo in demonstrations]
-    taken, seen, copies = {path.name for path in paths}, set(), []
-    for demo, path in zip(demonstrations, paths, strict=True):
-        copies.append(deepcopy(demo))
-        if path.name in seen:
-            names = (f"{path.stem}_{number}{path.suffix}" for number in count(2))
-            taken.add(name := next(name for name in names if name not in taken))
-            copies[-1] = replace(copies[-1], name=str(path.parent / name))
-        seen.add(path.name)
-    return copies
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """A skill's anchors in plain words, and whether the recordings could tell them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from riem_lfd_ros.demonstrations.findings import Finding, Level, quantity
+from riem_lfd_ros.geometry.poses import Array, format_pose
 from riem_lfd_ros.skill.anchors import ANY_TURN, Anchor
 
 FEWEST_FOR_SYMMETRY = 3
@@ -22,6 +23,18 @@ def anchor_lines(anchors: Sequence[Anchor]) -> list[str]:
             parts.append(f"within {quantity(anchor.spread)}")
         lines.append(f"{name}: {', '.join(parts)}")
     return lines
+
+
+def object_lines(anchors: Sequence[Anchor], objects: Mapping[str, Array]) -> list[str]:
+    """Return the objects' poses in the reference scene, then the anchors; nothing without any."""
+    if not anchors:
+        return []
+    return [
+        "Objects, in the reference scene:",
+        *(f"  {name:10} {format_pose(pose)}" for name, pose in objects.items()),
+        "Anchors:",
+        *(f"  {line}" for line in anchor_lines(anchors)),
+    ]
 
 
 def anchor_findings(anchors: Sequence[Anchor]) -> list[Finding]:

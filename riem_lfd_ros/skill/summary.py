@@ -5,8 +5,9 @@ from typing import Any
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.findings import Finding, verdict_lines
 from riem_lfd_ros.geometry.poses import format_pose
+from riem_lfd_ros.skill.anchor_summary import object_lines
 from riem_lfd_ros.skill.corridor import TIGHT_WIDTH, tight_stretches
-from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.skill.model import KeyPose, Model
 
 
 def _errors(figures: dict[str, float] | None) -> str:
@@ -38,8 +39,18 @@ def quality_lines(quality: dict[str, Any], folder: str = "SKILL") -> list[str]:
     return [*figure_lines(quality), *verdict_lines(findings_of(quality), folder)]
 
 
+def done_at(key: KeyPose) -> str:
+    """Return a key pose's gripper action and hold, such as "close to 20 mm, hold 1.0 s"."""
+    actions = [f"hold {key.hold:.1f} s"] if key.hold else []
+    if key.grasp and not key.gripper:
+        actions.insert(0, "close on an unknown width")
+    elif key.gripper is not None:
+        actions.insert(0, f"{'close' if key.grasp else 'open'} to {key.gripper * 1e3:.0f} mm")
+    return ", ".join(actions)
+
+
 def task_lines(model: Model) -> list[str]:
-    """Return the frames, the key poses, the variants, the tight stretches and dropped pauses."""
+    """Return the frames, key poses, anchors, variants, tight stretches and dropped pauses."""
     lines = [
         f"Frames: {model.tool_frame or '(not named)'} in {model.base_frame or '(not named)'}",
         f"Recordings: {len(model.recordings) or 'not kept'}, seed {model.seed}, "
@@ -49,11 +60,12 @@ def task_lines(model: Model) -> list[str]:
         "Key poses:" if model.task.key_poses else "Key poses: none, as no recording is unbroken",
     ]
     for key in model.task.key_poses:
-        actions = [f"hold {key.hold:.1f} s"] if key.hold else []
-        if key.gripper is not None:
-            actions.insert(0, f"{'close' if key.grasp else 'open'} to {key.gripper * 1e3:.0f} mm")
-        lines.append(f"  {key.name:10} {format_pose(key.pose)}  {', '.join(actions)}".rstrip())
-    lines += [*_variant_lines(model), *_corridor_lines(model)]
+        lines.append(f"  {key.name:10} {format_pose(key.pose)}  {done_at(key)}".rstrip())
+    lines += [
+        *object_lines(model.named_anchors, model.objects),
+        *_variant_lines(model),
+        *_corridor_lines(model),
+    ]
     dropped = model.quality["dropped_pauses"]
     lines.append("Pauses dropped:" if dropped else "Pauses dropped: none")
     lines += [f"  {p['seconds']:.1f} s at {p['time']:.1f} s in {p['recording']}" for p in dropped]

@@ -1,6 +1,7 @@
 """Every check that needs only the recordings."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from riem_lfd_ros.demonstrations.cleaning import Segment, clean
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
@@ -8,27 +9,59 @@ from riem_lfd_ros.demonstrations.findings import Finding, Level
 from riem_lfd_ros.demonstrations.task_actions import find_task_actions
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.learning.checks.gripper import check_gripper
+from riem_lfd_ros.learning.checks.objects import check_objects
 from riem_lfd_ros.learning.checks.paths import check_breaks, check_likeness, check_surplus
 from riem_lfd_ros.learning.checks.places import check_places
 from riem_lfd_ros.learning.checks.variants import check_variants
 from riem_lfd_ros.learning.checks.wording import name_of
+from riem_lfd_ros.learning.objects.reference import ReferenceScene, into_reference_scene
 from riem_lfd_ros.learning.selection import select_segments
 from riem_lfd_ros.learning.variants import find_variants
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill.model import Variant
 
 
-def check_before_training(demos: Sequence[Demonstration], settings: Settings) -> list[Finding]:
-    """Return what training would find in recordings, or why it would refuse them."""
+def check_before_training(
+    demos: Sequence[Demonstration], settings: Settings
+) -> tuple[list[Finding], ReferenceScene]:
+    """Return what training would find in recordings, or why it would refuse them, and their scene.
+
+    Their file names must differ, as `named_copies` makes them.
+    """
     radius = settings.planning.corridor_radius
     try:
-        segments = select_segments(demos, radius)
+        scene = into_reference_scene(demos, settings)
+        segments = select_segments(scene.demonstrations, radius)
         actions = find_task_actions([s.demonstration for s in segments if s.whole])
     except DemonstrationError as refusal:
-        findings = check_recordings(demos, [part for demo in demos for part in clean(demo)])
-        return [Finding("Training", Level.FAULT, f"Training is refused: {refusal}."), *findings]
+        segments = [segment for demo in demos for segment in clean(demo)]
+        # With no reference scene, recordings with objects cannot be compared.
+        compared = not any(demo.objects for demo in demos)
+        found = check_recordings(demos, segments) if compared else check_breaks(demos, segments)
+        refused = Finding("Training", Level.FAULT, f"Training would be refused: {refusal}.")
+        # Nothing is trained, so no skill can be edited.
+        findings = [refused, *(replace(finding, mend=()) for finding in found)]
+        return findings, ReferenceScene(list(demos), (), {})
     _, variants, start_chooses = find_variants(segments, actions, radius)
-    return [*check_recordings(demos, segments, variants), *check_variants(variants, start_chooses)]
+    findings = [
+        *check_recordings(*on_own_clocks(demos, segments), variants),
+        *check_variants(variants, start_chooses),
+        *check_objects(demos, scene.anchors),
+    ]
+    return findings, scene
+
+
+def on_own_clocks(
+    demos: Sequence[Demonstration], segments: list[Segment]
+) -> tuple[list[Demonstration], list[Segment]]:
+    """Return recordings and their segments with the poses of the reference scene, as learnt.
+
+    Carrying a recording there also changed its times, but users know it, and trim it, by its own.
+    """
+    carried = {segment.demonstration.name: segment.demonstration for segment in segments}
+    own = {demo.name: replace(demo, poses=carried.get(demo.name, demo).poses) for demo in demos}
+    segments = [replace(s, demonstration=own[s.demonstration.name]) for s in segments]
+    return list(own.values()), segments
 
 
 def check_recordings(

@@ -28,7 +28,7 @@ from riem_lfd_ros.settings import Settings
 
 
 def check(demos):
-    return check_before_training(demos, Settings())
+    return check_before_training(demos, Settings())[0]
 
 
 def faults(demos):
