@@ -11,7 +11,7 @@ from support.motions import displaced, near_example
 from support.skills import example_skill
 
 from benchmarks.promises import Judge
-from riem_lfd_ros import Plan, PlanError, SettingsError, Skill, Sphere
+from riem_lfd_ros import Code, Plan, PlanError, SettingsError, Skill, Sphere
 from riem_lfd_ros.geometry.poses import arc_lengths, pose_distance
 
 SKILL = example_skill()
@@ -66,6 +66,25 @@ def test_a_negated_or_rounded_quaternion_gives_the_same_plan():
 def test_a_bad_goal_is_refused_with_the_reason(goal, reason):
     with pytest.raises(PlanError, match=reason):
         SKILL.plan(DEMO[0], goal)
+
+
+def test_only_the_start_may_lie_below_the_floor():
+    poses = np.concatenate(SKILL.demonstrations)
+    dipping, low = (poses[poses[:, 2].argmin()] - depth * np.eye(7)[2] for depth in (0.0034, 0.02))
+    for start, goal in ((DEMO[50], dipping), (low, DEMO[50])):
+        assert JUDGE.broken(SKILL.plan(start, goal), start, goal) == []
+    for role, goal, via in (("goal", low, []), ("via pose 1", DEMO[60], [low])):
+        with pytest.raises(PlanError, match=f"{role} is 20.0 mm below") as refusal:
+            SKILL.plan(DEMO[50], goal, via=via)
+        assert refusal.value.code == Code.BELOW_FLOOR
+    lowered = SKILL.with_settings(floor_margin=0.03)
+    assert Judge(lowered).broken(lowered.plan(DEMO[50], low), DEMO[50], low) == []
+
+
+def test_a_quaternion_in_the_wrong_order_is_named_as_the_cause():
+    with pytest.raises(PlanError, match=r"orientation is the cause.*order w x y z") as refusal:
+        SKILL.plan(DEMO[0], DEMO[-1, [0, 1, 2, 6, 3, 4, 5]])
+    assert refusal.value.details["quaternion_order"] == "wxyz"
 
 
 def test_a_start_equal_to_the_goal_holds_still():

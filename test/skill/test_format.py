@@ -8,6 +8,8 @@ from safetensors.numpy import load_file
 from support.skills import example_skill
 
 from riem_lfd_ros import Demonstration, Skill
+from riem_lfd_ros.demonstrations.cleaning import clean
+from riem_lfd_ros.learning.structure import find_structure
 from riem_lfd_ros.skill import format as skill_format
 
 VERSION_1 = Path(__file__).parent / "released_skills" / "version_1"
@@ -28,6 +30,14 @@ def test_a_skill_of_format_version_1_plans_as_it_did(migrated):
     assert list(stops) == ["start", "grasp", "end"]
     assert (stops["grasp"].gripper, round(stops["grasp"].hold)) == (0.04, 1)
     assert migrated.plan("start", "grasp").source == "node"
+
+
+def test_a_skill_of_format_version_1_gets_the_corridor_of_its_poses(migrated):
+    demos = [Demonstration(path) for path in migrated.demonstrations]
+    found = find_structure([clean(demo)[0] for demo in demos], migrated.settings.planning).roadmap
+    widths = [np.median(r.half_widths, axis=0) for r in (migrated.model.roadmap, found)]
+    np.testing.assert_allclose(*widths, atol=3e-4)
+    assert widths[0][0, 0] < 0.005
 
 
 def test_a_skill_of_format_version_1_opens_whole(migrated):

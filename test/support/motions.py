@@ -1,5 +1,7 @@
 """Synthetic demonstrations, and Hypothesis strategies for poses around the bundled skill."""
 
+from functools import cache
+
 import numpy as np
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -37,6 +39,12 @@ def shown(*marks, rate=100, speed=0.15, name="demo.csv", shift=(0, 0, 0)):
 
 def learn(demonstrations, seed=0):
     return train(demonstrations, seed, QUICK, progress=False)
+
+
+@cache
+def taught(task, count=4):
+    """Return the skill learnt from recordings of a task in `benchmarks.fine_tasks`."""
+    return learn([task(number) for number in range(count)])
 
 
 def displaced(pose, offset):
