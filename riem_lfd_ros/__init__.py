@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from riem_lfd_ros.geometry.trajectory import MotionState as MotionState
     from riem_lfd_ros.geometry.trajectory import Plan as Plan
     from riem_lfd_ros.geometry.trajectory import Trajectory as Trajectory
+    from riem_lfd_ros.learning.retraining import retrain as retrain
     from riem_lfd_ros.learning.training import train as train
     from riem_lfd_ros.planning.skill import Skill as Skill
     from riem_lfd_ros.planning.stepper import Stepper as Stepper
@@ -38,6 +39,7 @@ _EXPORTS = {
         "SettingsError",
         "SkillError",
     ],
+    "learning.retraining": ["retrain"],
     "learning.training": ["train"],
     "geometry.solids": ["Box", "Cylinder", "Sphere"],
     "planning.skill": ["Skill"],

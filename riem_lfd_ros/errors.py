@@ -17,7 +17,7 @@ class SettingsError(RiemLfdError):
 
 
 class SkillError(RiemLfdError):
-    """A skill folder cannot be loaded or saved."""
+    """A skill folder cannot be loaded or saved, or an edit cannot be made."""
 
 
 class Code(StrEnum):

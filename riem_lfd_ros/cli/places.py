@@ -3,9 +3,11 @@
 import re
 
 from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.skill.edits import KEY_POSE_NAME
 
 PLACE_HELP = "x y z qx qy qz qw, x y z, or a key pose's name."
-POSE_OPTIONS = ("--start", "--goal", "--via", "--obstacle")
+POSE_OPTIONS = ("--start", "--goal", "--via", "--obstacle", "--object", "--at")
+NAMED_POSE = re.compile(r"(.+?)[=:\s]+((?:[^=:,\s]+[,\s]+){6}[^=:,\s]+)")
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?[,\])]?|[-+]?(nan|inf)", re.IGNORECASE)
 
 
@@ -33,8 +35,24 @@ def read_numbers(text: str) -> list[float]:
 
 def read_place(text: str) -> list[float] | str:
     """Return a pose or position, or a key pose's name."""
-    if text.isidentifier():
+    if KEY_POSE_NAME.fullmatch(text):
         return text
     if not (numbers := read_numbers(text)):
         raise PlanError(Code.INVALID_REQUEST, f"{text!r} is no pose; give {PLACE_HELP}")
     return numbers
+
+
+def read_named_poses(option: str, texts: list[str] | None) -> dict[str, list[float]]:
+    """Return the poses of a repeated option, each typed as a name and then seven numbers."""
+    poses = {}
+    for text in texts or []:
+        name, pose = "", []
+        if found := NAMED_POSE.fullmatch(text):
+            name, pose = found[1], read_numbers(found[2])
+        if len(pose) != 7:
+            message = f"{option} takes NAME x y z qx qy qz qw, got {text!r:.100}"
+            raise PlanError(Code.INVALID_REQUEST, message)
+        if name in poses:
+            raise PlanError(Code.INVALID_REQUEST, f"{option} names {name!r} twice")
+        poses[name] = pose
+    return poses

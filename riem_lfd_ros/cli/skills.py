@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import shlex
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from riem_lfd_ros.cli.app import app, in_home
-from riem_lfd_ros.cli.places import PLACE_HELP, read_numbers, read_place
+from riem_lfd_ros.cli.places import PLACE_HELP, read_named_poses, read_numbers, read_place
 from riem_lfd_ros.cli.recordings import Reading, with_reading_options
-from riem_lfd_ros.errors import Code, PlanError, RiemLfdError
+from riem_lfd_ros.errors import Code, PlanError, RiemLfdError, SkillError
 
 if TYPE_CHECKING:
     from riem_lfd_ros.geometry.solids import Obstacle
-    from riem_lfd_ros.geometry.trajectory import Trajectory
+    from riem_lfd_ros.planning.skill import Skill
 
 OBSTACLE_FORMS = "sphere:x,y,z,radius, box:x,y,z,dx,dy,dz or cylinder:x,y,z,radius,height"
 
@@ -23,12 +26,17 @@ OBSTACLE_FORMS = "sphere:x,y,z,radius, box:x,y,z,dx,dy,dz or cylinder:x,y,z,radi
 @with_reading_options
 def train(
     demos: Annotated[
-        list[Path], typer.Argument(metavar="DEMOS...", help="Files, bags or folders.")
+        list[Path],
+        typer.Argument(
+            metavar="DEMOS...|SKILL", help="Files, bags or folders, or a skill to train again."
+        ),
     ],
     out: Annotated[
         Path, typer.Option(metavar="SKILL", callback=in_home, help="The skill folder to write.")
     ],
-    seed: Annotated[int, typer.Option(metavar="N", help="Fixes the result.")] = 0,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Fixes the result.  [default: 0]")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="YAML with any part of config/skill.yaml.")
     ] = None,
@@ -38,22 +46,56 @@ def train(
     """Learn a skill from demonstrations, and write SKILL.report.html beside it."""
     from riem_lfd_ros.demonstrations.loading import load_demonstrations
     from riem_lfd_ros.settings import Settings
-    from riem_lfd_ros.skill.storage import check_destination
+    from riem_lfd_ros.skill.storage import check_destination, is_skill_folder, load_model
+    from riem_lfd_ros.skill.summary import quality_lines
 
-    settings = Settings.load(config) if config else Settings()
+    settings = Settings.load(config) if config else None
     check_destination(out)
-    demonstrations = load_demonstrations(demos, **reading)
-    check_destination(out, demonstrations)
+    old = load_model(demos[0]) if len(demos) == 1 and is_skill_folder(demos[0]) else None
+    if old and reading:
+        raise RiemLfdError("a skill's own recordings take no reading options")
+    recordings = old.recordings if old else load_demonstrations(demos, **reading)
+    check_destination(out, recordings)
 
-    from riem_lfd_ros.learning import training
-    from riem_lfd_ros.report.page import save_report
+    from riem_lfd_ros.learning import retraining, training
+    from riem_lfd_ros.planning.skill import Skill
 
-    skill = training.train(demonstrations, seed, settings)
-    skill.save(out)
+    if old:
+        skill = retraining.retrain(Skill(old), seed, settings)
+    else:
+        skill = Skill(training.learn(recordings, seed or 0, settings, progress=True))
+        _name_replaced_edits(out)
+    print("\n".join(quality_lines(skill.model.quality, str(out))), file=sys.stderr)
+    save_with_report(skill, out)
+
+
+def _name_replaced_edits(folder: Path) -> None:
+    """New recordings may need none of the old skill's edits, so the user decides."""
+    from riem_lfd_ros.skill.storage import load_model
+
+    with suppress(SkillError):
+        edits = [e for e in load_model(folder).listed_edits if e.places or e.action == "widen"]
+        if edits:
+            command = " ".join(["riem-lfd edit", shlex.quote(str(folder)), *map(str, edits)])
+            print(f"This replaces a skill that had edits. To make them again:\n  {command}")
+
+
+def save_with_report(skill: Skill, out: Path, replaces: str | None = None) -> None:
+    """Write a skill folder, as `save_model` does, and the report beside it."""
+    from riem_lfd_ros.skill.storage import save_model
+
+    save_model(skill.model, out, replaces)
     print(f"Wrote {out}")
     report = Path(f"{out.resolve()}.report.html")
-    save_report(skill, report, str(out))
-    print(f"Wrote {report}")
+    try:
+        from riem_lfd_ros.report.page import save_report
+
+        save_report(skill, report, str(out))
+    except (ModuleNotFoundError, OSError) as error:
+        # The skill is saved. A failing status would invite the same edit a second time.
+        print(f"warning: {report} is not up to date: {error}", file=sys.stderr)
+    else:
+        print(f"Wrote {report}")
 
 
 @app.command()
@@ -74,6 +116,14 @@ def plan(
     obstacle: Annotated[
         list[str] | None, typer.Option(metavar="SHAPE", help=f"{OBSTACLE_FORMS}; may be repeated.")
     ] = None,
+    seen: Annotated[
+        list[str] | None,
+        typer.Option("--object", metavar="NAME POSE", help="Where an object lies; one for each."),
+    ] = None,
+    at: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY POSE", help="Move a key pose for this plan; may be repeated."),
+    ] = None,
     tolerance: Annotated[
         float, typer.Option(metavar="METRES", help="How far a refused goal may move.")
     ] = 0.0,
@@ -92,7 +142,8 @@ def plan(
     ] = None,
 ) -> None:
     """Plan a checked, timed trajectory. Nothing moves."""
-    if after is not None and goal is not None:
+    objects, moved = read_named_poses("--object", seen), read_named_poses("--at", at)
+    if after is not None and goal is not None and not (objects or moved):
         raise RiemLfdError("give --goal or --after, not both")
     if rate is not None and out is None:
         raise RiemLfdError("--rate goes with --out")
@@ -110,13 +161,17 @@ def plan(
         obstacles=map(_obstacle, obstacle or []),
         tolerance=tolerance,
         after=after,
+        objects=objects,
+        at=moved,
     )
     print(f"{len(result.times)} waypoints over {result.duration:.2f} s, source: {result.source}")
     print(f"  from {format_pose(result.poses[0])}\n  to   {format_pose(result.poses[-1])}")
     for stop in result.stops:
         print(f"  {stop.name} at {stop.time:.2f} s")
     if out:
-        _write_trajectory(result if rate is None else result.sample(rate), out)
+        from riem_lfd_ros.planning.writing import write_plan
+
+        write_plan(result, skill.model, out, rate, objects)
         print(f"Wrote {out}")
     if plot:
         from riem_lfd_ros.report.plan_plot import save_plan_plot
@@ -144,20 +199,3 @@ def _obstacle(text: str) -> Obstacle:
         case "cylinder", [x, y, z, radius, height]:
             return Cylinder((x, y, z), radius, height)
     raise PlanError(Code.INVALID_REQUEST, f"{text!r} is no obstacle; give {OBSTACLE_FORMS}")
-
-
-def _write_trajectory(trajectory: Trajectory, path: Path) -> None:
-    """Write a CSV file. It replaces an earlier plan, but never a recording or another file."""
-    import numpy as np
-
-    from riem_lfd_ros.files import replacing
-
-    header = "t,x,y,z,qx,qy,qz,qw,vx,vy,vz,wx,wy,wz,ax,ay,az,alpha_x,alpha_y,alpha_z"
-    if path.exists():
-        if not path.is_file():
-            raise RiemLfdError(f"--out {path} is not a regular file")
-        with path.open("rb") as file:
-            if file.read(len(header)) not in (header.encode(), b""):
-                raise RiemLfdError(f"{path} exists and is not a plan; name another file")
-    with replacing(path) as scratch:
-        np.savetxt(scratch, trajectory.table(), "%.12g", ",", header=header, comments="")

@@ -1,5 +1,6 @@
 """From demonstrations to a skill."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
@@ -60,6 +61,20 @@ def train(
         DemonstrationError: A recording cannot be learnt from.
         SettingsError: The seed or the settings are not valid.
     """
+    model = learn(demonstrations, seed, settings, progress, initial.model if initial else None)
+    if progress:
+        print("\n".join(quality_lines(model.quality)), file=sys.stderr)
+    return Skill(model)
+
+
+def learn(
+    demonstrations: Sequence[Demonstration],
+    seed: int,
+    settings: Settings | None,
+    progress: bool,
+    initial: Model | None = None,
+) -> Model:
+    """Return what `train` learns, and print no summary."""
     if not (isinstance(seed, Integral) and 0 <= seed < 2**63):
         raise SettingsError(f"the seed must be a whole number from 0 to 2^63 - 1, got {seed!r}")
     settings = Settings() if settings is None else settings
@@ -79,15 +94,14 @@ def train(
         def track(stage: str, count: int) -> Iterable[int]:
             return bars.track(range(count), description=stage)
 
-        model = _learn(segments, settings, track, initial.model if initial else None)
+        model = _networks_and_roadmap(segments, settings, track, initial)
         model = replace(model, base_frame=base_frame, tool_frame=tool_frame, seed=int(seed))
         quality = model.quality | measure(model, *on_own_clocks(demonstrations, segments), track)
     model = with_anchors(model, scene)
     quality["findings"] += [
         f.to_mapping() for f in check_objects(demonstrations, model.named_anchors)
     ]
-    console.print("\n".join(quality_lines(quality)), soft_wrap=True)
-    return Skill(replace(model, quality=quality, recordings=tuple(demonstrations)))
+    return replace(model, quality=quality, recordings=tuple(demonstrations))
 
 
 @contextmanager
@@ -103,7 +117,7 @@ def _repeatable(seed: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _learn(
+def _networks_and_roadmap(
     segments: list[Segment], settings: Settings, track: Track, initial: Model | None
 ) -> Model:
     roadmap, task, notes = find_structure(segments, settings.planning)

@@ -20,6 +20,7 @@ from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.solids import NO_OBSTACLES, Obstacle, Scene, Sphere
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Trajectory
 from riem_lfd_ros.planning import approach, clearance
+from riem_lfd_ros.planning.editable import Editable
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.goals import plan_to_goal
 from riem_lfd_ros.planning.kernels.geometry import Pose
@@ -37,7 +38,7 @@ MAX_BATCH = 200_000
 MOVED_GOAL_TRIES = 4
 
 
-class Skill:
+class Skill(Editable):
     """A learnt motion. It never changes, so threads may share one.
 
     Every plan starts and ends on the requested poses, stays in the corridor around the
@@ -45,7 +46,7 @@ class Skill:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        super().__init__(model)
         self._geodesics = Geodesics(model)
 
     @classmethod
@@ -201,6 +202,10 @@ class Skill:
             if tolerance > 0 and (moved := self._plan_near(state, poses, scene, float(tolerance))):
                 return moved
             raise
+
+    def plan_as_shown(self) -> Plan:
+        """Return the whole skill, with any objects at `shown_objects`, or raise `PlanError`."""
+        return self.plan(objects=self.shown_objects if self.objects else None)
 
     def plan_batch(
         self,

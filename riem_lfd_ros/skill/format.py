@@ -14,6 +14,7 @@ from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill.anchor_format import check_anchors, read_anchor, read_poses, write_anchor
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, LEAST_WIDTH, POSE_FEATURES
 from riem_lfd_ros.skill.contents import Arrays, Contents
+from riem_lfd_ros.skill.edits import Edit
 from riem_lfd_ros.skill.model import KeyPose, KeyPoseSequence, Model, Roadmap, Variant
 
 FORMAT_VERSION = 2
@@ -35,6 +36,7 @@ def write(model: Model) -> Contents:
         "recordings": [_write_recording(recording) for recording in model.recordings],
         "anchors": [write_anchor(anchor) for anchor in model.anchors],
         "objects": {name: pose.tolist() for name, pose in model.objects.items()},
+        "edits": [edit.to_mapping() for edit in model.edits],
         "quality": model.quality,
     }
     parts = {
@@ -64,6 +66,7 @@ def read(contents: Contents) -> Model:
             _read_recording(contents, index, entry)
             for index, entry in enumerate(sections["recordings"])
         ),
+        edits=tuple(map(Edit.from_mapping, sections.get("edits", ()))),
         anchors=tuple(map(read_anchor, sections.get("anchors", ()))),
         objects={
             name: read_poses([pose])[0] for name, pose in dict(sections.get("objects", {})).items()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from functools import cached_property
 from itertools import pairwise
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array, angle_between,
 from riem_lfd_ros.settings import PlanningSettings, Settings, Widening
 from riem_lfd_ros.skill.anchors import Anchor
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, Edges, Floats, Indices, Limits, Networks
+from riem_lfd_ros.skill.edits import Edit
 
 LINK_ROOM = 0.001  # what the middle of a link must leave of the corridor's greatest radius
 
@@ -207,6 +209,7 @@ class Model:
         recordings: What it was trained on, as it was read; none in a skill of format 1.
         anchors: What each part of the task is relative to, in order; none if it needs no object.
         objects: The (7,) pose of each object in the reference scene, where the roadmap lies.
+        edits: What was changed since it was taught, in order. The rest already reflects them.
     """
 
     vae: Weights
@@ -221,6 +224,17 @@ class Model:
     recordings: tuple[Demonstration, ...] = ()
     anchors: tuple[Anchor, ...] = ()
     objects: Mapping[str, Array] = dataclass_field(default_factory=dict)
+    edits: tuple[Edit, ...] = ()
+
+    @property
+    def named_recordings(self) -> dict[str, Demonstration]:
+        """The recordings, by their files' names."""
+        return {PurePath(demo.name).name: demo for demo in self.recordings}
+
+    @property
+    def listed_edits(self) -> tuple[Edit, ...]:
+        """The edits, then each widening, which the settings hold."""
+        return (*self.edits, *(Edit("widen", entry) for entry in self.settings.planning.widen))
 
     @property
     def main_route(self) -> tuple[slice, Indices]:

@@ -61,11 +61,17 @@ def check_destination(folder: Path, recordings: Sequence[Demonstration] = ()) ->
         raise SkillError(f"cannot save {folder}: {error.filename}: {error.strerror}") from error
 
 
-def save_model(model: Model, folder: Path) -> None:
+def revision(folder: Path) -> str:
+    """Return a text that changes whenever a save changes the skill in a folder."""
+    return _digest(_read(folder / MANIFEST)) if (folder / MANIFEST).is_file() else ""
+
+
+def save_model(model: Model, folder: Path, replaces: str | None = None) -> None:
     """Write a skill folder, or replace the skill in one. Saves to one folder take turns.
 
     Raises:
-        SkillError: The folder holds anything but a readable skill, or cannot be written.
+        SkillError: The folder holds anything but a readable skill, or cannot be written, or no
+            longer has the `revision` that `replaces` states.
     """
     folder = expand_home(folder)
     is_new = not folder.exists()
@@ -74,6 +80,8 @@ def save_model(model: Model, folder: Path) -> None:
         _check_replaceable(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder):
+            if replaces not in (None, revision(folder)):
+                raise SkillError(f"something else changed {folder} meanwhile; try again")
             try:
                 for name, content in files.items():
                     with replacing(folder / name) as scratch:

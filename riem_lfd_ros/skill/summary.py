@@ -49,6 +49,12 @@ def done_at(key: KeyPose) -> str:
     return ", ".join(actions)
 
 
+def edit_lines(model: Model) -> list[str]:
+    """Return each edit as its option of `riem-lfd edit`."""
+    edits = model.listed_edits
+    return ["Edits:" if edits else "Edits: none", *(f"  {edit}" for edit in edits)]
+
+
 def task_lines(model: Model) -> list[str]:
     """Return the frames, key poses, anchors, variants, tight stretches and dropped pauses."""
     lines = [
@@ -69,7 +75,7 @@ def task_lines(model: Model) -> list[str]:
     dropped = model.quality["dropped_pauses"]
     lines.append("Pauses dropped:" if dropped else "Pauses dropped: none")
     lines += [f"  {p['seconds']:.1f} s at {p['time']:.1f} s in {p['recording']}" for p in dropped]
-    return lines
+    return lines + edit_lines(model)
 
 
 def _variant_lines(model: Model) -> list[str]:

@@ -1,0 +1,180 @@
+"""The edits that need no training. Each takes a model, and returns a new one or `SkillError`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from riem_lfd_ros.errors import PlanError, SkillError
+from riem_lfd_ros.geometry.poses import Array, angle_between, arc_lengths, pose_distance
+from riem_lfd_ros.planning.requests import key_index
+from riem_lfd_ros.planning.scene.blending import LEAST_RIGID
+from riem_lfd_ros.planning.scene.scenes import with_key_poses_at
+from riem_lfd_ros.settings import WIDEST_CORRIDOR, Widening
+from riem_lfd_ros.skill.edits import KEY_POSE_NAME, Edit, KeyPlace
+from riem_lfd_ros.skill.model import KeyPose, Model
+
+LONGEST_HOLD = 3600.0
+SPEED_FACTORS = (0.01, 20.0)
+
+
+def edited(model: Model, action: str, *arguments: Any) -> Model:
+    """Return the model after one of `ACTIONS`, with the edit on its record."""
+    change, count = ACTIONS[action]
+    try:
+        keys = [key_index(model, name) for name in arguments[:count]]
+        if len(set(keys)) < count:
+            raise SkillError("a stretch lies between two different key poses")
+        changed = change(model, *sorted(keys), *arguments[count:])
+    except PlanError as refusal:
+        raise SkillError(str(refusal)) from refusal
+    typed = tuple(a if isinstance(a, str) else float(a) for a in arguments)
+    edit = Edit(action, typed, tuple(place_of(model, k) for k in keys))
+    findings = [f for f in changed.quality["findings"] if f["mend"] != [list(edit.words)]]
+    # A widening is a setting, and is on record there.
+    edits = model.edits if action == "widen" else (*model.edits, edit)
+    return replace(changed, edits=edits, quality=changed.quality | {"findings": findings})
+
+
+def place_of(model: Model, k: int) -> KeyPlace:
+    """Return what tells a key pose from the others, whatever its name."""
+    key, (nodes, places) = model.task.key_poses[k], model.main_route
+    if key.name in ("start", "end"):
+        kind = key.name
+    elif key.gripper is not None:
+        kind = "grasp" if key.grasp else "release"
+    else:
+        kind = "hold" if key.hold else "turn"
+    arc = arc_lengths(model.roadmap.consensus[nodes])
+    return KeyPlace(kind, tuple(key.pose[:3].tolist()), float(arc[places[k]] / (arc[-1] + 1e-12)))
+
+
+def _number(value: Any, what: str, low: float, high: float) -> float:
+    if not (isinstance(value, Real) and type(value) is not bool and low <= float(value) <= high):
+        raise SkillError(f"{what} must be a number from {low:g} to {high:g}, got {value!r:.60}")
+    return float(value)
+
+
+def _inner(model: Model, k: int) -> KeyPose:
+    key = model.task.key_poses[k]
+    if k in (0, len(model.task.key_poses) - 1):
+        raise SkillError(f"every skill has a key pose {key.name!r}; --trim makes it another place")
+    return key
+
+
+def _with_key(model: Model, k: int, **changes: Any) -> Model:
+    keys = list(model.task.key_poses)
+    keys[k] = replace(keys[k], **changes)
+    return replace(model, task=replace(model.task, key_poses=tuple(keys)))
+
+
+def with_widenings(model: Model, widen: list[Widening]) -> Model:
+    """Return the model with another setting `widen`."""
+    planning = replace(model.settings.planning, widen=tuple(widen))
+    return replace(model, settings=replace(model.settings, planning=planning))
+
+
+def _move(model: Model, k: int, *offset: Any) -> Model:
+    reach, keys = model.settings.planning.object_reach, model.task.key_poses
+    shift = np.r_[[_number(x, "each offset, in metres,", -reach, reach) for x in offset], [0] * 4]
+    nodes, places = model.main_route
+    path, moved = model.roadmap.consensus[nodes], {k}
+    # An end that stayed right beside a grasp or release would drag the fingers through the part.
+    for end in (0, len(keys) - 1) if k and keys[k].gripper is not None else ():
+        first, last = sorted(places[[k, end]])
+        if pose_distance(path[first : last + 1], path[places[k]]).max() <= LEAST_RIGID:
+            moved.add(end)
+    return with_key_poses_at(model, {keys[n].name: keys[n].pose + shift for n in moved})
+
+
+def _hold(model: Model, k: int, seconds: Any) -> Model:
+    seconds = _number(seconds, "a hold, in seconds,", 0, LONGEST_HOLD)
+    if k == 0:
+        raise SkillError("the skill sets out at once from 'start', which takes no hold")
+    return _with_key(model, k, hold=seconds, at_rest=model.task.key_poses[k].at_rest or seconds > 0)
+
+
+def _rename(model: Model, k: int, name: Any) -> Model:
+    old = _inner(model, k).name
+    if not (isinstance(name, str) and KEY_POSE_NAME.fullmatch(name)):
+        raise SkillError(
+            f"{name!r:.70} cannot name a key pose: use up to 60 letters, digits, _ and -, "
+            "with a letter first"
+        )
+    if any(key.name == name for key in model.task.key_poses):
+        raise SkillError(f"a key pose is already named {name!r}")
+    new = {old: name}
+    widen = [Widening(new.get(a, a), new.get(b, b), r) for a, b, r in model.settings.planning.widen]
+    findings = [
+        f | {"key_pose": new.get(f["key_pose"], f["key_pose"])} for f in model.quality["findings"]
+    ]
+    model = replace(model, quality=model.quality | {"findings": findings})
+    return with_widenings(_with_key(model, k, name=name), widen)
+
+
+def _remove(model: Model, k: int) -> Model:
+    key, task = _inner(model, k), model.task
+    for anchor in model.named_anchors:
+        name = anchor.carried or anchor.object
+        if name and anchor.key_pose == key.name and key.gripper is not None:
+            raise SkillError(
+                f"the rest of the skill relies on what {key.name} does with the object {name!r}; "
+                "trim or drop the recordings that show it instead"
+            )
+    for first, last, _ in model.settings.planning.widen:
+        if key.name in (first, last):
+            raise SkillError(
+                f"a widening ends at {key.name}; take it back first, with --widen {first} {last} 0"
+            )
+    keys = task.key_poses[:k] + task.key_poses[k + 1 :]
+    return replace(model, task=replace(task, key_poses=keys, marks=np.delete(task.marks, k, 1)))
+
+
+def _speed(model: Model, first: int, last: int, factor: Any) -> Model:
+    factor, roadmap = _number(factor, "the factor", *SPEED_FACTORS), model.roadmap
+    nodes, places = np.arange(len(roadmap.poses)), model.main_route[1]
+    # A broken recording has no marks, and goes by the place on the main one that it matches.
+    within = (roadmap.progress >= places[first]) & (roadmap.progress <= places[last])
+    within &= model.task.legs_of(nodes) < 0
+    for begin, end in model.task.marks[:, [first, last]]:
+        within[begin : end + 1] = True
+    at_limits = np.concatenate([_slowness_at_limits(model, path) for path in roadmap.segments])
+    slowness = roadmap.slowness if roadmap.slowness.any() else at_limits
+    # Where the limits hold the tool back, the factor counts from the speed that they allow.
+    present = np.maximum(slowness, model.settings.planning.pace * at_limits)
+    slowness = np.where(within, present / factor, slowness)
+    return replace(model, roadmap=replace(roadmap, slowness=slowness))
+
+
+def _slowness_at_limits(model: Model, path: Array) -> Array:
+    """Return the seconds per metre of pose distance that the speed limits ask at each pose."""
+    limits, nodes = model.settings.planning, np.arange(len(path))
+    before, after = path[np.maximum(nodes - 1, 0)], path[np.minimum(nodes + 1, len(path) - 1)]
+    seconds = np.maximum(
+        np.linalg.norm(after[:, :3] - before[:, :3], axis=1) / limits.max_speed,
+        angle_between(after[:, 3:], before[:, 3:]) / limits.max_angular_speed,
+    )
+    return (seconds + 1e-9) / (pose_distance(after, before) + 1e-9 * limits.max_speed)
+
+
+def _widen(model: Model, first: int, last: int, radius: Any) -> Model:
+    radius = _number(radius, "the half-width, in metres,", 0, WIDEST_CORRIDOR)
+    names = [model.task.key_poses[k].name for k in (first, last)]
+    old = model.settings.planning.widen
+    widen = [entry for entry in old if {entry.first, entry.last} != set(names)]
+    if not radius and len(widen) == len(old):
+        raise SkillError(f"no widening from {names[0]} to {names[1]} is there to take back")
+    return with_widenings(model, widen + [Widening(names[0], names[1], radius)] * (radius > 0))
+
+
+# Each action's function, and how many of its first arguments are key poses.
+ACTIONS: dict[str, tuple[Callable[..., Model], int]] = {
+    "move": (_move, 1),
+    "hold": (_hold, 1),
+    "rename": (_rename, 1),
+    "remove": (_remove, 1),
+    "speed": (_speed, 2),
+    "widen": (_widen, 2),
+}
