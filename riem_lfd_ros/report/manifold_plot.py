@@ -1,6 +1,7 @@
 """Draw the latent space, and the losses that shaped it."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -69,6 +70,7 @@ def manifold_figure(skill: Skill) -> Figure:
     figure, view = Figure(figsize=(11, 5), layout="compressed"), LatentMap(skill)
     draw_manifold(figure, skill, view)
     axes, label = figure.axes[0], "geodesics"
+    skill = Skill(replace(skill.model, anchors=()))  # it was learnt in the reference scene
     for start, goal in np.random.default_rng(0).choice(skill.model.roadmap.poses, (GEODESICS, 2)):
         with suppress(PlanError):
             places = view.project(view.codes(skill.plan(start, goal).poses))

@@ -5,8 +5,9 @@
   const { recordings, plan, keyPoses, objects, corridor, findings, rows, axisLength } =
     JSON.parse(byId("data").textContent);
   const [space, curves, slider] = ["space", "curves", "slider"].map(byId);
-  const PLAN = "#1b1b6f", FAULT = "#b3261e", AXES = ["#d62728", "#2ca02c", "#1f77b4"];
-  const colour = (k) => `hsl(${Math.round((28 + 137.5 * k) % 360)}, 60%, 55%)`;
+  const PLAN = "#1b1b6f", FAULT = "#b3261e", NOTE = "#8a6100";
+  const AXES = ["#d62728", "#2ca02c", "#1f77b4"];
+  const colour = (k) => `hsl(${Math.round((28 + 137.5 * k) % 360)}, 65%, 45%)`;
   // Plotly reads tags in its labels.
   const plain = (text) => text.replace(/[&<>]/g, (c) => `&#${c.charCodeAt(0)};`);
   const xyz = (points) => Object.fromEntries(
@@ -29,20 +30,22 @@
   const traces3d = [
     ...recordings.map((r, k) => line3d(r.positions, colour(k), 3, {
       meta: k, name: plain(r.name), text: r.moments, hoverinfo: "name+text" })),
-    line3d(corridor, "#aab6d3", 1.5, { name: "corridor", showlegend: true }),
+    line3d(corridor, "#8f9fc7", 1.5, { name: "corridor", showlegend: true }),
     labelled(keyPoses, "key poses", PLAN, "circle", "top center"),
     ...triad(keyPoses, axisLength / 2, 3, { legendgroup: "axes", name: "tool's axes" }),
-    labelled(objects, "objects", "#7a4b00", "square", "bottom center"),
+    labelled(objects, "objects", "#00695c", "square", "bottom center"),
     ...triad(objects, axisLength / 2, 3, {}),
-    labelled(placed, "findings", FAULT, "diamond", "middle right"),
+    labelled(placed.filter((finding) => finding.fails), "faults", FAULT, "diamond", "middle right"),
+    labelled(placed.filter((finding) => !finding.fails), "notes", NOTE, "diamond", "middle left"),
   ];
   if (plan) {
-    traces3d.push(line3d(plan.positions, PLAN, 7, {
+    traces3d.push(line3d(plan.positions, PLAN, 5, {
       name: "plan", showlegend: true, text: plan.moments, hoverinfo: "name+text" }));
     traces3d.push(...triad([frameAt(0)], axisLength, 9, { meta: "tool" }));
   }
 
   const yaxis = (k) => (k ? `y${k + 1}` : "y");
+  const top = (k) => 1 - (k + 0.22) / rows.length;
   const curve = (motion, line, more) => rows.flatMap((row, k) => motion[row.key] ? [{
     x: motion.times, y: motion[row.key], yaxis: yaxis(k), mode: "lines", line,
     text: motion.moments, hoverinfo: "name+text+y", ...more }] : []);
@@ -66,22 +69,35 @@
   ];
   const annotations = [
     ...timed.map((key) => ({ x: key.time, y: 1, yref: "paper", yanchor: "bottom",
-      text: plain(key.name), showarrow: false })),
+      text: plain(key.name), showarrow: false, textangle: timed.length > 5 ? -45 : 0,
+      xanchor: timed.length > 5 ? "left" : "center", font: { color: PLAN } })),
+    ...rows.map((row, k) => ({ x: 0, xref: "paper", xanchor: "left", y: top(k), yref: "paper",
+      yanchor: "bottom", text: `<b>${row.title}</b>`, showarrow: false, bgcolor: "#fff" })),
     ...limits.map((limit) => ({ ...limit, x: 1, xref: "paper", yanchor: "bottom", text: "limit",
       font: { color: FAULT }, showarrow: false })),
   ];
   const layout2d = {
-    margin: { l: 60, r: 10, t: 45, b: 40 }, showlegend: false, shapes, annotations,
+    margin: { l: 40, r: 10, t: 50, b: 40 }, showlegend: false, shapes, annotations,
     hoverlabel: { namelength: -1 }, font: { size: 11 },
     xaxis: { title: { text: "seconds" }, anchor: yaxis(rows.length - 1), zeroline: false },
   };
   rows.forEach((row, k) => {
-    const top = 1 - k / rows.length;
-    layout2d[k ? `yaxis${k + 1}` : "yaxis"] = { title: { text: row.title }, zeroline: false,
-      domain: [Math.max(0, top - 0.87 / rows.length), top], rangemode: row.rangemode };
+    layout2d[k ? `yaxis${k + 1}` : "yaxis"] = { zeroline: false, rangemode: row.rangemode,
+      domain: [1 - (k + 1) / rows.length, top(k)], nticks: 4 };
   });
-  const scene = { aspectmode: "data", uirevision: 1, camera: { eye: { x: 1.9, y: -0.7, z: 0.8 } } };
-  for (const name of "xyz") scene[`${name}axis`] = { title: { text: `${name}, m` }, nticks: 6 };
+  // The box is fixed, so that the view stands still while the tool moves or a recording is hidden.
+  const ranges = [..."xyz"].map((name) => traces3d.flatMap((trace) => trace[name])
+    .filter((value) => value !== null)
+    .reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [1e9, -1e9])
+    .map((end, k) => end + (k - 0.5) * 1.6 * axisLength));
+  const sizes = ranges.map(([low, high]) => high - low), diagonal = Math.hypot(...sizes);
+  const eye = sizes[1] >= sizes[0] ? { x: 1.5, y: -0.55, z: 0.6 } : { x: 0.55, y: -1.5, z: 0.6 };
+  const scene = { aspectmode: "manual", aspectratio: {}, uirevision: 1,
+    camera: { eye, center: { x: 0, y: 0, z: -0.1 } } };
+  [..."xyz"].forEach((name, k) => {
+    scene.aspectratio[name] = 1.4 * sizes[k] / diagonal;
+    scene[`${name}axis`] = { title: { text: `${name}, m` }, range: ranges[k], nticks: 5 };
+  });
   const layout3d = { margin: { l: 0, r: 0, t: 0, b: 0 }, scene, uirevision: 1, font: { size: 11 },
     hoverlabel: { namelength: -1 }, legend: { orientation: "h", x: 0, y: 0, yanchor: "top" } };
   const config = (buttons) => ({ responsive: true, displaylogo: false, modeBarButtons: [buttons] });

@@ -21,6 +21,7 @@ from riem_lfd_ros.demonstrations.findings import (
 )
 from riem_lfd_ros.errors import PlanError, RiemLfdError
 from riem_lfd_ros.files import replacing
+from riem_lfd_ros.learning.checks.skill import refused
 from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.report.manifold_plot import losses_figure, manifold_figure
 from riem_lfd_ros.report.page_data import page_data
@@ -47,12 +48,16 @@ def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
     """
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise RiemLfdError(f"{path}: a report's name must end in .html")
+    findings, quality = findings_of(skill.model.quality), skill.model.quality
     try:
         plan = skill.plan(objects=skill.shown_objects)
         about_plan = f"The whole skill takes {plan.duration:.1f} s."
     except PlanError as refusal:
-        plan, about_plan = None, f"The whole skill cannot be planned: {refusal}."
-    findings, quality = findings_of(skill.model.quality), skill.model.quality
+        # An edit or a setting may have done that since training.
+        plan, about_plan, fault = None, "", refused(refusal)
+        findings = [fault, *(finding for finding in findings if finding.check != fault.check)]
+    if skill.model.anchors:
+        about_plan += " Every recording is drawn as it would have gone in this one scene."
     data = json.dumps(page_data(skill, plan, remarks(findings)), separators=(",", ":"))
     data = data.replace("<", "\\u003c")  # a name may hold </script>
     title, assets = escape(Path(folder).name or folder), files(__package__)
@@ -72,10 +77,9 @@ def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
 <span id="now"></span>
 </div>
 <div id="recordings"><button id="all">Show all</button> <button id="none">Hide all</button> </div>
-<p>{escape(about_plan)} Drag to turn the view, and scroll to zoom. Red, green and blue are the x, y
-and z axes. Tilt is the angle of the tool's z axis from straight down, and room is the corridor's
-least half-width. Each recording runs on its own clock, which is the one that <code>--trim</code>
-takes; one with no times is stretched to the plan, and pointing at it gives the sample.</p>
+<p>{about_plan} Drag to turn the view, and scroll to zoom. Red, green and blue are the x, y and z
+axes. Each recording runs on its own clock, which is the one that <code>--trim</code> takes; one
+with no times is stretched to the plan, and pointing at it gives the sample.</p>
 <h2>The skill</h2>
 {_block(task_lines(skill.model))}
 <h2>The manifold</h2>

@@ -9,10 +9,11 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
-from riem_lfd_ros.demonstrations.findings import Finding
+from riem_lfd_ros.demonstrations.findings import Finding, Level
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.learning.checks.wording import clock, moment
+from riem_lfd_ros.learning.objects.reference import into_reference_scene
 from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.skill.corridor import corridor_rings, narrowest_at
 from riem_lfd_ros.skill.summary import shown_recordings
@@ -24,24 +25,25 @@ UNTIMED_SECONDS = 10.0
 
 def page_data(skill: Skill, plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
     """Return what `page.js` reads. Lengths are in metres unless a row's title says otherwise."""
-    demos = shown_recordings(skill.model)
+    demos = carried = shown_recordings(skill.model)
+    if skill.model.anchors:
+        carried = into_reference_scene(demos, skill.settings).demonstrations
     count = min(POINTS_IN_ONE, POINTS_IN_ALL // len(demos))
     seconds = UNTIMED_SECONDS if plan is None else plan.duration
     by_name = {Path(demo.name).name: demo for demo in demos}
     times = {stop.name: stop.time for stop in plan.stops} if plan else {}
+    limit = skill.settings.planning.max_speed
     rows: list[dict[str, Any]] = [
-        {
-            "key": "speed",
-            "title": "speed, m/s",
-            "limit": skill.settings.planning.max_speed,
-            "rangemode": "tozero",
-        },
-        {"key": "height", "title": "height, m", "rangemode": "normal"},
-        {"key": "tilt", "title": "tilt, °", "rangemode": "tozero"},
-        {"key": "gripper", "title": "gripper, mm", "rangemode": "tozero"},
-        {"key": "room", "title": "room, mm", "rangemode": "tozero"},
+        {"key": "speed", "title": "Speed, m/s", "limit": limit, "rangemode": "tozero"},
+        {"key": "height", "title": "Height, m", "rangemode": "normal"},
+        {"key": "tilt", "title": "Tilt from straight down, °", "rangemode": "tozero"},
+        {"key": "gripper", "title": "Gripper, mm", "rangemode": "tozero"},
+        {"key": "room", "title": "Corridor's least half-width, mm", "rangemode": "tozero"},
     ]
-    recordings = [_recording(demo, count, seconds) for demo in demos]
+    recordings = [
+        _recording(demo, there.poses, count, seconds)
+        for demo, there in zip(demos, carried, strict=True)
+    ]
     planned = None if plan is None else _plan(skill, plan)
     motions = [*recordings, planned or {}]
     rings = corridor_rings(skill.model)
@@ -51,7 +53,7 @@ def page_data(skill: Skill, plan: Plan | None, findings: Sequence[Finding]) -> d
         "keyPoses": [
             _frame(key.name, key.pose) | {"time": times.get(key.name)} for key in skill.key_poses
         ],
-        "objects": [],
+        "objects": [_frame(name, pose) for name, pose in skill.shown_objects.items()],
         "corridor": [point for ring in rings for point in (*_rounded(ring), None)],
         "findings": [_finding(k, finding, by_name, seconds) for k, finding in enumerate(findings)],
         "rows": [row for row in rows if any(row["key"] in motion for motion in motions)],
@@ -87,14 +89,15 @@ def _stretched(demo: Demonstration, sample: Any, seconds: float) -> Any:
     return seconds * sample / max(1, len(demo.poses) - 1)
 
 
-def _recording(demo: Demonstration, count: int, seconds: float) -> dict[str, Any]:
+def _recording(demo: Demonstration, carried: Array, count: int, seconds: float) -> dict[str, Any]:
+    """Return a recording's curves, with the poses that it has in the reference scene."""
     samples = np.unique(np.linspace(0, len(demo.poses) - 1, count).round().astype(int))
-    poses = demo.poses[samples]
+    poses = carried[samples]
     if demo.times is None:
         times, curves = _stretched(demo, samples, seconds), {}
     else:
         times = demo.times[samples] - demo.times[0]
-        curves = {"speed": _rounded(_speed(times, poses), 3)}
+        curves = {"speed": _rounded(_speed(times, demo.poses[samples]), 3)}
     if demo.gripper is not None:
         curves["gripper"] = _rounded(1000 * demo.gripper[samples], 1)
     moments = [moment(demo, k) for k in samples] if demo.times is None else _moments(times)
@@ -140,6 +143,7 @@ def _finding(
         span = tuple(_stretched(demo, end - clock(demo, 0), seconds) for end in span)
     return {
         "name": str(number + 1),
+        "fails": finding.level is Level.FAULT,
         "recordings": finding.recordings,
         "position": finding.position,
         "span": span,

@@ -21,6 +21,8 @@ from riem_lfd_ros.learning.checks.wording import (
 
 # Metres from the most typical recording. A hand forgives less than a bin or a free end does.
 MOST_SCATTER = {"grasp": 0.02, "release": 0.04, "end": 0.075}
+# Measured from an object, a place also has the tracker's error, and the part's play in the hand.
+OBJECT_ALLOWANCE = 1.5
 MOST_TURN = float(np.radians(45))
 TAIL = 3.0  # times the median scatter, which the furthest of many sound recordings may reach
 
@@ -44,13 +46,15 @@ def _scatters(
     ]
     if not actions.closes or actions.closes[-1]:  # where an empty hand retreats to is free
         places.append(("end", {k: len(demos[k].poses) - 1 for k in ending}))
+    allowance = OBJECT_ALLOWANCE if demos[0].objects else 1.0
     for key, samples in places:
         poses = np.full((len(demos), 7), np.nan)
         for k, sample in samples.items():
             poses[k] = demos[k].poses[sample]
         metres = np.linalg.norm(poses[:, None, :3] - poses[:, :3], axis=-1)
         angles = angle_between(poses[:, None, 3:], poses[:, 3:])
-        yield _Scatter(key, samples, np.nan_to_num(metres), MOST_SCATTER[key.split("_")[0]], "m")
+        most = allowance * MOST_SCATTER[key.split("_")[0]]
+        yield _Scatter(key, samples, np.nan_to_num(metres), most, "m")
         yield _Scatter(key, samples, np.nan_to_num(angles), MOST_TURN, "rad")
 
 
@@ -97,11 +101,15 @@ def check_places(
             for k in odd
         )
         worst, sample = demos[odd[0]], scatter.samples[odd[0]]
-        cure = "" if worst.objects else "If an object lay elsewhere, record its pose too. "
+        cure = (
+            "That is with the objects' poses allowed for."
+            if worst.objects
+            else "If an object lay elsewhere, record its pose too."
+        )
         yield Finding(
             check,
             Level.FAULT,
-            f"At {key}, these differ from {name_of(demos[typical])}: {told}. {cure}To keep one "
+            f"At {key}, these differ from {name_of(demos[typical])}: {told}. {cure} To keep one "
             "place, drop the recordings of the others.",
             apart.max(),
             scatter.threshold,

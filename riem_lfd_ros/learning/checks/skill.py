@@ -31,7 +31,7 @@ def check_skill(
     try:
         plan = Skill(model).plan()
     except PlanError as refusal:
-        yield Finding("Whole skill", Level.FAULT, f"The whole skill is refused: {refusal}.")
+        yield refused(refusal)
     else:
         yield check_fidelity(plan, [segment for segment in segments if segment.whole])
     if figures["imitation"]:
@@ -45,13 +45,13 @@ def check_skill(
             model.settings.planning.corridor_radius,
             "m",
         )
-    refused, repaired = figures["refused_share"], figures["repaired_share"]
+    share, repaired = figures["refused_share"], figures["repaired_share"]
     yield _judged(
         "Trial plans refused",
         Level.FAULT,
-        f"{refused:.0%} of trial plans were refused: some recordings never come near each other. "
+        f"{share:.0%} of trial plans were refused: some recordings never come near each other. "
         "Show a motion that joins them.",
-        refused,
+        share,
         0.0,
         "share",
     )
@@ -64,6 +64,11 @@ def check_skill(
         MUCH_REPAIR,
         "share",
     )
+
+
+def refused(refusal: PlanError) -> Finding:
+    """Return the fault of a whole skill that cannot be planned."""
+    return Finding("Whole skill", Level.FAULT, f"The whole skill is refused: {refusal}.")
 
 
 def _judged(
