@@ -29,7 +29,12 @@ ARRAY_READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Table]]] = {
     ".parquet": parquet.read_parquet,
 }
 BAG_SUFFIXES = (".bag", ".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
-PICKLE_SUFFIXES = (".pkl", ".pickle", ".pt", ".pth")
+NOT_READ = {
+    (".pkl", ".pickle", ".pt", ".pth"): "a pickle can run code, so none is ever loaded; "
+    "save its arrays with numpy.savez",
+    (".json", ".jsonl", ".xlsx", ".xls", ".ods"): "this kind of file is not read; save it as CSV",
+    (".zip", ".gz", ".xz", ".bz2", ".7z", ".tar"): "it is packed; unpack it first",
+}
 SUFFIXES = (*TEXT_SUFFIXES, *ARRAY_READERS, *BAG_SUFFIXES)
 
 
@@ -152,6 +157,10 @@ def _refuse_unfinished_bag(path: Path) -> None:
 
 
 def _recordings_in(folder: Path) -> list[Path]:
+    if (folder / "meta/info.json").is_file() and (
+        tables := sorted(folder.glob("data/*/*.parquet"))
+    ):
+        return tables  # a LeRobot data set
     # Editors and spreadsheets keep their lock files beside the real ones.
     entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     for path in entries:
@@ -219,10 +228,9 @@ def _read(parts: list[Path], options: ReadOptions) -> Iterator[Demonstration]:
         with open_bag(parts) as reader:
             yield from map(demonstration, read_topics(Bag(reader), options, note))
         return
-    if (suffix := path.suffix.lower()) in PICKLE_SUFFIXES:
-        raise DemonstrationError(
-            "a pickle can run code, so none is ever loaded; save its arrays with numpy.savez"
-        )
+    suffix = path.suffix.lower()
+    if reason := next((text for suffixes, text in NOT_READ.items() if suffix in suffixes), ""):
+        raise DemonstrationError(reason)
     for table in (
         ARRAY_READERS[suffix](path, options) if suffix in ARRAY_READERS else [read_text(path)]
     ):

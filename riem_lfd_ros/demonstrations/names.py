@@ -25,7 +25,8 @@ UNIT = re.compile("|".join(f"(?P<{unit}>{forms})" for unit, forms in UNIT_SPELLI
 KIND_WORDS = {
     "position": "position positions pos translation trans location xyz p t",
     "quaternion": "quaternion quaternions quat quats q",
-    "rotation": "orientation orientations ori rotation rotations rot r euler angles matrix mat",
+    "rotation": "orientation orientations ori rotation rotations rot r euler angles theta "
+    "matrix mat",
     "rpy": "rpy",
     "rotvec": "rotvec axisangle",
 }
@@ -34,9 +35,11 @@ AXES = ("x", "y", "z", "w", "roll", "pitch", "yaw")
 # Words of what is no place: a rate, a load, a step or an uncertainty.
 NO_PLACE = re.compile(
     "vel|velocity|velocities|speed|twist|linear|angular|acc|accel|acceleration|rate|"
-    "force|forces|torque|torques|wrench|effort|delta|error|covariance"
+    "force|forces|torque|torques|d?tau|wrench|effort|delta|error|covariance|"
+    "[vf][xyz]"
 )
 COMMANDED = re.compile("target|desired|des|d|c|cmd|commanded|command|setpoint|actions?|next")
+EPISODE_WORDS = "episode|ep|demo|demonstration|trial|take|run|rollout|trajectory|traj"
 MEASURED = re.compile("actual|measured|current|obs|observations?|robot|state")
 
 
@@ -121,6 +124,8 @@ def find_vectors(names: Sequence[Name], left_out: Iterable[int] = ()) -> list[Ve
         if found := part_of(names[column].words):
             stems[found[0]].setdefault(found[1], []).append(column)
     for stem, parts in list(stems.items()):
+        if parts.keys() == {(0,), "x", "y", "z"} and Vector(stem, parts).kind == "quaternion":
+            parts["w"] = parts.pop((0,))  # q0 beside qx, qy and qz
         if len(parts.get("w", ())) != 1 or Vector(stem, parts).kind:
             continue
         # A plain w belongs to the qx, qy, qz beside it, or to the x, y, z of its own letter case.

@@ -1,6 +1,7 @@
 """Open `.npy`, `.npz`, `.mat` and HDF5 files. Shapes are read first; pickles never."""
 
 import importlib
+import itertools
 import math
 import struct
 import zipfile
@@ -13,7 +14,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from riem_lfd_ros.demonstrations.containers.arrays import Stored, tables_of
+from riem_lfd_ros.demonstrations.containers.arrays import Stored, count_arrays, tables_of
 from riem_lfd_ros.demonstrations.containers.table import (
     WIDEST_POSE,
     Table,
@@ -24,7 +25,6 @@ from riem_lfd_ros.demonstrations.containers.unpacking import MAX_PIECE_BYTES, to
 from riem_lfd_ros.demonstrations.options import MAX_VALUES, ReadOptions
 from riem_lfd_ros.errors import DemonstrationError
 
-MAX_ARRAYS = 100_000
 MAX_UNPACKED_BYTES = 8 * MAX_VALUES  # of a file or of the columns that can only be read whole
 MAT_HEADER_BYTES, MAT_COMPRESSED = 128, 15
 Tree = Iterator[tuple[tuple[str, ...], Stored]]
@@ -70,7 +70,7 @@ def read_mat(path: Path, options: ReadOptions) -> Iterator[Table]:
                     "save it with writetable, or as plain arrays"
                 )
     if version < 2:
-        yield from tables_of(arrays, options, bare=True)
+        yield from tables_of(arrays, options, bare=True, from_matlab=True)
     else:
         yield from read_hdf5(path, options, from_matlab=True)
 
@@ -79,23 +79,39 @@ def read_hdf5(path: Path, options: ReadOptions, from_matlab: bool = False) -> It
     """Yield the tables of an HDF5 file. Links to other files are not followed."""
     h5py = import_extra("h5py", "HDF5")
     arrays: dict[tuple[str, ...], Stored] = {}
+    visits = itertools.count()
 
     def load(dataset: Any) -> np.ndarray:
         if math.prod(dataset.chunks or ()) * dataset.dtype.itemsize > MAX_PIECE_BYTES:
             raise too_large(MAX_PIECE_BYTES, "a chunk of it")
         return dataset[()].T if from_matlab else dataset[()]  # MATLAB reverses the axes
 
-    def visit(name: str, node: Any) -> None:
-        _count_arrays(len(arrays))
-        is_data = isinstance(node, h5py.Dataset) and node.shape and not node.dtype.hasobject
-        if is_data and not (node.is_virtual or node.external or name.startswith("#")):
+    def add(path: tuple[str, ...], node: Any) -> None:
+        count_arrays(next(visits))
+        if not (isinstance(node, h5py.Dataset) and node.shape) or node.is_virtual or node.external:
+            return
+        if not node.dtype.hasobject:
             shape = node.shape[::-1] if from_matlab else node.shape
-            arrays[tuple(name.split("/"))] = Stored(shape, node.dtype, partial(load, node))
+            arrays[path] = Stored(shape, node.dtype, partial(load, node))
+        elif from_matlab and h5py.check_ref_dtype(node.dtype):  # cells, which lie under #refs#
+            count_arrays(node.size)
+            for number, reference in enumerate(load(node).ravel(), 1):
+                add_all((*path, str(number)), node.file[reference])
+
+    def add_all(path: tuple[str, ...], node: Any) -> None:
+        def visit(name: str, member: Any) -> None:
+            if not name.startswith("#"):
+                add((*path, *name.split("/")), member)
+
+        if isinstance(node, h5py.Group):
+            node.visititems(visit)
+        else:
+            add(path, node)
 
     with ExitStack() as stack:
         with unreadable_as("HDF5 file"):
-            stack.enter_context(h5py.File(path, "r")).visititems(visit)
-        yield from tables_of(arrays, options, bare=from_matlab)
+            add_all((), stack.enter_context(h5py.File(path, "r")))
+        yield from tables_of(arrays, options, bare=from_matlab, from_matlab=from_matlab)
 
 
 def import_extra(module: str, kind: str) -> Any:
@@ -128,13 +144,8 @@ def _gathered(tree: Tree) -> dict[tuple[str, ...], Stored]:
     arrays = {}
     for path, stored in tree:
         arrays[path] = stored
-        _count_arrays(len(arrays))
+        count_arrays(len(arrays))
     return arrays
-
-
-def _count_arrays(count: int) -> None:
-    if count > MAX_ARRAYS:
-        raise DemonstrationError(f"it has more than the limit of {MAX_ARRAYS:,} arrays")
 
 
 def _check_mat_size(file: IO[bytes]) -> None:
@@ -160,6 +171,9 @@ def _mat_tree(path: tuple[str, ...], value: Any) -> Tree:
         for name in value[0]:
             yield from _mat_tree((*path, name), np.array([sample[name] for sample in value]))
     elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
+        if len(value) > WIDEST_POSE and all(getattr(c, "shape", 0) == (4, 4) for c in value):
+            yield from _mat_tree(path, np.stack(list(value)))  # a transform in each cell
+            return
         for number, cell in enumerate(value, 1):
             yield from _mat_tree((*path, str(number)), cell)
     elif isinstance(value, np.ndarray) and not value.dtype.hasobject:

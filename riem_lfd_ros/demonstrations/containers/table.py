@@ -161,17 +161,17 @@ def held(values: np.ndarray) -> Field:
     return Field(int(np.prod(values.shape[1:])), lambda: values)
 
 
-def check_size(rows: int = 0, columns: int = 0) -> None:
+def check_size(rows: int = 0, columns: int = 0, values: int = 0) -> None:
     """Refuse a table past a limit, by the shape that its file states."""
     for count, limit, what in (
         (rows, MAX_SAMPLES, "rows"),
         (columns, MAX_COLUMNS, "columns"),
-        (rows * columns, MAX_VALUES, "values"),
+        (values or rows * columns, MAX_VALUES, "values"),
     ):
         if count > limit:
+            most = f"{limit:,}" if limit > 9999 else limit
             raise DemonstrationError(
-                f"it has {count:,} {what}, more than the limit of "
-                + (f"{limit:,} {what}" if limit > 9999 else f"{limit} {what}")
+                f"it has {count:,} {what}, more than the limit of {most} {what}"
             )
 
 

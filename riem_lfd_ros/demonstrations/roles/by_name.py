@@ -7,6 +7,8 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.containers.table import Table
 from riem_lfd_ros.demonstrations.names import (
+    COMMANDED,
+    MEASURED,
     NO_PLACE,
     Vector,
     Words,
@@ -25,7 +27,7 @@ from riem_lfd_ros.demonstrations.roles.forms import (
 )
 from riem_lfd_ros.demonstrations.stamps import thinned
 
-PREFERENCE = ("quaternion", "matrix", "rotvec", "rpy", UNORDERED, ANGLES)
+PREFERENCE = ("quaternion", "matrix", "rotvec", "rpy", UNORDERED, ANGLES, "")
 WHOLE_POSE = "poses?|cartesian|tcp|eef?"
 JOINT_WORDS = "joints?|qpos|gripper|finger"
 
@@ -61,7 +63,7 @@ def _by_numbers(table: Table, vector: Vector) -> Iterator[PoseColumns]:
     size = len(columns)
     if size in (12, 16) and (matrix := transform_in(table, vector.numbered)):
         yield replace(matrix, owner=vector.stem)
-    elif size in (6, 7) and has_word(vector.stem, WHOLE_POSE) and kind in ("", "position"):
+    elif size in (6, 7) and _is_whole_pose(vector):
         yield PoseColumns(vector.stem, columns[:3], ANGLES if size == 6 else UNORDERED, columns[3:])
     elif size == 3 and kind == "position":
         yield PoseColumns(vector.owner, columns)
@@ -71,6 +73,13 @@ def _by_numbers(table: Table, vector: Vector) -> Iterator[PoseColumns]:
         yield PoseColumns(vector.owner, (), UNORDERED, columns)
     elif size == 9 and kind == "rotation":
         yield replace(rotation_in(table, vector.numbered), owner=vector.owner)
+
+
+def _is_whole_pose(vector: Vector) -> bool:
+    """Say whether a name is a pose's, as `ee_states` is; `tcp_offset` and `O_dP_EE_d` are not."""
+    ends_so = has_word(vector.stem[-1:], f"{WHOLE_POSE}|pos|positions?|states?|{MEASURED.pattern}")
+    is_named = has_word(vector.stem, WHOLE_POSE if ends_so else "poses?")
+    return is_named and vector.kind in ("", "position")
 
 
 def paired(positions: list[PoseColumns], turns: list[PoseColumns]) -> list[PoseColumns]:
@@ -125,6 +134,9 @@ def chosen(table: Table, poses: list[PoseColumns], topic: str) -> PoseColumns:
         if len(left) > 1:
             table.fetch(*(pose.columns for pose in left))
             left = [pose for pose in left if _moves(table, pose)] or left
+            first = table.numbers(left[0].position)
+            if all(np.array_equal(first, table.numbers(p.position), True) for p in left[1:]):
+                left = [min(left, key=lambda pose: PREFERENCE.index(pose.form))]  # kept twice
         if len(left) == 1:
             read = label_of(table, left[0])
             table.notes.append(f"read {read}; --topic chooses from {listed(labels, 10)}")
@@ -133,6 +145,8 @@ def chosen(table: Table, poses: list[PoseColumns], topic: str) -> PoseColumns:
         raise AmbiguousError(
             f"{problem}; choose with --topic from {listed(labels)}, or with --columns"
         )
+    if len(poses) == 1 and not topic and has_word(left[0].owner, COMMANDED):
+        table.notes.append(f"read {labels[0]}, which may be what was commanded and not done")
     return left[0]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.containers.table import Table
 from riem_lfd_ros.demonstrations.options import AmbiguousError, ReadOptions
-from riem_lfd_ros.demonstrations.roles.forms import ANGLES, PoseColumns, transform_in
+from riem_lfd_ros.demonstrations.roles.forms import ANGLES, ROLES_OF, PoseColumns, transform_in
 from riem_lfd_ros.demonstrations.roles.orientations import ROUNDING, quaternion_misfits
 from riem_lfd_ros.errors import DemonstrationError
 
@@ -38,11 +38,12 @@ def by_order(table: Table, run: list[int], options: ReadOptions) -> PoseColumns:
 
     groups = [["t"]] * _is_even(table, run[0]) + [
         ["x", "y", "z"],
-        ["roll", "pitch", "yaw"],
+        list(ROLES_OF["rpy" if options.orientation in ("", "rpy") else "rotvec"]),
         ["gripper"],
     ]
     roles = max((roles for roles in accumulate(groups) if len(roles) <= size), key=len)
     example = ",".join(f"{role}={column + 1}" for role, column in zip(roles, run, strict=False))
+    example += " (rx, ry and rz for a rotation vector)" * ("roll" in roles)
     doubt = "they do not end in a quaternion" if size in (7, 8) else "their order tells nothing"
     raise AmbiguousError(
         f"it has {size} columns and no header, and {doubt}. Give their roles"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from riem_lfd_ros.demonstrations.containers.table import Table
-from riem_lfd_ros.demonstrations.names import Words
+from riem_lfd_ros.demonstrations.names import Words, part_of
 from riem_lfd_ros.demonstrations.options import AmbiguousError, ReadOptions
 from riem_lfd_ros.demonstrations.roles.orientations import transform_orders
 from riem_lfd_ros.errors import DemonstrationError
@@ -63,15 +63,18 @@ def settled(pose: PoseColumns, table: Table, options: ReadOptions) -> PoseColumn
             )
         scalar_last = tuple(columns[order.index(axis)] for axis in "xyzw")
         return replace(pose, form="quaternion", orientation=scalar_last)
-    if pose.form == ANGLES:
-        if not is_angles:
-            raise AmbiguousError(
-                f"{titles} could be a rotation vector or angles; pass {ANGLE_FORMS}"
-            )
-        return replace(pose, form=form)
-    if pose.form in ("rpy", "rotvec") and is_angles and form != pose.form:
+    if pose.form == ANGLES and not is_angles:
+        raise AmbiguousError(f"{titles} could be a rotation vector or angles; pass {ANGLE_FORMS}")
+    if pose.form not in (ANGLES, "rpy", "rotvec") or not is_angles or form == pose.form:
+        return pose
+    parts = [found and found[1] for found in (part_of(table.names[c].words) for c in columns)]
+    names_axes = pose.form == "rpy" or (pose.form, parts) == (ANGLES, ["x", "y", "z"])
+    if names_axes and set(form.lower()) == set("xyz"):
+        # Each angle is about the axis that it names, wherever its column stands.
+        columns = tuple(columns["xyz".index(axis)] for axis in form.lower())
+    elif pose.form != ANGLES:
         raise DemonstrationError(f"{titles} are {pose.form}, but --orientation says {form}")
-    return pose
+    return replace(pose, form=form, orientation=columns)
 
 
 def rotation_in(table: Table, columns: list[int]) -> PoseColumns:

@@ -27,6 +27,7 @@ from riem_lfd_ros.geometry.poses import Array
 MAX_URDF_BYTES = 10_000_000
 PAST_LIMITS = 0.3  # radians or metres; a recording further out is of other columns or another arm
 JOINT_STEM = "q|qpos|j|a|axis|joints?"
+JOINT_STATES = "cos|sin|currents?|temperatures?|mode|control|contact|collision"  # no positions
 
 
 class Chain:
@@ -147,7 +148,7 @@ def find_joints(
         for vector in vectors
         if len(vector.numbered) == count
         and has_word(vector.stem, JOINT_STEM)
-        and not has_word(vector.stem, f"{NO_PLACE.pattern}|cos|sin|currents?|temperatures?")
+        and not has_word(vector.stem, f"{NO_PLACE.pattern}|{JOINT_STATES}")
     ]
     stems = [vector.stem for vector in numbered]
     runs = [vector.numbered for vector in numbered if not is_command_for(vector.stem, stems)]

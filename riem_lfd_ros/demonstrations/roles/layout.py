@@ -8,12 +8,12 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.containers.table import Table
 from riem_lfd_ros.demonstrations.names import (
+    EPISODE_WORDS,
     Vector,
     Words,
     find_vectors,
     has_word,
     is_command_for,
-    parse_name,
     part_of,
 )
 from riem_lfd_ros.demonstrations.options import (
@@ -24,7 +24,6 @@ from riem_lfd_ros.demonstrations.options import (
     listed,
 )
 from riem_lfd_ros.demonstrations.roles.clocks import (
-    TIME_WORDS,
     TimeColumn,
     beside,
     find_times,
@@ -38,11 +37,10 @@ from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import POSE_COLUMNS
 
 GRIPPER_NAMES = {("gripper",), ("gripper", "width"), ("gripper", "opening")}
-GRIPPER_WORDS = r"gripper\d?|grip|fingers?|knuckle|jaw"
+GRIPPER_WORDS = r"gripper\d?|grip|grasp|fingers?|knuckle|jaw|width|opening"
 BASE_NAMES = (("header", "frame", "id"), ("frame", "id"), ("base", "frame"))
 TOOL_NAMES = (("child", "frame", "id"), ("tool", "frame"))
-EPISODE_WORDS = {"episode", "demo", "demonstration", "trial", "trajectory", "traj"}
-INDEX_WORDS = {(), ("index",), ("idx",), ("id",), ("number",), ("num",)}
+INDEX_WORDS = {(), ("index",), ("idx",), ("id",), ("number",), ("num",), ("no",)}
 LONGEST_FINGER = 0.1  # metres from the middle
 FINGERS_ALIKE = 0.01  # metres; a part that is held off centre moves the two apart
 
@@ -102,12 +100,13 @@ def find_layout(table: Table, options: ReadOptions) -> Layout:
 
     used = {*taken, episode, base, tool}.union(*layout.numbers)
     unused = [column for column in range(len(names)) if column not in used]
-    if len(stated.get("gripper", ())) > 2:
-        raise AmbiguousError("--columns gripper= takes one column, or an array of two fingers")
     if "gripper" in stated:
-        gripper = stated["gripper"]
+        gripper = _stated_gripper(table, stated["gripper"], unused)
     else:
         gripper = _find_gripper(table, unused, pose.owner, options)
+    if len(gripper) == 2:
+        first, second = map(table.title, gripper)
+        table.notes.append(f"read the gripper's width as that between {first} and {second}")
     layout = replace(layout, gripper=gripper)
     table.notes += filter(None, (part.note for part in (pose, *objects.values())))
     table.notes += _left_out(table, layout, [c for c in unused if c not in gripper], options)
@@ -141,9 +140,6 @@ def _left_out(
             f"read without a gripper; if {table.title(after[0])} holds it, pass "
             f"--columns gripper={after[0] + 1}"
         )
-    wanted = "|".join([GRIPPER_WORDS, "t|object", *TIME_WORDS])
-    if arrays := [text for text in table.left_out if has_word(parse_name(text).words, wanted)]:
-        yield f"left out {listed(arrays, 5)}, for want of a row for each pose"
 
 
 def _find_tool(
@@ -204,8 +200,8 @@ def _find_objects(
             continue
         pose = finder.stated(roles[source])
         if pose.position and not pose.form:  # a quaternion follows the position
-            run = run_from(table, vectors, pose.position[0], 7)
-            pose = finder.stated(roles[source] | {"qx": run[3:4]}) if run else pose
+            run = run_from(table, vectors, max(pose.position) + 1, 4)
+            pose = finder.stated(roles[source] | {"qx": run[:1]}) if run else pose
         if not (pose.position and pose.form):
             raise AmbiguousError(
                 f"--columns must give the object {key!r} a position and an orientation"
@@ -215,7 +211,22 @@ def _find_objects(
 
 
 def _is_episode(words: Words) -> bool:
-    return bool(words) and words[0] in EPISODE_WORDS and words[1:] in INDEX_WORDS
+    return has_word(words[:1], EPISODE_WORDS) and words[1:] in INDEX_WORDS
+
+
+def _stated_gripper(table: Table, columns: list[int], unused: list[int]) -> list[int]:
+    """Return the stated column, and the other finger's if that ends the same array."""
+    if len(columns) > 2:
+        raise AmbiguousError("--columns gripper= takes one column, or an array of two fingers")
+    for run in (*table.bare, *(vector.numbered for vector in find_vectors(table.names))):
+        if (
+            [*columns, *run[-1:]] == run[-2:]
+            and len(run) > 1
+            and run[-1] in unused
+            and _are_fingers(table, run[-2:])
+        ):
+            return run[-2:]
+    return columns
 
 
 def _find_gripper(table: Table, unused: list[int], owner: Words, options: ReadOptions) -> list[int]:
@@ -234,9 +245,8 @@ def _find_gripper(table: Table, unused: list[int], owner: Words, options: ReadOp
     if len(hands) == 1 and (options.gripper_range or options.gripper_unit):
         return hands
     for vector in find_vectors(names, set(range(len(names))).difference(hands)):
-        if _are_fingers(table, vector):
-            first, second = map(table.title, vector.numbered)
-            table.notes.append(f"read the gripper's width as that between {first} and {second}")
+        is_position = vector.stem[-1:] in [("qpos",), ("states",)] or vector.kind == "position"
+        if is_position and _are_fingers(table, vector.numbered):
             return vector.numbered
     if hands and (options.gripper_range or options.gripper_unit):
         raise AmbiguousError(
@@ -255,12 +265,11 @@ def _find_gripper(table: Table, unused: list[int], owner: Words, options: ReadOp
     return []
 
 
-def _are_fingers(table: Table, vector: Vector) -> bool:
-    """Say whether a vector is two fingers that slide apart alike, as simulators keep them."""
-    is_position = vector.stem[-1:] in [("qpos",), ("states",)] or vector.kind == "position"
-    if len(vector.numbered) != 2 or not is_position:
+def _are_fingers(table: Table, columns: list[int]) -> bool:
+    """Say whether columns are two fingers that slide apart alike, as simulators keep them."""
+    if len(columns) != 2:
         return False
-    sizes = np.abs(table.numbers(vector.numbered))
+    sizes = np.abs(table.numbers(columns))
     sizes = sizes[np.isfinite(sizes).all(axis=1)]
     return bool(
         len(sizes)

@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from riem_lfd_ros.demonstrations.containers.table import Table
-from riem_lfd_ros.demonstrations.names import Vector, has_word
+from riem_lfd_ros.demonstrations.names import NO_PLACE, Vector, has_word
 from riem_lfd_ros.demonstrations.options import AmbiguousError, ReadOptions, listed
 from riem_lfd_ros.demonstrations.roles import by_name
 from riem_lfd_ros.demonstrations.roles.by_order import by_order, quaternion_hint
+from riem_lfd_ros.demonstrations.roles.clocks import TIME_WORDS
 from riem_lfd_ros.demonstrations.roles.forms import (
     ANGLE_FORMS,
     ANGLES,
@@ -60,8 +61,8 @@ class PoseFinder:
             raise AmbiguousError(
                 f"a pose needs the columns {listed(POSE_COLUMNS)}, and none are named so"
                 f"{self._hint()}. Give them with --columns ROLE=COLUMN,... (roll, pitch, yaw, or "
-                "rx, ry, rz, or matrix will do for the orientation), or pass --urdf FILE if they "
-                "are joints"
+                "rx, ry, rz, or matrix will do for the orientation, and z=none for a motion in a "
+                "plane), or pass --urdf FILE if they are joints"
             )
         self._refuse_clash(pose, own)
         if table.stacked_header and not own.columns:
@@ -89,6 +90,8 @@ class PoseFinder:
             return tuple(stated_group(self.table, self.vectors, given, roles))
 
         pose = PoseColumns(position=group(POSE_COLUMNS[:3], stated))
+        if stated.get("z") == [] and not pose.position:
+            raise AmbiguousError("z=none needs the first of two columns, as in x=1,z=none")
         forms = [form for form, roles in ROLES_OF.items() if stated.keys() & roles]
         if len(forms) + ("matrix" in stated) > 1:
             raise DemonstrationError("--columns gives the orientation in more than one form")
@@ -146,7 +149,10 @@ class PoseFinder:
         if form := self.options.orientation:
             size = {"quaternion": 4, "matrix": 9}.get(form, 3)
             run = run_from(self.table, self.vectors, max(pose.position) + 1, size)
-            if run and not self.taken.intersection(run):
+            others = f"{NO_PLACE.pattern}|t|{'|'.join(TIME_WORDS)}"
+            if run and not any(
+                c in self.taken or has_word(self.table.names[c].words, others) for c in run
+            ):
                 turn = PoseColumns((), (), UNORDERED if size == 4 else form, tuple(run))
                 turn = rotation_in(self.table, run) if form == "matrix" else turn
                 return replace(turn, owner=pose.owner, position=pose.position)

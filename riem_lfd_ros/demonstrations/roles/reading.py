@@ -25,6 +25,7 @@ from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array
 NO_VALUE = re.compile(r"\W*$|#|n/?a|null|none", re.IGNORECASE)
 GRIPPER_STATES = {"open": 1.0, "opened": 1.0, "close": 0.0, "closed": 0.0}
 FLAGS = {"true": 1.0, "false": 0.0}
+MOST_BODIES, LEAST_BODY_DISTANCE = 8, 0.02  # of a table whose rows take turns; metres
 
 
 def read_samples(table: Table, options: ReadOptions) -> Iterator[Samples]:
@@ -58,6 +59,8 @@ def read_samples(table: Table, options: ReadOptions) -> Iterator[Samples]:
     )
     labels = None if layout.episode is None else table.labels(layout.episode)
     if not (labels or table.sparse):
+        if frame_numbers is None or len(frames) == 1:
+            _refuse_turns(poses[:, :3])
         yield samples
         return
     rows = np.arange(len(poses))
@@ -70,14 +73,31 @@ def read_samples(table: Table, options: ReadOptions) -> Iterator[Samples]:
         yield from (samples.only(own, episode) for episode, own in episodes.items())
 
 
+def _refuse_turns(positions: Array) -> None:
+    """Refuse the rows of several bodies in turn: each is far nearer to a later row."""
+    some = positions[: 50 * MOST_BODIES]
+    some = some[np.isfinite(some).all(axis=1) & some.any(axis=1)]
+    lags = range(1, min(MOST_BODIES, len(some) // 5) + 1)
+    with np.errstate(over="ignore"):
+        steps = [np.percentile(np.abs(some[k:] - some[:-k]).max(axis=1), 40) for k in lags]
+    if steps and steps[0] > max(LEAST_BODY_DISTANCE, 5 * min(steps)):
+        bodies = 1 + np.argmax(np.less(steps, steps[0] / 5))
+        raise AmbiguousError(
+            f"its rows seem to take turns between {bodies} bodies. Name the column that tells them "
+            "apart: with --columns episode=COLUMN, `convert` writes a file for each"
+        )
+
+
 def _poses(
     table: Table, layout: Layout, pose: PoseColumns, options: ReadOptions
 ) -> tuple[Array, str, str]:
     """Return (N, 7) poses, the unit that their positions state, and what to ask about angles."""
     unit, question = _unit(table, pose.position, METRES, "positions"), ""
-    if pose.form == "quaternion":
+    if pose.form == "quaternion" and len(pose.position) == 3:
         return table.numbers(pose.columns), unit, ""
     positions = table.numbers(pose.position or pose.orientation)
+    if len(pose.position) == 2:
+        positions = np.pad(positions, ((0, 0), (0, 1)))
     if pose.form == FIXED:
         turn = np.array(options.fixed_orientation)
         if abs(np.linalg.norm(turn) - 1) > UNIT_TOLERANCE:
@@ -90,7 +110,7 @@ def _poses(
             values, _unit(table, turning, RADIANS, "joints"), options
         )
         return poses, "m", question
-    if pose.form != "matrix":
+    if pose.form not in ("matrix", "quaternion"):
         in_metres = (unit or options.unit) in ("", "m")
         angle_unit = _unit(table, pose.orientation, RADIANS, "angles")
         values, question = to_radians(values, angle_unit, in_metres, options)

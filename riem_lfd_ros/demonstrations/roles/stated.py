@@ -6,7 +6,7 @@ from riem_lfd_ros.demonstrations.containers.table import Table
 from riem_lfd_ros.demonstrations.names import Vector, is_command_for, parse_name, part_of
 from riem_lfd_ros.demonstrations.options import AmbiguousError, listed
 
-MAY_BE_NONE = ("t", "gripper", "episode")
+MAY_BE_NONE = ("t", "z", "gripper", "episode")
 
 
 def stated_columns(
@@ -57,12 +57,12 @@ def _find(table: Table, vectors: list[Vector], role: str, text: str) -> list[int
 
 
 def run_from(table: Table, vectors: list[Vector], first: int, count: int) -> list[int]:
-    """Return `count` columns from `first` on, by their numbers if they have any; or none."""
-    for vector in vectors:
-        if first in (columns := vector.numbered):
+    """Return `count` columns from `first` on, or none. An array's go by number, and end with it."""
+    for columns in (vector.numbered for vector in vectors):
+        # Numbered columns that stand apart, as in x1, y1, x2, y2, are of several bodies.
+        if first in columns and 1 < len(columns) == max(columns) - min(columns) + 1:
             run = columns[columns.index(first) :][:count]
-            if len(run) == count:
-                return run
+            return run if len(run) == count else []
     return list(range(first, first + count)) if first + count <= len(table.names) else []
 
 
@@ -73,6 +73,7 @@ def stated_group(
 
     One stated column brings the others: those named like it, or else those that follow it.
     """
+    roles = [role for role in roles if stated.get(role) != []]
     given = {role: stated[role][0] for role in roles if role in stated}
     if len(given) in (0, len(roles)):
         return list(given.values())
@@ -104,5 +105,8 @@ def stated_group(
     found = [given.get(role, plain.get(parse_name(role).words)) for role in roles]
     if None in found:
         missing = [role for role, column in zip(roles, found, strict=True) if column is None]
-        raise AmbiguousError(f"--columns gives {listed(given)}, but not {listed(missing)}")
+        raise AmbiguousError(
+            f"--columns gives {listed(given)}, but not {listed(missing)}"
+            + "; z=none puts a motion in the plane z = 0" * ("z" in missing)
+        )
     return [column for column in found if column is not None]
