@@ -54,7 +54,7 @@ def load_demonstrations(
             the frame of a recording that names none, and refuses one that names another.
         tool_frame: The frame whose pose is wanted, likewise.
         columns: A dict from roles to columns, each a name or a number from 1, as in
-            `{"episode": "demo", "x": 7}`. None leaves out `t`, `gripper` or `episode`.
+            `{"episode": "demo", "x": 7}`. None leaves out `t`, `z`, `gripper` or `episode`.
         unit: `m`, `cm` or `mm`. Without it, positions must look like metres.
         time_unit: `s`, `ms`, `us` or `ns`. Without it, stamps must be seconds or epoch stamps.
         sample_rate: Rows a second, for a recording with no times.

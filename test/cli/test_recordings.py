@@ -24,6 +24,7 @@ def test_convert_writes_a_bag_as_plain_csv_with_its_frames(tmp_path):
     assert (read(out).base_frame, read(out).tool_frame) == ("odom", "tool")
 
 
+@pytest.mark.slow
 def test_convert_takes_the_reading_options_and_prints_what_it_assumes(tmp_path):
     source, out = tmp_path / "log.txt", tmp_path / "demo.csv"
     source.write_text(table_text(TABLE * [1e3, 1e3, 1e3, 1e3, 1, 1, 1, 1], header=""))
@@ -36,6 +37,7 @@ def test_convert_takes_the_reading_options_and_prints_what_it_assumes(tmp_path):
     np.testing.assert_allclose(read(out).poses, POSES, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_convert_replaces_a_file_only_when_told_to_and_never_its_input(tmp_path):
     source, out = tmp_path / "a.csv", tmp_path / "b.csv"
     source.write_text(table_text())
@@ -48,6 +50,7 @@ def test_convert_replaces_a_file_only_when_told_to_and_never_its_input(tmp_path)
     assert len(read(out).poses) == 50
 
 
+@pytest.mark.slow
 def test_convert_never_replaces_a_part_of_its_bag(tmp_path):
     with BagWriter(tmp_path, "sqlite") as bag:
         for t, pose in zip(TIMES, POSES, strict=True):
@@ -57,6 +60,7 @@ def test_convert_never_replaces_a_part_of_its_bag(tmp_path):
     assert len(read(bag.path).poses) == 50
 
 
+@pytest.mark.slow
 def test_an_output_may_be_in_the_home_folder_and_a_failed_write_names_it(tmp_path):
     (tmp_path / "a.csv").write_text(table_text())
     where = {"cwd": tmp_path, "env": os.environ | {"HOME": str(tmp_path / "home")}}
@@ -66,6 +70,7 @@ def test_an_output_may_be_in_the_home_folder_and_a_failed_write_names_it(tmp_pat
     assert refused.stderr == "error: a.csv/b.csv: Not a directory\n"
 
 
+@pytest.mark.slow
 def test_inspect_takes_any_file_name_and_a_data_set_s_own_manifest(tmp_path):
     for name in (os.fsdecode(b"gie\xdfen.csv"), "注ぐ.csv"):
         (tmp_path / name).write_text(table_text())
@@ -91,6 +96,7 @@ def test_inspect_reports_a_jump_a_gap_and_dropped_rows():
     ]
 
 
+@pytest.mark.slow
 def test_inspect_names_the_odd_one_and_plots(tmp_path, capsys):
     demos = cup_around_post(4)
     odd = replace(demos[0], poses=demos[0].poses[::-1], times=None, name=r"$\odd$.csv")

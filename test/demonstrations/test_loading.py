@@ -99,6 +99,13 @@ def test_nothing_in_a_folder_is_skipped_in_silence(tmp_path, caplog):
     assert len(load_demonstrations(tmp_path / "b.log")) == 1
 
 
+@pytest.mark.parametrize(("name", "advice"), [("a.xlsx", "as CSV"), ("a.csv.gz", "unpack it")])
+def test_a_kind_of_file_that_is_not_read_says_what_to_do(tmp_path, name, advice):
+    (tmp_path / name).write_bytes(bytes(range(256)))
+    with pytest.raises(DemonstrationError, match=advice):
+        load_demonstrations(tmp_path / name)
+
+
 def test_the_docstring_and_the_manual_name_every_option():
     manual = (Path(__file__).parents[2] / "docs" / "file-formats.md").read_text()
     for option in fields(ReadOptions):

@@ -70,3 +70,8 @@ def test_an_object_seen_only_on_a_dropped_row_is_kept(tmp_path):
 def test_an_object_with_too_few_columns_is_refused(tmp_path):
     with pytest.raises(DemonstrationError, match=r"'nut' has no column for .*qw"):
         read_text(tmp_path, "x,y,z,qx,qy,qz,qw,object.nut.x\n" + "0,0,0,0,0,0,1,0\n" * 2)
+
+
+def test_a_header_in_capitals_names_the_same_object(tmp_path):
+    write_csv(Demonstration(POSES, TIMES, objects={"nut": NUT}), tmp_path / "a.csv")
+    assert list(read_text(tmp_path, (tmp_path / "a.csv").read_text().upper()).objects) == ["nut"]

@@ -91,7 +91,9 @@ def _table(own: Arrays, shared: Arrays, rows: int) -> ArrayTable:
         left_out.append(f"{'/'.join(path)} ({shape}{', pickled' * stored.dtype.hasobject})".strip())
         is_series = stored.rows > WIDEST_POSE and stored.dtype.kind not in "SU"
         words = _words(path)
-        if has_word(words, "objects?|episodes?") or (is_series and not has_word(words, COMMANDED)):
+        if has_word(words, "objects?|episodes?|gripper") or (
+            is_series and not has_word(words, COMMANDED)
+        ):
             series.append(left_out[-1])
     if not fields:
         raise DemonstrationError(

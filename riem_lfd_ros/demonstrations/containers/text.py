@@ -276,6 +276,7 @@ class TextTable(Table):
         try:
             moment = datetime.fromisoformat(cell)
         except ValueError:
+            cell = " ".join(cell.split())
             shown = repr(cell[:40]) if cell.isprintable() else "it"
             raise DemonstrationError(
                 f"line {self._line}, column {column + 1}: {shown} is not a number, "

@@ -134,9 +134,8 @@ def chosen(table: Table, poses: list[PoseColumns], topic: str) -> PoseColumns:
         if len(left) > 1:
             table.fetch(*(pose.columns for pose in left))
             left = [pose for pose in left if _moves(table, pose)] or left
-            first = table.numbers(left[0].position)
-            if all(np.array_equal(first, table.numbers(p.position), True) for p in left[1:]):
-                left = [min(left, key=lambda pose: PREFERENCE.index(pose.form))]  # kept twice
+            if all(_repeats(table, left[0], pose) for pose in left[1:]):
+                left = [min(left, key=lambda pose: PREFERENCE.index(pose.form))]
         if len(left) == 1:
             read = label_of(table, left[0])
             table.notes.append(f"read {read}; --topic chooses from {listed(labels, 10)}")
@@ -153,6 +152,13 @@ def chosen(table: Table, poses: list[PoseColumns], topic: str) -> PoseColumns:
 def _measured(poses: list[PoseColumns]) -> list[PoseColumns]:
     owners = [pose.owner for pose in poses]
     return [pose for pose in poses if not is_command_for(pose.owner, owners)]
+
+
+def _repeats(table: Table, one: PoseColumns, other: PoseColumns) -> bool:
+    """Say whether two poses are one that is kept twice, as in `ee_pos` and `ee_states`."""
+    return all(map(str.__eq__, one.owner, other.owner)) and np.array_equal(
+        table.numbers(one.position), table.numbers(other.position), equal_nan=True
+    )
 
 
 def _moves(table: Table, pose: PoseColumns) -> bool:

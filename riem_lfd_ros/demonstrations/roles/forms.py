@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from riem_lfd_ros.demonstrations.containers.table import Table
+from riem_lfd_ros.demonstrations.containers.text_head import is_number
 from riem_lfd_ros.demonstrations.names import Words, part_of
 from riem_lfd_ros.demonstrations.options import AmbiguousError, ReadOptions
 from riem_lfd_ros.demonstrations.roles.orientations import transform_orders
@@ -85,10 +86,12 @@ def rotation_in(table: Table, columns: list[int]) -> PoseColumns:
 
 def transform_in(table: Table, columns: list[int]) -> PoseColumns | None:
     """Return the pose in a 3 × 4 or 4 × 4 matrix, if just one order gives rigid transforms."""
-    try:
-        ((order, position, rotation),) = transform_orders(table.numbers(columns))
-    except (ValueError, DemonstrationError):  # none, both, or text among the columns
+    firsts = [table.first(column).strip() for column in columns]
+    if 2 * sum(bool(cell) and not is_number(cell) for cell in firsts) > len(columns):
+        return None  # text, such as the names of joints
+    if len(orders := list(transform_orders(table.numbers(columns)))) != 1:
         return None
+    ((order, position, rotation),) = orders
     # A rotation by rows with the position after it looks just the same.
     note = f"the 3 × 4 matrix from {table.title(columns[0])} on is read column by column"
     return PoseColumns(

@@ -170,6 +170,7 @@ def _find_tool(
 
 def _object_role(text: str) -> tuple[str, str] | None:
     """Return the object and the role of a column such as `object.nut.x [mm]`."""
+    text = text.lower() if text.isupper() else text  # otherwise a name keeps its case, as in TF
     found = OBJECT_ROLE.fullmatch(text) or OBJECT_ROLE.fullmatch(text.rpartition("[")[0].strip())
     return (found[1], found[2].lower()) if found else None
 

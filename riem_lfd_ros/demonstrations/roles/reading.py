@@ -1,6 +1,7 @@
 """Read a table's columns by their roles, as the samples of each recording in it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -17,7 +18,7 @@ from riem_lfd_ros.demonstrations.options import (
 from riem_lfd_ros.demonstrations.roles.forms import FIXED, JOINTS, PoseColumns
 from riem_lfd_ros.demonstrations.roles.layout import Layout, find_layout
 from riem_lfd_ros.demonstrations.roles.orientations import to_quaternions, to_radians
-from riem_lfd_ros.demonstrations.samples import Samples
+from riem_lfd_ros.demonstrations.samples import Samples, valid_poses
 from riem_lfd_ros.demonstrations.widths import GripperColumn
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array
@@ -66,7 +67,7 @@ def read_samples(table: Table, options: ReadOptions) -> Iterator[Samples]:
     rows = np.arange(len(poses))
     if table.sparse:
         rows = np.flatnonzero(np.isfinite(table.numbers(layout.pose.columns)).any(axis=1))
-    episodes = _episodes(labels, rows) if labels else {}
+    episodes = _episodes(labels, rows, valid_poses(poses)) if labels else {}
     if len(episodes) < 2:
         yield samples.carried_to(rows)
     else:
@@ -189,12 +190,14 @@ def _is_whole(label: str) -> bool:
     return label.removesuffix(".0").isdigit()
 
 
-def _episodes(labels: list[str], rows: np.ndarray) -> dict[str, np.ndarray]:
+def _episodes(labels: list[str], rows: np.ndarray, valid: np.ndarray) -> dict[str, np.ndarray]:
     """Return the rows of each label. A row with none belongs to the episode above it."""
+    counts = Counter(labels)
     numbers: dict[str, int] = {}
     own, current = np.zeros(len(labels), int), 0
     for row, label in enumerate(labels):
-        if label not in ("", "nan"):
+        # One row with no pose, such as a total, is no episode.
+        if label not in ("", "nan") and (counts[label] > 1 or valid[row]):
             current = numbers.setdefault(label, len(numbers))
         own[row] = current
     if len(numbers) > MAX_RECORDINGS:

@@ -36,8 +36,10 @@ def _find(table: Table, vectors: list[Vector], role: str, text: str) -> list[int
         return []
     words, names = parse_name(text).words, list(enumerate(table.names))
     arrays = [vector for vector in vectors if vector.numbered]
+    whole = [column for column, name in names if name.text.startswith(f"{text}[")]
     for found in (
         [[column] for column, name in names if name.text == text],
+        [whole] if whole else [],
         [[column] for column, name in names if name.words == words],
         [vector.numbered for vector in arrays if vector.stem == words],
         # The end of a long name will do: eef_pos for obs/robot0_eef_pos.

@@ -31,7 +31,7 @@ def test_other_arrays_are_left_out_and_mentioned_if_they_may_matter(tmp_path, ca
     others = {"image": np.zeros((50, 9, 9)), "K": np.eye(3), "force": np.zeros((500, 3))}
     np.savez(tmp_path / "a.npz", ee_pose=POSES.T, time=TIMES, gripper=WIDTHS[:9], **others)
     assert_is_the_motion(read(tmp_path / "a.npz"))
-    assert "left out gripper (9), for want" in caplog.text
+    assert "left out gripper (9), force (500 × 3), whose rows" in caplog.text
 
 
 class Trap:
@@ -70,6 +70,29 @@ def test_a_matlab_file_of_version_7_3_has_its_axes_reversed(tmp_path):
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
     expected = np.c_[POSES[:, :3], [[0, 0, 0.5**0.5, 0.5**0.5]] * 50]
     np.testing.assert_allclose(read(tmp_path / "a.mat").poses, expected, atol=1e-12)
+
+
+def test_the_cells_of_version_7_3_are_episodes(tmp_path):
+    with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
+        file["#refs#/a/pose"], file["#refs#/b/pose"] = TABLE, TABLE[:30]
+        references = [[file[f"#refs#/{name}"].ref] for name in "ab"]
+        file.create_dataset("demos", data=references, dtype=h5py.ref_dtype)
+    with (tmp_path / "a.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    first, second = load_demonstrations(tmp_path)
+    assert_is_the_motion(first)
+    assert len(second.poses) == 30
+
+
+def test_a_lerobot_folder_gives_its_tables_and_two_fingers_a_width(tmp_path):
+    for folder in ("meta", "data/chunk-000"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "meta/info.json").write_text("{}")
+    states = np.c_[POSES, WIDTHS / 2, -WIDTHS / 2].tolist()
+    table = pa.table({"observation.state": states, "timestamp": TIMES})
+    pq.write_table(table, tmp_path / "data/chunk-000/episode_000000.parquet")
+    assert_is_the_motion(demo := read(tmp_path, columns="x=1,qx=4,gripper=8"))
+    np.testing.assert_allclose(demo.gripper, WIDTHS)
 
 
 def test_robomimic_s_groups_are_episodes_and_its_fingers_a_width(tmp_path, caplog):
@@ -142,7 +165,7 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, name, module):
         read(tmp_path / name)
 
 
-@pytest.mark.parametrize("kind", ["npy", "npz", "mat", "h5", "parquet", "mcap.zstd", "bag", "xlsx"])
+@pytest.mark.parametrize("kind", ["npy", "npz", "mat", "h5", "parquet", "mcap.zstd", "bag", "bin"])
 def test_a_damaged_file_is_refused_without_printing_its_bytes(tmp_path, kind):
     (tmp_path / f"a.{kind}").write_bytes(np.random.default_rng(0).bytes(30_000))
     with pytest.raises(DemonstrationError, match=r"cannot be read|neither a bag") as refusal:

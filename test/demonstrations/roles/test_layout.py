@@ -15,7 +15,7 @@ from support.recordings import (
     table_text,
 )
 
-from riem_lfd_ros import DemonstrationError
+from riem_lfd_ros import DemonstrationError, load_demonstrations
 
 PLACES, TURNS = POSES[:, :3], POSES[:, 3:]
 VECTORS = Rotation.from_quat(TURNS).as_rotvec()
@@ -173,6 +173,47 @@ def test_each_arm_has_its_own_gripper_and_the_other_may_be_an_object(tmp_path):
         assert_is_the_motion(demo, timed=False)
         np.testing.assert_allclose(demo.gripper, WIDTHS)
         np.testing.assert_allclose(demo.objects["other"], POSES[::-1])
+
+
+def test_franka_s_rates_and_contacts_are_no_poses(tmp_path):
+    matrices = np.tile(np.eye(4), (50, 1, 1))
+    matrices[:, :3, :3], matrices[:, :3, 3] = Rotation.from_quat(TURNS).as_matrix(), PLACES
+    sizes = {"cartesian_contact": 6, "O_dP_EE_d": 6, "O_T_EE": 16}
+    header = ",".join(numbered(f"field.{name}", size) for name, size in sizes.items())
+    table = np.c_[TABLE[:, :6], TABLE[:, 2:], matrices.transpose(0, 2, 1).reshape(50, 16)]
+    assert is_the_motion_up_to_sign(read_text(tmp_path, table_text(table, header)))
+
+
+def test_q0_beside_named_axes_is_the_scalar(tmp_path):
+    text = table_text(np.c_[np.roll(TURNS, 1, axis=1), PLACES], "Q0,Qx,Qy,Qz,Tx,Ty,Tz")
+    assert_is_the_motion(read_text(tmp_path, text), timed=False)
+
+
+@pytest.mark.parametrize("names", ["rx,ry,rz", "roll,pitch,yaw", "theta_x,theta_y,theta_z"])
+@pytest.mark.parametrize("axes", ["ZYX", "XYZ", "yxz"])
+def test_an_euler_angle_is_about_the_axis_that_its_column_names(tmp_path, names, axes):
+    angles = Rotation.from_quat(TURNS).as_euler(axes)[:, np.argsort(list(axes))]
+    text = table_text(np.c_[PLACES, angles], f"x,y,z,{names}")
+    assert is_the_motion_up_to_sign(read_text(tmp_path, text, orientation=axes))
+
+
+def test_speeds_after_the_position_are_not_taken_for_its_angles(tmp_path):
+    text = table_text(np.c_[PLACES, PLACES, VECTORS], "x,y,z,vx,vy,vz,a,b,c")
+    with pytest.raises(DemonstrationError, match="no orientation"):
+        read_text(tmp_path, text, orientation="rotvec")
+
+
+def test_a_lone_command_is_read_with_a_warning(tmp_path, caplog):
+    assert_is_the_motion(read_text(tmp_path, table_text(header=f"t,{pose_names('target')}")))
+    assert "what was commanded" in caplog.text
+
+
+def test_bodies_that_take_turns_are_not_one_motion(tmp_path):
+    rows = np.stack([np.c_[0 * TIMES + k, TIMES, POSES[:: 1 - 2 * k]] for k in (0, 1)], axis=1)
+    text = table_text(rows.reshape(100, -1), f"body,{HEADER}")
+    with pytest.raises(DemonstrationError, match=r"between 2 bodies.*episode=COLUMN.*1 body"):
+        read_text(tmp_path, text)
+    assert_is_the_motion(load_demonstrations(tmp_path, columns="episode=body")[0])
 
 
 def test_one_stated_column_replaces_its_namesake(tmp_path):

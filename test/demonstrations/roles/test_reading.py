@@ -154,3 +154,15 @@ def test_a_flawed_episode_is_named(tmp_path):
     table = np.c_[np.arange(50) // 49, TABLE]
     with pytest.raises(DemonstrationError, match="episode 1: a motion needs at least two"):
         read_text(tmp_path, table_text(table, f"episode,{HEADER}"))
+
+
+def test_a_row_of_totals_is_no_episode(tmp_path):
+    table = np.c_[np.arange(50) // 25, TABLE]
+    (tmp_path / "a.csv").write_text(table_text(table, f"run,{HEADER}") + "Total" + ",9" * 8)
+    assert [demo.dropped_lines for demo in load_demonstrations(tmp_path)] == [(), (52,)]
+
+
+def test_a_bad_cell_of_a_matrix_is_named(tmp_path):
+    text = table_text(flat(transforms(POSES[:, :3], Rotation.from_quat(POSES[:, 3:]))), "")
+    with pytest.raises(DemonstrationError, match=r"line 1, column 4: '0\.4m'"):
+        read_text(tmp_path, text.replace(",0.4,", ",0.4m,", 1))
