@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,12 +22,13 @@ from riem_lfd_ros.demonstrations.containers.table import (
     check_size,
     unreadable_as,
 )
-from riem_lfd_ros.demonstrations.containers.unpacking import MAX_PIECE_BYTES, too_large
+from riem_lfd_ros.demonstrations.containers.unpacking import MAX_PIECE_BYTES, STEP_BYTES, too_large
 from riem_lfd_ros.demonstrations.options import MAX_VALUES, ReadOptions
 from riem_lfd_ros.errors import DemonstrationError
 
 MAX_UNPACKED_BYTES = 8 * MAX_VALUES  # of a file or of the columns that can only be read whole
 MAT_HEADER_BYTES, MAT_COMPRESSED = 128, 15
+MAT_STEP_BYTES = 16_000  # packed; it unpacks to at most a thousand times as much
 Tree = Iterator[tuple[tuple[str, ...], Stored]]
 
 
@@ -128,10 +130,9 @@ def import_extra(module: str, kind: str) -> Any:
 def _stored_npy(opened: Callable[[], IO[bytes]]) -> Stored:
     npy = np.lib.format
     with opened() as file:
-        is_first = npy.read_magic(file) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(
-            file
-        )
+        start = BytesIO(file.read(STEP_BYTES))  # a header may state any length
+    is_first = npy.read_magic(start) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(start)
 
     def load() -> np.ndarray:
         with opened() as file:
@@ -149,17 +150,22 @@ def _gathered(tree: Tree) -> dict[tuple[str, ...], Stored]:
 
 
 def _check_mat_size(file: IO[bytes]) -> None:
-    """Add up the size that each variable states in its first eight bytes, packed or not."""
+    """Add up the size that each variable states, and refuse one that is larger than that."""
     file.seek(MAT_HEADER_BYTES - 2)
     tag = struct.Struct("<II" if file.read(2) == b"IM" else ">II")
     unpacked = 0
     while len(head := file.read(tag.size)) == tag.size:
         kind, size = tag.unpack(head)
-        end = file.tell() + size
+        end, stream, packed = file.tell() + size, zlib.decompressobj(), b""
         if kind == MAT_COMPRESSED:
-            size = tag.unpack(zlib.decompressobj().decompress(file.read(4096), tag.size))[1]
+            size = tag.unpack(stream.decompress(file.read(size), tag.size))[1]
+            packed = stream.unconsumed_tail
         if (unpacked := unpacked + size) > MAX_UNPACKED_BYTES:
             raise too_large(MAX_UNPACKED_BYTES)
+        for start in range(0, len(packed), MAT_STEP_BYTES):
+            step = packed[start : start + MAT_STEP_BYTES]
+            if (size := size - len(stream.decompress(step))) < 0:
+                raise ValueError("a variable is larger than it states")
         file.seek(end)
 
 

@@ -32,8 +32,8 @@ def npz(path):
         np.lib.format.write_array_header_1_0(file, header)
 
 
-def mat(path):
-    packed = zlib.compress(struct.pack("<II", 14, 3 * 10**9) + TEN_MB)
+def mat(path, stated=3 * 10**9):
+    packed = zlib.compress(struct.pack("<II", 14, stated) + TEN_MB)
     header = b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM"
     path.write_bytes(header + struct.pack("<II", 15, len(packed)) + packed)
 
@@ -123,3 +123,9 @@ def test_a_compressed_bag_opens_with_its_folder_or_without(tmp_path, kind, compr
             bag.write("/pose", t, bag.pose_stamped(1 + t, pose))
     for path in (bag.path, *bag.path.glob("motion.*")):
         assert_is_the_motion(read(path))
+
+
+def test_a_matlab_variable_that_understates_its_size_is_refused(tmp_path):
+    mat(tmp_path / "a.mat", stated=100)
+    with pytest.raises(DemonstrationError, match="larger than it states"):
+        read(tmp_path / "a.mat")
