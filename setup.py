@@ -32,6 +32,7 @@ setup(
     ],
     install_requires=[
         'backports.zstd; python_version < "3.14"',
+        "greenlet>=3",
         "lz4",
         "matplotlib>=3.6",
         "numba>=0.59",

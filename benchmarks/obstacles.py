@@ -4,8 +4,9 @@ import numpy as np
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
+from benchmarks.clearance import distances
 from benchmarks.common import bare_solve, print_table, timed
-from benchmarks.promises import Judge, distances
+from benchmarks.promises import Judge
 from riem_lfd_ros import Box, Cylinder, PlanError, Sphere, Stepper
 from riem_lfd_ros.geometry.poses import resample
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
-from riem_lfd_ros import Box, Sphere
+from benchmarks.clearance import Hand
 
 RATE = 1000.0
 NEIGHBOURS = (4, 96)  # cells tried for every pose, and for those that the first few do not hold
@@ -18,18 +18,6 @@ def offsets(first, second):
     radians = 2 * np.arccos(np.clip(np.abs((first[..., 3:] * second[..., 3:]).sum(-1)), 0, 1))
     metres = np.linalg.norm(first[..., :3] - second[..., :3], axis=-1)
     return np.hypot(metres, 0.1 * radians), radians
-
-
-def distances(obstacle, positions):
-    """Return the distance of each position from an obstacle, or 0 or less inside it."""
-    local = Rotation.from_quat(obstacle.orientation).inv().apply(positions - obstacle.centre)
-    half = obstacle.half_size
-    if isinstance(obstacle, Sphere):
-        return np.linalg.norm(local, axis=1) - half[0]
-    if isinstance(obstacle, Box):
-        return np.linalg.norm(local - np.clip(local, -half, half), axis=1)
-    excess = np.c_[np.hypot(*local[:, :2].T) - half[0], np.abs(local[:, 2]) - half[2]]
-    return np.linalg.norm(np.maximum(excess, 0), axis=1)
 
 
 def differences(times, poses):
@@ -121,6 +109,7 @@ class Judge:
         shown = np.concatenate(skill.demonstrations)
         self.shown = np.r_[shown, shown * [1, 1, 1, -1, -1, -1, -1]]
         self.tree, self.cells = cKDTree(self._flat(self.shown)), Cells(skill)
+        self.hand = Hand(skill)
 
     @staticmethod
     def _flat(poses):
@@ -162,7 +151,6 @@ class Judge:
         )
         allowance = self.allowance(ends[0], np.array([ends[1], *via])) + 1e-5
         floor = min(self.shown[:, 2].min() - settings.floor_margin, ends[0, 2]) - 1e-6
-        clearance = settings.tool_radius + settings.obstacle_margin
         jumps = np.abs(np.diff(dense.accelerations[:, :3], axis=0)).max()
         kept = {
             "ends": np.abs(dense.positions[[0, -1]] - ends[:, :3]).max() < 1e-6
@@ -177,6 +165,6 @@ class Judge:
             "floor": dense.positions[:, 2].min() >= floor,
             "limits": limit_use(dense.times, dense.poses, settings) <= 1.001,
             "continuous acceleration": jumps <= 0.2 * settings.max_acceleration,
-            "clearance": all(distances(o, dense.positions).min() >= clearance for o in obstacles),
+            "clearance": self.hand.clears(dense, getattr(plan, "stops", ()), obstacles),
         }
         return [promise for promise, is_kept in kept.items() if not is_kept]

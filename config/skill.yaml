@@ -46,7 +46,12 @@ planning:
   object_reach: 0.5
   # Greatest tilt of an object from how one was shown, degrees (0 to 180)
   object_degrees: 20.0
-  # Radius of the ball around the tool point that must clear obstacles, m (0 to 0.5)
+  # What must clear obstacles: ball, franka_hand, or spheres [[x, y, z, radius], ...] in the tool's
+  # frame. auto is the Franka hand for its tool frames, unless tool_radius is changed; else the ball
+  tool_shape: auto
+  # Radius of a ball around the tool point, as its shape, m (0 to 0.5)
   tool_radius: 0.02
-  # Gap between that ball and an obstacle, m (0 to 0.5)
+  # Radius of a ball that holds the load, m; 0 goes by the grasp's width (0 to 0.5)
+  load_radius: 0.0
+  # Gap from tool and load to an obstacle, m (0 to 0.5)
   obstacle_margin: 0.005

@@ -14,9 +14,11 @@ from typing import Any, NamedTuple, Self
 import yaml
 
 from riem_lfd_ros.errors import SettingsError
+from riem_lfd_ros.geometry.tool_shapes import USUAL_TOOL_RADIUS, ToolShape
 
 MAX_FILE_BYTES = 10_000
 WIDEST_CORRIDOR = 0.5
+MOST_TOOL_SPHERES = 32
 BASE = "base"  # stands for the base frame where a setting names an object
 
 
@@ -106,6 +108,24 @@ def _widenings(given: Any) -> tuple[Widening, ...]:
     return tuple(entry._replace(radius=float(entry.radius)) for entry in found)
 
 
+def _tool_shape(given: Any) -> object:
+    """Read a shape's name, or `[[x, y, z, radius], ...]`."""
+    if isinstance(given, str) and given in ("auto", "ball", "franka_hand"):
+        return given
+    try:
+        spheres = [tuple(sphere) for sphere in given]
+    except TypeError:
+        spheres = []
+    numbers = all(isinstance(x, Real) and abs(float(x)) <= 1 for s in spheres for x in s)
+    shaped = numbers and all(len(sphere) == 4 and sphere[3] >= 0 for sphere in spheres)
+    if not (shaped and 0 < len(spheres) <= MOST_TOOL_SPHERES):
+        raise SettingsError(
+            f"tool_shape must be auto, ball, franka_hand, or 1 to {MOST_TOOL_SPHERES} spheres like "
+            f"[[x, y, z, radius]], in metres up to 1; got {given!r:.60}"
+        )
+    return tuple(tuple(map(float, sphere)) for sphere in spheres)
+
+
 @dataclass(frozen=True)
 class PlanningSettings(Section):
     """What a plan must keep to. A change needs no new training."""
@@ -141,10 +161,21 @@ class PlanningSettings(Section):
     object_degrees: float = setting(
         20.0, 0.0, 180.0, "Greatest tilt of an object from how one was shown, degrees"
     )
-    tool_radius: float = setting(
-        0.02, 0.0, 0.5, "Radius of the ball around the tool point that must clear obstacles, m"
+    tool_shape: ToolShape = structured(  # noqa: RUF009
+        "auto", _tool_shape, "What must clear obstacles: auto, ball, franka_hand, or spheres"
     )
-    obstacle_margin: float = setting(0.005, 0.0, 0.5, "Gap between that ball and an obstacle, m")
+    tool_radius: float = setting(
+        USUAL_TOOL_RADIUS, 0.0, 0.5, "Radius of a ball around the tool point, as its shape, m"
+    )
+    load_radius: float = setting(
+        0.0, 0.0, 0.5, "Radius of a ball that holds the load, m; 0 goes by the grasp's width"
+    )
+    obstacle_margin: float = setting(0.005, 0.0, 0.5, "Gap from tool and load to an obstacle, m")
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """Return a copy with some settings changed. A `tool_radius` alone makes the tool a ball."""
+        ball = {"tool_shape": "ball"} if "tool_radius" in changes else {}
+        return super().changed({**ball, **changes})
 
 
 @dataclass(frozen=True)

@@ -110,31 +110,41 @@ class Cylinder(Obstacle):
         super().__init__(CYLINDER, centre, half_size * [1, 1, 0.5], orientation, name)
 
 
-class Scene:
-    """Checked obstacles, and the (N, 16) table of their rows that the kernels read."""
-
-    def __init__(self, obstacles: Iterable[Obstacle]) -> None:
-        if not isinstance(obstacles, Iterable):
+def checked_obstacles(given: Iterable[Obstacle]) -> tuple[Obstacle, ...]:
+    """Return a caller's obstacles, or raise `PlanError` for too many or for anything else."""
+    if isinstance(given, tuple) and not given:
+        return ()
+    if not isinstance(given, Iterable):
+        raise PlanError(
+            Code.INVALID_REQUEST, f"obstacles must be a list, got {type(given).__name__}"
+        )
+    obstacles = tuple(islice(given, MAX_OBSTACLES + 1))
+    if len(obstacles) > MAX_OBSTACLES:
+        raise PlanError(Code.INVALID_REQUEST, f"more than the limit of {MAX_OBSTACLES} obstacles")
+    for obstacle in obstacles:
+        if not isinstance(obstacle, Obstacle):
             raise PlanError(
-                Code.INVALID_REQUEST, f"obstacles must be a list, got {type(obstacles).__name__}"
+                Code.INVALID_REQUEST,
+                f"an obstacle must be a Sphere, Box or Cylinder, got {obstacle!r}",
             )
-        self.obstacles = tuple(islice(obstacles, MAX_OBSTACLES + 1))
-        if len(self.obstacles) > MAX_OBSTACLES:
-            raise PlanError(
-                Code.INVALID_REQUEST, f"more than the limit of {MAX_OBSTACLES} obstacles"
-            )
-        for obstacle in self.obstacles:
-            if not isinstance(obstacle, Obstacle):
-                raise PlanError(
-                    Code.INVALID_REQUEST,
-                    f"an obstacle must be a Sphere, Box or Cylinder, got {obstacle!r}",
-                )
-        self.rows = np.array([obstacle.row for obstacle in self.obstacles]).reshape(-1, ROW_LENGTH)
-
-
-NO_OBSTACLES = Scene(())
+    return obstacles
 
 
 def obstacle_rows(obstacles: Iterable[Obstacle]) -> Array:
-    """Return the (N, 16) table that the kernels read."""
-    return Scene(obstacles).rows
+    """Return the (K, 16) table that the kernels read."""
+    return np.array([obstacle.row for obstacle in obstacles]).reshape(-1, ROW_LENGTH)
+
+
+def distances(points: Array, rows: Array) -> Array:
+    """Return the (P, K) signed distances from (P, 3) points to the obstacles' rows."""
+    half, kind = rows[:, HALF_SIZE:AXES], rows[:, KIND]
+    offsets = points[:, None] - rows[:, CENTRE:HALF_SIZE]
+    local = np.abs(np.einsum("kij,pkj->pki", rows[:, AXES:].reshape(-1, 3, 3), offsets))
+    beyond = local - half
+    round_sides = kind != BOX
+    beyond[:, round_sides, 0] = (np.hypot(local[..., 0], local[..., 1]) - half[:, 0])[
+        :, round_sides
+    ]
+    beyond[:, round_sides, 1] = -np.inf
+    flat = np.linalg.norm(np.maximum(beyond, 0), axis=2) + np.minimum(beyond.max(axis=2), 0)
+    return np.where(kind == SPHERE, np.linalg.norm(local, axis=2) - half[:, 0], flat)

@@ -12,10 +12,10 @@ from riem_lfd_ros.demonstrations.cleaning import Segment
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.geometry.poses import Array, angle_between, pose_distance, resample
-from riem_lfd_ros.geometry.solids import NO_OBSTACLES
 from riem_lfd_ros.learning.checks.recordings import check_recordings
 from riem_lfd_ros.learning.checks.skill import check_skill
 from riem_lfd_ros.learning.optimiser import Track
+from riem_lfd_ros.planning.clearance import NO_OBSTACLES
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.kernels.networks import decode, encode
 from riem_lfd_ros.planning.skill import Skill

@@ -6,8 +6,8 @@ import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import pose_distance
-from riem_lfd_ros.geometry.solids import Scene
 from riem_lfd_ros.geometry.trajectory import Plan
+from riem_lfd_ros.planning.clearance import Clearances
 from riem_lfd_ros.planning.geodesics import Geodesics, straight
 from riem_lfd_ros.planning.kernels.checks import contact
 from riem_lfd_ros.planning.kernels.corridor import nearest
@@ -20,7 +20,7 @@ STRAIGHT_SPEED, STRAIGHT_ANGULAR_SPEED = 0.05, 0.25
 LONGEST_STRAIGHT = 2.0
 
 
-def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, scene: Scene) -> Plan:
+def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, clearances: Clearances) -> Plan:
     """Plan by the corridor from within reach, and else slowly along a straight line.
 
     With objects the corridor lies where they once were, so the way is always straight.
@@ -32,8 +32,9 @@ def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, scene: Scene) 
     starts, limits = model.roadmap.poses[model.task.marks[:, 0]], geodesics.limits
     apart = pose_distance(starts, np.array(pose))
     goal = tuple(starts[apart.argmin()].tolist())
+    clearance = clearances.between(pose, goal)
     if not model.anchors and nearest(geodesics.corridor, pose)[1] <= limits.reach:
-        return geodesics.plan(pose, goal, scene)
+        return geodesics.plan(pose, goal, clearance)
     if apart.min() > LONGEST_STRAIGHT:
         raise PlanError(
             Code.OUT_OF_REACH,
@@ -48,7 +49,7 @@ def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, scene: Scene) 
         angular_speed=min(limits.angular_speed, STRAIGHT_ANGULAR_SPEED),
     )
     table = straight(pose, goal, math.inf, slow)
-    index = contact(table, scene.rows, limits.clearance + TRACE_STEP, 0.0)[1]
+    index = contact(table, clearance.solids, TRACE_STEP, 0.0)[1]
     if index >= 0:
-        raise blocked(scene, index, "the straight line to the start")
+        raise blocked(clearance, index, "the straight line to the start")
     return Plan.from_table(table, "straight")

@@ -12,6 +12,7 @@ from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory, from_coordinates
 from riem_lfd_ros.planning.kernels.geometry import Pose
 from riem_lfd_ros.planning.kernels.timing import SHORTEST_STEP
+from riem_lfd_ros.planning.slices import pause
 from riem_lfd_ros.skill.arrays import Limits
 
 BRAKING_SHARE = 0.9  # of the acceleration limits
@@ -63,12 +64,14 @@ class Brake:
 
 def _overlapped(brake: Brake, plan: Trajectory, delay: float, stretch: float) -> Array:
     """Return the table of the brake plus the plan, which starts after `delay` and is stretched."""
+    pause()
     slower = plan.velocities / stretch, plan.accelerations / stretch**2
     plan = Trajectory(plan.times * stretch, plan.poses, *slower)
     later = plan.times + delay
     apart = np.abs(brake.times[:, None] - later).min(1) > CLOSEST_WAYPOINTS
     times = np.union1d(later, brake.times[apart])
     own = plan.at(times - delay).coordinates(np.arange(len(times)))
+    pause()
     x, v, a = (part + offset for part, offset in zip(own, brake.offsets(times), strict=True))
     table = from_coordinates(times, x, v, a).table()
     table[-1, 1:] = plan.table()[-1, 1:]

@@ -1,16 +1,113 @@
-"""Whether a trajectory is blocked."""
+"""The obstacles of a request, and the hand and load that must clear them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
 
-from riem_lfd_ros.geometry.solids import Obstacle, Scene
-from riem_lfd_ros.geometry.trajectory import Trajectory
+import numpy as np
+from numpy.typing import ArrayLike
+
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.solids import ROW_LENGTH, Obstacle, checked_obstacles, obstacle_rows
+from riem_lfd_ros.geometry.tool_shapes import ANY_WIDTH, load_radius, tool_point, tool_spheres
+from riem_lfd_ros.geometry.trajectory import Plan, Trajectory
+from riem_lfd_ros.planning.allowances import Allowances, Way, ways_of
 from riem_lfd_ros.planning.kernels.checks import contact
+from riem_lfd_ros.planning.stages import Stage, stages_between, stages_of
+from riem_lfd_ros.skill.arrays import TIME, ZONE_SLACKS, Solids
+from riem_lfd_ros.skill.model import Model
 
 
-def first_contact(
-    trajectory: Trajectory, obstacles: Iterable[Obstacle], radius: float, since: float = 0.0
-) -> tuple[float, Obstacle] | None:
-    """Return when, from `since` on, a ball around the tool first touches an obstacle, and which."""
-    scene = Scene(obstacles)
-    time, index = contact(trajectory.table(), scene.rows, float(radius), float(since))
-    return None if index < 0 else (time, scene.obstacles[index])
+class Clearance(NamedTuple):
+    """What a motion must keep clear of, while the hand stays as it is.
+
+    Attributes:
+        obstacles: Those that were given.
+        solids: The same and the tool, for the kernels.
+        body: What a refusal calls the tool.
+        margin: The metres between the two.
+    """
+
+    obstacles: tuple[Obstacle, ...]
+    solids: Solids
+    body: str
+    margin: float
+
+
+_NO_SOLIDS = Solids(np.empty((0, ROW_LENGTH)), np.empty((0, 4)), np.empty((0, ZONE_SLACKS)), 0.0)
+NO_OBSTACLES = Clearance((), _NO_SOLIDS, "the tool", 0.0)
+
+
+class Clearances:
+    """Gives the `Clearance` of each part of a skill. Malformed obstacles raise `PlanError`."""
+
+    def __init__(self, model: Model, obstacles: Iterable[Obstacle]) -> None:
+        self.model, self.obstacles = model, checked_obstacles(obstacles)
+        self._known: dict[tuple[tuple[Stage, ...], bool], Clearance] = {}
+
+    def on_leg(self, leg: int) -> Clearance:
+        """Return that of the whole skill, from key pose number `leg` to the next."""
+        if not self.obstacles:
+            return NO_OBSTACLES
+        return self._of([stage for stage in self._stages if stage.first <= leg][-1:], False)
+
+    def between(self, start: ArrayLike, goal: ArrayLike) -> Clearance:
+        """Return that of a plan from one (7,) pose to another, which works no gripper."""
+        if not self.obstacles:
+            return NO_OBSTACLES
+        ends = np.array([start, goal])
+        return self._of(stages_between(self.model, self._stages, *ends), True)
+
+    def anywhere(self) -> Clearance:
+        """Return one that holds whatever the hand does."""
+        return self._of(self._stages, True) if self.obstacles else NO_OBSTACLES
+
+    def first_contact(self, trajectory: Trajectory, since: float) -> tuple[float, Obstacle] | None:
+        """Return when, from `since` on, a trajectory is first blocked, and by what."""
+        for table, clearance in self._parts(trajectory) if self.obstacles else ():
+            time, index = contact(table, clearance.solids, 0.0, float(since))
+            if index >= 0:
+                return time, self.obstacles[index]
+        return None
+
+    def _parts(self, trajectory: Trajectory) -> Iterator[tuple[Array, Clearance]]:
+        """Yield the waypoints of each leg of a whole skill, or else all at once."""
+        table, names = trajectory.table(), [key.name for key in self.model.task.key_poses]
+        stops = trajectory.stops if isinstance(trajectory, Plan) else ()
+        if not (stops and all(stop.name in names for stop in stops)):
+            yield table, self.between(*trajectory.poses[[0, -1]])
+            return
+        first = 0
+        for stop in stops:
+            last = int(np.searchsorted(table[:, TIME], stop.time))
+            yield table[first : last + 1], self.on_leg(max(names.index(stop.name) - 1, 0))
+            first = last
+
+    @cached_property
+    def _stages(self) -> list[Stage]:
+        return stages_of(self.model.task.key_poses)
+
+    def _of(self, stages: list[Stage], goes_anywhere: bool) -> Clearance:
+        key = tuple(stages), goes_anywhere
+        if key not in self._known:
+            ways = [way for way in ways_of(self.model) if goes_anywhere or way.stage in stages]
+            self._known[key] = self._build(stages, ways)
+        return self._known[key]
+
+    def _build(self, stages: list[Stage], ways: list[Way]) -> Clearance:
+        settings, frame = self.model.settings.planning, self.model.tool_frame
+        widths = {width for s in stages for width in ([s.width] if s.width else ANY_WIDTH)}
+        spheres = tool_spheres(settings.tool_shape, settings.tool_radius, frame, sorted(widths))
+        body = "the tool" if len(spheres) == 1 else "the hand"
+        loads = [settings.load_radius or load_radius(s.width) for s in stages if s.loaded]
+        if settings.load_radius and len(self._stages) == 1:
+            loads = [settings.load_radius]  # nothing says when, so it is carried throughout
+        if loads:
+            spheres = np.vstack([spheres, np.r_[tool_point(frame), max(loads)]])
+            body += " with its load"
+        margin, lever = settings.obstacle_margin, np.linalg.norm(spheres[:, :3], axis=1).max()
+        spheres[:, 3] += margin
+        solids = Solids(obstacle_rows(self.obstacles), spheres, _NO_SOLIDS.zones, float(lever))
+        if ways:
+            solids = solids._replace(zones=Allowances(self.model, solids, stages).zones(ways))
+        return Clearance(self.obstacles, solids, body, margin)

@@ -10,6 +10,7 @@ from riem_lfd_ros.planning.kernels.cells import filled, joined_up, room_for, shi
 from riem_lfd_ros.planning.kernels.corridor import end_cell, nearest, way_in
 from riem_lfd_ros.planning.kernels.geometry import Pose, facing, quotient
 from riem_lfd_ros.planning.kernels.search import costs_to_go, entry_costs
+from riem_lfd_ros.planning.slices import pause
 from riem_lfd_ros.skill.arrays import (
     ANGLE_GAIN,
     ARC,
@@ -84,6 +85,7 @@ class Offsets:
             if inside is not end:
                 offset = quotient(end, facing(inside, end))
                 shares = self._shares(cell, inside, offset, other, from_tool)
+                pause()
                 corridor = shifted(corridor, self.starts, offset, shares)
         for end, _ in ends:
             if end_cell(corridor, end) < 0:
@@ -92,6 +94,7 @@ class Offsets:
 
     def _room_from(self, cell: int, pose: Pose, room: Array) -> Array:
         """Return for each node the metres of room between it and a pose in a cell."""
+        pause()
         edges, exits = self.edges, entry_costs(self.corridor, pose)
         exits = np.where(
             np.isfinite(exits), room * pose_distance(self._centres, self._centres[cell]), np.inf

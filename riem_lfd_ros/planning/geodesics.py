@@ -10,10 +10,10 @@ import numpy as np
 
 from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.geometry.poses import Array, pose_distance
-from riem_lfd_ros.geometry.solids import Scene
 from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.planning import refusals
 from riem_lfd_ros.planning.chains import then
+from riem_lfd_ros.planning.clearance import Clearance, Clearances
 from riem_lfd_ros.planning.corridor import Offsets, entry, widened
 from riem_lfd_ros.planning.kernels.checks import contact
 from riem_lfd_ros.planning.kernels.corridor import end_cell
@@ -38,6 +38,7 @@ from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
 from riem_lfd_ros.planning.kernels.timing import timed
 from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.planning.scene.kernels import offset_alike
+from riem_lfd_ros.planning.slices import pause
 from riem_lfd_ros.skill.arrays import PACE, PATH_WIDTH, WIDEST, Corridor, Limits
 from riem_lfd_ros.skill.model import Model
 
@@ -95,23 +96,28 @@ class Geodesics:
     def _offsets(self) -> Offsets:
         return Offsets(self.model, self.corridor, self.routes.edges)
 
-    def plan(self, start: Pose, goal: Pose, scene: Scene) -> Plan:
+    def plan(self, start: Pose, goal: Pose, clearance: Clearance) -> Plan:
         """Return the neural ODE's plan, else a repaired one, or raise `PlanError`."""
         if self._learnt is not None:
-            return self.plan_by_leg(start, goal, scene)
-        table, tried = node_plan(self.networks, self.corridor, self.limits, start, goal, scene.rows)
+            return self.plan_by_leg(start, goal, clearance)
+        table, tried = node_plan(
+            self.networks, self.corridor, self.limits, start, goal, clearance.solids
+        )
         if len(table):
             return Plan.from_table(table, "node")
-        return self.plan_by_leg(start, goal, scene, tried)
+        return self.plan_by_leg(start, goal, clearance, tried)
 
-    def plan_batch(self, starts: Array, goals: Array, scene: Scene) -> list[Plan | PlanError]:
+    def plan_batch(
+        self, starts: Array, goals: Array, clearances: Clearances
+    ) -> list[Plan | PlanError]:
         """Plan each pair of (N, 7) poses, on all cores."""
+        widest = clearances.anywhere()
 
         def plan_chunk(first: int) -> list[Plan | PlanError]:
             pairs = starts[first : first + BATCH_CHUNK], goals[first : first + BATCH_CHUNK]
             if self._learnt is not None:
                 return [repair(first + k, False) for k in range(len(pairs[0]))]
-            found = node_plans(self.networks, self.corridor, self.limits, *pairs, scene.rows)
+            found = node_plans(self.networks, self.corridor, self.limits, *pairs, widest.solids)
             return [
                 Plan.from_table(table, "node") if len(table) else repair(first + k, tried)
                 for k, (table, tried) in enumerate(found)
@@ -120,7 +126,8 @@ class Geodesics:
         def repair(k: int, tried: bool) -> Plan | PlanError:
             try:
                 start, goal = tuple(starts[k].tolist()), tuple(goals[k].tolist())
-                return self.plan_by_leg(start, goal, scene, tried)
+                own = clearances.between(start, goal)
+                return self.plan_by_leg(start, goal, own, tried and own is widest)
             except PlanError as refusal:
                 return refusal.with_traceback(None)
 
@@ -128,9 +135,11 @@ class Geodesics:
             chunks = pool.map(plan_chunk, range(0, len(starts), BATCH_CHUNK))
             return [plan for chunk in chunks for plan in chunk]
 
-    def plan_by_leg(self, start: Pose, goal: Pose, scene: Scene, tried: bool = False) -> Plan:
+    def plan_by_leg(
+        self, start: Pose, goal: Pose, clearance: Clearance, tried: bool = False
+    ) -> Plan:
         """Return what `plan` does, step by step; with `tried`, without the neural ODE."""
-        leg = self.leg(start, goal, scene, (lambda *_: ()) if tried else self.node_paths)
+        leg = self.leg(start, goal, clearance, (lambda *_: ()) if tried else self.node_paths)
         table = leg.table if leg.way_in is None else then(leg.way_in, leg.table)
         return Plan.from_table(table, leg.source)
 
@@ -174,46 +183,58 @@ class Geodesics:
                 yield drawn(cells, poses, places, depth), "node"
 
     def leg(
-        self, start: Pose, goal: Pose, scene: Scene, first: Candidates, from_tool: bool = True
+        self,
+        start: Pose,
+        goal: Pose,
+        clearance: Clearance,
+        first: Candidates,
+        from_tool: bool = True,
     ) -> Leg:
         """Return the first of some paths that passes the checks, or else a repair.
 
         The offset of an end from the corridor goes where there is room. With `from_tool`, that of
         the start is an error of the arm instead, and is taken out first.
         """
-        self.admit(start, "start", scene, is_tool=True)
-        self.admit(goal, "goal", scene)
+        self.admit(start, "start", clearance, is_tool=True)
+        self.admit(goal, "goal", clearance)
         corridor = self.corridor
         if end_cell(corridor, goal) < 0 or not (from_tool or end_cell(corridor, start) >= 0):
             corridor = self._offsets.onto(start, goal, from_tool)
         try:
-            return self._leg_in(self.routes.within(corridor), start, goal, scene, first)
+            return self._leg_in(self.routes.within(corridor), start, goal, clearance, first)
         except PlanError as refusal:
-            raise self._with_cure(refusal, start, goal, scene) from None
+            raise self._with_cure(refusal, start, goal, clearance) from None
 
-    def admit(self, pose: Pose, role: str, scene: Scene, *, is_tool: bool = False) -> None:
+    def admit(self, pose: Pose, role: str, clearance: Clearance, *, is_tool: bool = False) -> None:
         """Refuse a pose beyond the reach, in an obstacle or, unless the tool is there, too low."""
         refusals.check_reach(self.corridor, self.limits, pose, role, is_tool)
-        refusals.check_clearance(scene, self.limits, pose, role)
+        refusals.check_clearance(clearance, pose, role)
 
     def _leg_in(
-        self, routes: RoadmapPlanner, start: Pose, goal: Pose, scene: Scene, first: Candidates
+        self,
+        routes: RoadmapPlanner,
+        start: Pose,
+        goal: Pose,
+        clearance: Clearance,
+        first: Candidates,
     ) -> Leg:
         corridor, way_in = routes.corridor, None
         inside = entry(corridor, start)[1]
         if inside is not start:
             speed = entry_speed(float(pose_distance(np.array(start), np.array(inside))))
             way_in = straight(start, inside, speed, self.limits)
-            index = contact(way_in, scene.rows, self.limits.clearance + 2 * TRACE_STEP, 0.0)[1]
+            index = contact(way_in, clearance.solids, 2 * TRACE_STEP, 0.0)[1]
             if index >= 0:
-                raise refusals.blocked(scene, index, "the way from the start into the corridor")
+                raise refusals.blocked(clearance, index, "the way from the start into the corridor")
         candidates = _then_repairs(
-            first(routes, inside, goal), routes.candidates(inside, goal, scene)
+            first(routes, inside, goal), routes.candidates(inside, goal, clearance)
         )
         while True:
+            pause()
             path, source = next(candidates)
+            pause()
             table = timed(path, self.limits, 0.0)
-            if keeps_clear(table, corridor, self.limits, scene.rows):
+            if keeps_clear(table, corridor, clearance.solids):
                 return Leg(path, table, source, corridor, way_in)
 
     @cached_property
@@ -221,13 +242,15 @@ class Geodesics:
         limits = self.limits._replace(least_radius=self.limits.radius)
         return RoadmapPlanner(self.routes.roadmap, limits, 1.0)
 
-    def _with_cure(self, refusal: PlanError, start: Pose, goal: Pose, scene: Scene) -> PlanError:
+    def _with_cure(
+        self, refusal: PlanError, start: Pose, goal: Pose, clearance: Clearance
+    ) -> PlanError:
         """Return a refusal that first names the widening which would cure it, if one would."""
         if self.limits.least_radius >= self.limits.radius:
             return refusal
         try:
             inside = entry(self._widest.corridor, goal)[1]
-            leg = self._leg_in(self._widest, start, inside, scene, lambda *_: ())
+            leg = self._leg_in(self._widest, start, inside, clearance, lambda *_: ())
         except PlanError:
             return refusal
         return refusals.too_tight(refusal, self.model, self.corridor, leg.path)

@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from riem_lfd_ros.geometry.poses import pose_distance
-from riem_lfd_ros.geometry.solids import Scene
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan
 from riem_lfd_ros.planning.chains import joint_source
+from riem_lfd_ros.planning.clearance import Clearances
 from riem_lfd_ros.planning.geodesics import Geodesics, Leg
 from riem_lfd_ros.planning.kernels.geometry import Pose
 from riem_lfd_ros.planning.takeover import take_over
@@ -16,22 +16,26 @@ from riem_lfd_ros.planning.whole_skill import WholeSkillPlanner
 
 
 def plan_to_goal(
-    geodesics: Geodesics, poses: list[Pose], scene: Scene, state: MotionState | None = None
+    geodesics: Geodesics,
+    poses: list[Pose],
+    clearances: Clearances,
+    state: MotionState | None = None,
 ) -> Plan:
     """Return a plan from the first pose, through the others in order, to the last.
 
     With a `state`, whose pose is the first, the plan begins with its motion.
     """
+    clearance = clearances.between(poses[0], poses[-1])
     if state is None and len(poses) == 2:
-        return geodesics.plan(poses[0], poses[1], scene)
+        return geodesics.plan(poses[0], poses[1], clearance)
     for number, pose in enumerate(poses[1:-1], 1):
-        geodesics.admit(pose, f"via pose {number}", scene)
+        geodesics.admit(pose, f"via pose {number}", clearance)
     whole = WholeSkillPlanner(geodesics.model, geodesics)
 
     def leg(start: Pose, goal: Pose, from_tool: bool) -> Leg:
         # Among via poses, a key pose and the next are joined the way that was shown.
         shown = whole.between(start, goal) if len(poses) > 2 else None
-        return geodesics.leg(start, goal, scene, shown or geodesics.node_paths, from_tool)
+        return geodesics.leg(start, goal, clearance, shown or geodesics.node_paths, from_tool)
 
     def is_new(pair: tuple[Pose, Pose]) -> bool:
         return bool(pose_distance(*np.array(pair)) > SAME_POSE / 100)
@@ -46,5 +50,5 @@ def plan_to_goal(
         return legs + [later[pair] for pair in rest]
 
     state = state or MotionState(np.array(poses[0]), np.zeros(6), np.zeros(6))
-    table, legs = take_over(geodesics, state, legs_from, scene)
+    table, legs = take_over(geodesics, state, legs_from, clearance)
     return Plan.from_table(table, joint_source(leg.source for leg in legs))

@@ -6,10 +6,10 @@ import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, angle_between, format_pose
-from riem_lfd_ros.geometry.solids import Scene
+from riem_lfd_ros.planning.clearance import Clearance
 from riem_lfd_ros.planning.kernels.corridor import nearest, witness
 from riem_lfd_ros.planning.kernels.geometry import Pose
-from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, closest
+from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, closest, signed_distance
 from riem_lfd_ros.skill.arrays import FLOOR, NODE, Corridor, Limits
 from riem_lfd_ros.skill.model import Model
 
@@ -58,26 +58,27 @@ def _out_of_reach(corridor: Corridor, limits: Limits, pose: Pose, role: str) -> 
     return PlanError(Code.OUT_OF_REACH, message, **details)
 
 
-def check_clearance(scene: Scene, limits: Limits, pose: Pose, role: str) -> None:
-    """Refuse a pose that is too near an obstacle."""
-    index, distance = closest(scene.rows, pose)
-    if distance < limits.clearance + 2 * TRACE_STEP:
-        name = scene.obstacles[index].name
+def check_clearance(clearance: Clearance, pose: Pose, role: str) -> None:
+    """Refuse a pose at which the tool is too near an obstacle."""
+    index, gap, _ = closest(clearance.solids, pose)
+    if gap < 2 * TRACE_STEP:
+        name = clearance.obstacles[index].name
+        distance = signed_distance(clearance.solids.rows, index, *pose[:3])
         where = "inside" if distance < 0 else f"{distance * 1e3:.1f} mm from"
-        needed = f"{limits.clearance * 1e3:.1f} mm"
         raise PlanError(
             Code.BLOCKED,
-            f"the {role} is {where} {name}; the tool needs more than {needed}",
+            f"the {role} is {where} {name}; {clearance.body} needs more than "
+            f"{(distance - gap) * 1e3:.1f} mm",
             role=role,
             obstacles=[name],
             distance=distance,
-            clearance=limits.clearance,
+            clearance=distance - gap,
         )
 
 
-def blocked(scene: Scene, index: int, what: str) -> PlanError:
+def blocked(clearance: Clearance, index: int, what: str) -> PlanError:
     """Return the refusal of a motion that has no detour."""
-    name = scene.obstacles[index].name
+    name = clearance.obstacles[index].name
     return PlanError(Code.BLOCKED, f"{name} blocks {what}", obstacles=[name])
 
 

@@ -15,7 +15,7 @@ from riem_lfd_ros.geometry.poses import (
     format_pose,
     pose_distance,
 )
-from riem_lfd_ros.geometry.solids import Scene
+from riem_lfd_ros.planning.clearance import Clearance
 from riem_lfd_ros.planning.kernels.geometry import Pose
 from riem_lfd_ros.planning.kernels.solids import push_out
 from riem_lfd_ros.skill.arrays import Limits
@@ -27,6 +27,7 @@ Place = ArrayLike | str
 FURTHEST = 1e6
 SAME_POSITION = 0.01  # orientations shown this much further off than the nearest count as there
 MOVED_GOAL_TARGETS, MOVED_GOAL_STEPS, MOVED_GOAL_ROOM = 24, 12, 0.002
+MOVED_GOAL_PUSHES = 4  # each clears one sphere of the tool
 
 
 def key_index(model: Model, name: object) -> int:
@@ -136,7 +137,7 @@ def resolve_pairs(
 
 
 def moved_goals(
-    model: Model, limits: Limits, goal: Pose, scene: Scene, tolerance: float
+    model: Model, limits: Limits, goal: Pose, clearance: Clearance, tolerance: float
 ) -> Iterator[Pose]:
     """Yield the goal moved by up to `tolerance`, least first: to the shown poses, off obstacles."""
     poses, here = model.roadmap.poses, np.array(goal)
@@ -148,7 +149,9 @@ def moved_goals(
         span = np.linalg.norm(offset) + 1e-12
         for metres in np.linspace(0, min(tolerance, span), MOVED_GOAL_STEPS + 1):
             moved = cast(Pose, (*(here[:3] + offset * metres / span).tolist(), *goal[3:]))
-            moves.append(push_out(scene.rows, moved, limits.clearance + MOVED_GOAL_ROOM))
+            for _ in range(MOVED_GOAL_PUSHES):
+                moved = push_out(clearance.solids, moved, MOVED_GOAL_ROOM)
+            moves.append(moved)
     for moved in sorted(set(moves), key=lambda moved: math.dist(moved, goal)):
         if 0 < math.dist(moved, goal) <= tolerance + 1e-12:
             yield moved

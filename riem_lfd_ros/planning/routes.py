@@ -10,7 +10,7 @@ import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, format_pose, resample
-from riem_lfd_ros.geometry.solids import NO_OBSTACLES, Scene
+from riem_lfd_ros.planning.clearance import NO_OBSTACLES, Clearance
 from riem_lfd_ros.planning.corridor import corridor_of
 from riem_lfd_ros.planning.kernels.drawing import annotated, consensus_along, drawn, finished
 from riem_lfd_ros.planning.kernels.geometry import (
@@ -123,7 +123,7 @@ class RoadmapPlanner:
         moved = self._relax(path, corridor, NO_OBSTACLES, metres, BENDING_ROUNDS, True)
         return finished(moved, PATH_SPACING)
 
-    def candidates(self, start: Pose, goal: Pose, scene: Scene) -> Iterator[Array]:
+    def candidates(self, start: Pose, goal: Pose, clearance: Clearance) -> Iterator[Array]:
         """Yield finished paths to try, best first. Raise `PlanError` once there are no more."""
         nodes = self.nodes(start, goal)
         if not len(nodes):
@@ -140,10 +140,10 @@ class RoadmapPlanner:
             )
         path = self.consensus(nodes, start, goal)
         yield path
-        if not scene.obstacles:
+        if not clearance.obstacles:
             yield self.fitted(path)
             yield self.fitted(path, self._beside(nodes), 2 * REPAIR_ROOM)
-            yield from self._refinements(self._polyline(nodes, start, goal), scene)
+            yield from self._refinements(self._polyline(nodes, start, goal), clearance)
             raise PlanError(
                 Code.NO_PATH,
                 f"no path to {format_pose(goal[:3])} stays within the corridor",
@@ -151,18 +151,18 @@ class RoadmapPlanner:
             )
         for swerves in (False, True):
             path, barred = clear_route(
-                self.corridor, self.edges, self.limits, start, goal, scene.rows, swerves
+                self.corridor, self.edges, self.limits, start, goal, clearance.solids, swerves
             )
             if len(path):
-                yield from self._refinements(path, scene)
+                yield from self._refinements(path, clearance)
         order = np.argsort(barred)[: max(1, np.isfinite(barred).sum())]
-        names = [scene.obstacles[i].name for i in order[:5]]
+        names = [clearance.obstacles[i].name for i in order[:5]]
         raise PlanError(
             Code.BLOCKED,
-            f"no way through the corridor clears {', '.join(names)} by "
-            f"{self.limits.clearance * 1e3:.0f} mm",
+            f"no way through the corridor keeps {clearance.body} {clearance.margin * 1e3:g} mm "
+            f"from {', '.join(names)}",
             obstacles=names,
-            clearance=self.limits.clearance,
+            clearance=clearance.margin,
         )
 
     def _beside(self, nodes: Indices) -> Corridor:
@@ -180,13 +180,13 @@ class RoadmapPlanner:
         keep_sign(path)
         return path
 
-    def _refinements(self, route: Array, scene: Scene) -> Iterator[Array]:
+    def _refinements(self, route: Array, clearance: Clearance) -> Iterator[Array]:
         corridor = self.corridor
         for room, rounds, spacing in REFINEMENTS:
             path = respace(route, spacing)
             for _ in range(2):
                 path = respace(
-                    self._relax(path, corridor, scene, room, rounds // 2, False), spacing
+                    self._relax(path, corridor, clearance, room, rounds // 2, False), spacing
                 )
             path = annotated(corridor, path)
             if spacing < PATH_SPACING:
@@ -194,7 +194,7 @@ class RoadmapPlanner:
                 smooth, room = finished(path, PATH_SPACING), max(room, SMOOTHING_ROOM)
                 for _ in range(SMOOTHING_ROUNDS):
                     smooth = finished(
-                        self._relax(smooth, corridor, scene, room, 1, True), PATH_SPACING
+                        self._relax(smooth, corridor, clearance, room, 1, True), PATH_SPACING
                     )
                 yield smooth
             yield path
@@ -203,9 +203,9 @@ class RoadmapPlanner:
         self,
         path: Array,
         corridor: Corridor,
-        scene: Scene,
+        clearance: Clearance,
         room: float,
         rounds: int,
         keep_shape: bool,
     ) -> Array:
-        return relax(path, corridor, self.limits, scene.rows, room, rounds, keep_shape)
+        return relax(path, corridor, clearance.solids, room, rounds, keep_shape)

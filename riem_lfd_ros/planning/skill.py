@@ -17,9 +17,10 @@ from numpy.typing import ArrayLike
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.solids import NO_OBSTACLES, Obstacle, Scene, Sphere
+from riem_lfd_ros.geometry.solids import Obstacle, Sphere
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Trajectory
-from riem_lfd_ros.planning import approach, clearance
+from riem_lfd_ros.planning import approach
+from riem_lfd_ros.planning.clearance import Clearances
 from riem_lfd_ros.planning.editable import Editable
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.goals import plan_to_goal
@@ -118,7 +119,7 @@ class Skill(Editable):
             return self
         return Skill(self._scenes.placed(self._scenes.request(objects, at, 0)).model)
 
-    def with_settings(self, /, **changes: float) -> Skill:
+    def with_settings(self, /, **changes: object) -> Skill:
         """Return the skill with other planning settings, such as `max_speed=0.1`.
 
         Raises:
@@ -164,7 +165,7 @@ class Skill(Editable):
             options = {"via": via, "obstacles": obstacles, "tolerance": tolerance}
             request = self._scenes.request(objects, at, variant)
             return self._plan_in_scene(request, start, goal, after, previous, options)
-        scene = _scene(obstacles)
+        clearances = Clearances(self.model, obstacles)
         if not isinstance(via, Iterable) or isinstance(via, str):
             raise PlanError(Code.INVALID_REQUEST, f"via must be a list of poses, got {via!r:.60}")
         via = list(islice(via, MAX_VIA_POSES + 1))
@@ -183,7 +184,7 @@ class Skill(Editable):
             if after is None and isinstance(start, str):
                 after = start
             state = None if start is None else self._state(start)
-            return WholeSkillPlanner(self.model, self._geodesics).plan(state, after, scene)
+            return WholeSkillPlanner(self.model, self._geodesics).plan(state, after, clearances)
 
         if after is not None:
             raise PlanError(
@@ -197,9 +198,11 @@ class Skill(Editable):
         roles = ["start", *(f"via pose {k + 1}" for k in range(len(via))), "goal"]
         poses = resolve(self.model, [first, *via, goal], roles)
         try:
-            return plan_to_goal(self._geodesics, poses, scene, state)
+            return plan_to_goal(self._geodesics, poses, clearances, state)
         except PlanError:
-            if tolerance > 0 and (moved := self._plan_near(state, poses, scene, float(tolerance))):
+            if tolerance > 0 and (
+                moved := self._plan_near(state, poses, clearances, float(tolerance))
+            ):
                 return moved
             raise
 
@@ -239,7 +242,7 @@ class Skill(Editable):
                 Code.INVALID_REQUEST, f"more than the limit of {MAX_BATCH} pairs in a batch"
             )
         firsts, lasts, refusals = resolve_pairs(self.model, starts, goals)
-        plans = self._geodesics.plan_batch(firsts, lasts, _scene(obstacles))
+        plans = self._geodesics.plan_batch(firsts, lasts, Clearances(self.model, obstacles))
         for index, refusal in refusals.items():
             plans.insert(index, refusal)
         return plans
@@ -251,15 +254,22 @@ class Skill(Editable):
         Its source is then "straight", and a person should approve it.
         """
         (start,) = resolve(self.model, [pose], ["start"])
-        return approach.plan_to_start(self.model, self._geodesics, start, _scene(obstacles))
+        return approach.plan_to_start(
+            self.model, self._geodesics, start, Clearances(self.model, obstacles)
+        )
 
     def first_contact(
         self, trajectory: Trajectory, obstacles: Iterable[Obstacle], since: float = 0.0
     ) -> tuple[float, Obstacle] | None:
-        """Return when, from `since` on, a trajectory is first blocked, and by what."""
-        return clearance.first_contact(
-            trajectory, obstacles, self._geodesics.limits.clearance, since
-        )
+        """Return when, from `since` on, a trajectory is first blocked, and by what.
+
+        A plan's key poses, or else its ends, tell whether the hand carries a load.
+        """
+        scene = getattr(trajectory, "scene", None)
+        model = self.model if scene is None else scene.model
+        if model.settings is not self.settings:
+            model = replace(model, settings=self.settings)
+        return Clearances(model, obstacles).first_contact(trajectory, since)
 
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that no later request waits for one."""
@@ -269,7 +279,8 @@ class Skill(Editable):
         start, middle, goal = path[[0, len(path) // 2, -1]]
         needed = self.shown_objects if self.objects else {}
         aside = np.eye(7)[2] * 0.9 * self.settings.planning.reach
-        scene = Scene([Sphere(start[:3] + 10, 0.01)])
+        far = Clearances(self.model, [Sphere(start[:3] + 10, 0.01)]).anywhere()
+        specks = [Sphere(key.pose[:3], 0.001) for key in self.key_poses]
         for request in (
             lambda: self.plan_batch([start], [goal]),
             lambda: self.plan(start, goal),
@@ -277,9 +288,10 @@ class Skill(Editable):
             lambda: self.plan(MotionState(middle, np.full(6, 1e-4), np.zeros(6)), goal),
             lambda: self.plan(objects=needed),
             lambda: self.plan(start, "end", objects=needed, at={"start": start}),
+            lambda: self.plan(objects=needed, obstacles=specks),
             lambda: self.plan(start + aside, goal + aside, via=[middle + aside]),
             lambda: self.plan(start, goal + np.repeat([10, 0], [3, 4]), tolerance=0.01),
-            lambda: list(self._geodesics.routes.candidates(tuple(start), tuple(goal), scene)),
+            lambda: list(self._geodesics.routes.candidates(tuple(start), tuple(goal), far)),
         ):
             with suppress(PlanError):
                 request()
@@ -328,22 +340,20 @@ class Skill(Editable):
         return checked_state(start, pose, self._geodesics.limits)
 
     def _plan_near(
-        self, state: MotionState | None, poses: list[Pose], scene: Scene, tolerance: float
+        self, state: MotionState | None, poses: list[Pose], clearances: Clearances, tolerance: float
     ) -> Plan | None:
         """Return the plan to the least moved goal that works, if any does."""
-        admitted = []
-        for goal in moved_goals(self.model, self._geodesics.limits, poses[-1], scene, tolerance):
+        admitted, clearance = [], clearances.between(poses[0], poses[-1])
+        for goal in moved_goals(
+            self.model, self._geodesics.limits, poses[-1], clearance, tolerance
+        ):
             with suppress(PlanError):
-                self._geodesics.admit(goal, "goal", scene)
+                self._geodesics.admit(goal, "goal", clearance)
                 admitted.append(goal)
         for goal in admitted[:: max(1, len(admitted) // MOVED_GOAL_TRIES)]:
             with suppress(PlanError):
-                return plan_to_goal(self._geodesics, [*poses[:-1], goal], scene, state)
+                return plan_to_goal(self._geodesics, [*poses[:-1], goal], clearances, state)
         return None
-
-
-def _scene(obstacles: Iterable[Obstacle]) -> Scene:
-    return NO_OBSTACLES if isinstance(obstacles, tuple) and not obstacles else Scene(obstacles)
 
 
 def _any_given(objects: object, at: object, previous: object, variant: object) -> bool:

@@ -4,31 +4,46 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.solids import Obstacle, Scene
+from riem_lfd_ros.geometry.solids import Obstacle, checked_obstacles
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Trajectory
 from riem_lfd_ros.planning.kernels.curve import state_at
 from riem_lfd_ros.planning.requests import Place, key_index, resolve
 from riem_lfd_ros.planning.scene.scenes import NamedPoses, checked_objects
 from riem_lfd_ros.planning.skill import Skill
+from riem_lfd_ros.planning.slices import Sliced
 from riem_lfd_ros.planning.stopping import braking_time, stop_along
 from riem_lfd_ros.skill.arrays import ACCELERATION, POSE, TIME, VELOCITY
 
 REPLAN_PERIOD = 0.1
 LONGEST_STEP = 0.1
+# A replan takes over this many seconds after it began, and does one slice in each of these.
+REPLAN_LEAD, SLICE_PERIOD = 0.03, 0.001
 # A blocked tool goes on, so that a way may still open, until this many braking times are left.
 BRAKING_RESERVE = 2.0
+
+
+class _Replan(NamedTuple):
+    """A plan in the making, which takes over at `time` on the running trajectory."""
+
+    work: Sliced[Plan]
+    time: float
+    goal: Place | None
+    obstacles: tuple[Obstacle, ...]
+    objects: dict[str, Array]
 
 
 class Stepper:
     """Gives a control loop the next state to command. It moves only once it has a goal.
 
-    A step that plans takes as long as `Skill.plan`; that happens at most every `REPLAN_PERIOD`.
+    It replans at most every `REPLAN_PERIOD`, and spreads that work over the steps of the next
+    `REPLAN_LEAD`, so that none of them is late.
 
     Attributes:
         state: The latest state.
@@ -40,6 +55,7 @@ class Stepper:
     status: Literal["idle", "moving", "arrived", "blocked", "stopping"]
     _planned_goal: Place | None
     _braking: bool
+    _replan: _Replan | None
 
     def __init__(self, skill: Skill, start: Place) -> None:
         skill.warm_up()
@@ -57,7 +73,8 @@ class Stepper:
         self._stale, self._since_planning = False, math.inf
         self._run(Trajectory(np.arange(2.0), *(np.array([part, part]) for part in self.state)))
         self._time = self._table[-1, TIME]
-        self.step()  # loads its kernel
+        stop_along(self._trajectory, 0.0, skill.settings.planning)  # loads the last kernels
+        self.step()
 
     def set_goal(self, goal: Place) -> None:
         """Head for a pose, position or key pose. A malformed one raises and changes nothing."""
@@ -83,18 +100,13 @@ class Stepper:
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> None:
         """Replace the obstacles."""
-        self._obstacles = Scene(obstacles).obstacles
-        contact = self._skill.first_contact(self._trajectory, self._obstacles, self._time)
-        self._brake_at = math.inf
-        if contact is not None and self._time < self._table[-1, TIME]:
-            reserve = BRAKING_RESERVE * braking_time(self._skill.settings.planning)
-            self._brake_at, self._stale = contact[0] - reserve, self._goal is not None
-            if self._brake_at - self._time < REPLAN_PERIOD:
-                self._since_planning = math.inf
+        self._obstacles = checked_obstacles(obstacles)
+        self._look_ahead()
 
     def stop(self) -> None:
         """Brake along the path and forget the goal."""
         self._goal, self._stale, self.refusal, self.status = None, False, None, "stopping"
+        self._replan = None
         self._brake()
 
     def step(self, seconds: float = 0.001) -> MotionState:
@@ -104,35 +116,64 @@ class Stepper:
                 Code.INVALID_REQUEST,
                 f"a step must be above 0 and at most {LONGEST_STEP} s, got {seconds}",
             )
-        if self._stale and self._since_planning >= REPLAN_PERIOD:
-            self._replan()
-        if self._time >= self._brake_at:
+        if self._stale and self._replan is None and self._since_planning >= REPLAN_PERIOD:
+            self._begin_replan()
+        if self._replan is not None:
+            self._continue_replan(self._replan, seconds)
+        if self._time >= max(self._brake_at, 0.0):
             self._brake()
         self._time += seconds
         self._since_planning += seconds
-        row = state_at(self._table, self._time)
-        self.state = MotionState(row[POSE:VELOCITY], row[VELOCITY:ACCELERATION], row[ACCELERATION:])
+        self.state = self._state_at(self._time)
         if self._time >= self._table[-1, TIME] and not self._stale:
             self.status = "idle" if self._goal is None else "arrived"
             self._reached = self._goal if isinstance(self._goal, str) else self._reached
         return self.state
 
-    def _replan(self) -> None:
-        self._since_planning = 0.0
+    def _state_at(self, time: float) -> MotionState:
+        row = state_at(self._table, time)
+        return MotionState(row[POSE:VELOCITY], row[VELOCITY:ACCELERATION], row[ACCELERATION:])
+
+    def _look_ahead(self) -> None:
+        """Ask for a replan if the way is blocked, and note when to brake should none be found."""
+        self._brake_at, since = math.inf, max(self._time, 0.0)
+        if self._braking or since >= self._table[-1, TIME]:
+            return
+        if contact := self._skill.first_contact(self._trajectory, self._obstacles, since):
+            reserve = BRAKING_RESERVE * braking_time(self._skill.settings.planning)
+            self._brake_at, self._stale = contact[0] - reserve, self._goal is not None
+            if self._brake_at - self._time < REPLAN_PERIOD + REPLAN_LEAD:
+                self._since_planning = math.inf
+
+    def _begin_replan(self) -> None:
+        time, self._since_planning = self._time + REPLAN_LEAD, 0.0
+        options = self._scene() | {"obstacles": self._obstacles}
+        work = Sliced(partial(self._skill.plan, self._state_at(time), self._goal, **options))
+        self._replan = _Replan(work, time, self._goal, self._obstacles, self._objects)
+
+    def _continue_replan(self, replan: _Replan, seconds: float) -> None:
+        """Do this step's share of the work, and take the plan over once it is due."""
+        at_rest = self._time >= self._table[-1, TIME]  # then the plan may begin at any time
+        due = not at_rest and self._time + seconds >= replan.time
         try:
-            plan = self._skill.plan(
-                self.state, self._goal, obstacles=self._obstacles, **self._scene()
-            )
+            replan.work.advance(math.inf if due else seconds / SLICE_PERIOD)
         except PlanError as refusal:
-            self.refusal, self.status = refusal, "blocked"
+            self._replan = None
+            if replan.goal == self._goal:
+                self.refusal, self.status = refusal, "blocked"
             # The running plan may lead to a goal that is no longer wanted, or no longer there.
             if self._planned_goal != self._goal or self._news:
                 self._brake()
-        else:
-            self._run(plan)
-            self._planned_goal, self._stale = self._goal, False
-            self._previous, self._news = plan, {}
-            self.refusal, self.status = None, "moving"
+            return
+        if replan.work.result is not None and (due or at_rest):
+            early = replan.time - self._time if due else 0.0
+            self._run(replan.work.result)
+            self._time, self._planned_goal = -early, replan.goal
+            self._previous, self.refusal, self.status = replan.work.result, None, "moving"
+            self._news = {n: p for n, p in self._news.items() if p is not replan.objects.get(n)}
+            self._stale = replan.goal != self._goal or bool(self._news)
+            if replan.obstacles != self._obstacles:
+                self._look_ahead()
 
     def _scene(self) -> dict[str, Any]:
         """Return what `Skill.plan` needs to know of the objects, and of how far the task is."""
@@ -148,10 +189,12 @@ class Stepper:
 
     def _brake(self) -> None:
         if not self._braking and self._time < self._table[-1, TIME]:
+            if self._replan is not None:  # it would begin in a state that the tool will not have
+                self._since_planning = math.inf
             self._run(stop_along(self._trajectory, self._time, self._skill.settings.planning))
         self._braking, self._brake_at = True, math.inf
 
     def _run(self, trajectory: Trajectory) -> None:
         self._trajectory, self._table, self._time = trajectory, trajectory.table(), 0.0
         self._brake_at, self._braking = math.inf, False
-        self._planned_goal = None
+        self._planned_goal = self._replan = None

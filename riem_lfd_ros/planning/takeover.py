@@ -16,10 +16,10 @@ from riem_lfd_ros.geometry.poses import (
     multiply,
     pose_distance,
 )
-from riem_lfd_ros.geometry.solids import Scene
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan
 from riem_lfd_ros.planning.braking import GENTLE_RAMP, Brake, stopping_time, sums
 from riem_lfd_ros.planning.chains import then
+from riem_lfd_ros.planning.clearance import Clearance
 from riem_lfd_ros.planning.corridor import entry
 from riem_lfd_ros.planning.geodesics import Geodesics, Leg, entry_speed
 from riem_lfd_ros.planning.kernels.corridor import locate, witness
@@ -27,6 +27,7 @@ from riem_lfd_ros.planning.kernels.curve import blended
 from riem_lfd_ros.planning.kernels.drawing import centre_at
 from riem_lfd_ros.planning.kernels.geometry import IN_METRES, Pose, facing, moved_by, quotient, unit
 from riem_lfd_ros.planning.kernels.timing import SHORTEST_STEP
+from riem_lfd_ros.planning.slices import pause
 from riem_lfd_ros.planning.via import (
     arrivals,
     heading,
@@ -69,7 +70,7 @@ def checked_state(state: MotionState, pose: Pose, limits: Limits) -> MotionState
 
 
 def take_over(
-    geodesics: Geodesics, state: MotionState, legs_from: LegsFrom, scene: Scene
+    geodesics: Geodesics, state: MotionState, legs_from: LegsFrom, clearance: Clearance
 ) -> tuple[Array, list[Leg]]:
     """Return a checked table that begins with exactly `state`, and the legs that it does.
 
@@ -77,8 +78,8 @@ def take_over(
     """
     legs = legs_from(tuple(state.pose.tolist()))
     if not (state.velocity.any() or state.acceleration.any()):
-        return joined(legs, geodesics.limits, scene), legs
-    takeover = _Takeover(geodesics, state, scene)
+        return joined(legs, geodesics.limits, clearance), legs
+    takeover = _Takeover(geodesics, state, clearance)
     if (table := takeover.carrying_on(legs)) is not None:
         return table, legs
     found = takeover.adding_up(legs, legs_from) or takeover.stopping_first(legs_from)
@@ -102,12 +103,12 @@ class _Takeover:
     A state off the corridor is planned as if it lay at its way in, and that offset fades slowly.
     """
 
-    def __init__(self, geodesics: Geodesics, state: MotionState, scene: Scene) -> None:
-        self.geodesics, self.limits, self.state, self.scene = (
+    def __init__(self, geodesics: Geodesics, state: MotionState, clearance: Clearance) -> None:
+        self.geodesics, self.limits, self.state, self.clearance = (
             geodesics,
             geodesics.limits,
             state,
-            scene,
+            clearance,
         )
         self.pose: Pose = tuple(state.pose.tolist())
         spin = multiply(np.r_[state.velocity[3:], 0.0], state.pose[3:]) * METRES_PER_RADIAN
@@ -119,6 +120,7 @@ class _Takeover:
         first = _row(self.state._replace(pose=run[0].path[0, :7]))
         speed = max(float(self.velocity @ heading(run[0].path)), 0.0)
         for speed_share, share, seconds in BLENDS:
+            pause()
             gentler = limits._replace(
                 speed=speed_share * limits.speed,
                 angular_speed=speed_share * limits.angular_speed,
@@ -129,7 +131,7 @@ class _Takeover:
             found = self._checked(_blended(table, first, seconds, run), run)
             if found is not None:
                 rest = legs[len(run) :]
-                return then(found, joined(rest, limits, self.scene)) if rest else found
+                return then(found, joined(rest, limits, self.clearance)) if rest else found
         return None
 
     def adding_up(self, legs: list[Leg], legs_from: LegsFrom) -> tuple[Array, list[Leg]] | None:
@@ -141,12 +143,13 @@ class _Takeover:
         speeds = min(pace, limits.speed), min(pace / METRES_PER_RADIAN, limits.angular_speed)
         gentle = stopping_time(np.array([speeds[0], 0, 0, speeds[1], 0, 0]), limits)
         for least, ramp in ((gentle, GENTLE_RAMP), (0.0, SHORTEST_STEP)):
+            pause()
             brake = Brake(state, limits, least, ramp)
             if witness(legs[0].corridor, -1, brake.end, 1.0)[1] > 1:
                 continue
             with suppress(PlanError):
                 onward = legs_from(brake.end)
-                plan = Plan.from_table(joined(onward, limits, self.scene), "")
+                plan = Plan.from_table(joined(onward, limits, self.clearance), "")
                 for table in sums(brake, plan):
                     table[:1] = _row(state)
                     if (found := self._checked(table, onward)) is not None:
@@ -155,17 +158,18 @@ class _Takeover:
 
     def stopping_first(self, legs_from: LegsFrom) -> tuple[Array, list[Leg]] | None:
         """Stop further along the consensus, and plan from there."""
+        pause()
         for nodes, end in self._stopping_places():
             with suppress(PlanError):
                 stop = self.geodesics.leg(
                     self.pose,
                     end,
-                    self.scene,
+                    self.clearance,
                     lambda routes, *ends, nodes=nodes: [(routes.consensus(nodes, *ends), "")],  # type: ignore[misc]
                 )
                 if (table := self.carrying_on([stop])) is not None:
                     onward = legs_from(end)
-                    return then(table, joined(onward, self.limits, self.scene)), onward
+                    return then(table, joined(onward, self.limits, self.clearance)), onward
         return None
 
     def _stopping_places(self) -> Iterator[tuple[np.ndarray, Pose]]:
@@ -189,7 +193,8 @@ class _Takeover:
 
     def _checked(self, table: Array, legs: list[Leg]) -> Array | None:
         """Return a table that keeps the promises, begun at the tool if that is off the corridor."""
-        if not keeps_promises(table, legs, self.limits, self.scene):
+        pause()
+        if not keeps_promises(table, legs, self.limits, self.clearance):
             return None
         offset = float(pose_distance(table[0, POSE:VELOCITY], self.state.pose))
         if offset == 0:
@@ -201,9 +206,9 @@ class _Takeover:
             seconds = slower * PEAK_OVER_MEAN * offset / entry_speed(offset)
             moved = _blended(table, _row(self.state), seconds, legs)
             if was_inside:
-                if keeps_promises(moved, legs, self.limits, self.scene):
+                if keeps_promises(moved, legs, self.limits, self.clearance):
                     return moved
-            elif keeps_limits(moved, self.limits, self.scene) and (
+            elif keeps_limits(moved, self.limits, self.clearance) and (
                 moved[:, POSE + 2].min() >= min(floor, self.pose[2], table[:, POSE + 2].min())
             ):
                 return moved

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from riem_lfd_ros.geometry.poses import Array, pose_distance
-from riem_lfd_ros.geometry.solids import Scene
 from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.planning.chains import then
+from riem_lfd_ros.planning.clearance import Clearance
 from riem_lfd_ros.planning.geodesics import Leg
 from riem_lfd_ros.planning.kernels.checks import contact, leaves_corridor, limit_use
 from riem_lfd_ros.planning.kernels.drawing import finished
@@ -100,17 +100,16 @@ def arrivals(table: Array, legs: list[Leg]) -> list[int]:
     return [*rows[1:], len(table) - 1]
 
 
-def keeps_limits(table: Array, limits: Limits, scene: Scene) -> bool:
+def keeps_limits(table: Array, limits: Limits, clearance: Clearance) -> bool:
     """Return whether a table keeps to the limits and clears the obstacles."""
     return (
-        limit_use(table, limits) <= 1
-        and contact(table, scene.rows, limits.clearance + TRACE_STEP, 0.0)[1] < 0
+        limit_use(table, limits) <= 1 and contact(table, clearance.solids, TRACE_STEP, 0.0)[1] < 0
     )
 
 
-def keeps_promises(table: Array, legs: list[Leg], limits: Limits, scene: Scene) -> bool:
+def keeps_promises(table: Array, legs: list[Leg], limits: Limits, clearance: Clearance) -> bool:
     """Return whether a table does the legs in order, each in its corridor, within the limits."""
-    if not keeps_limits(table, limits, scene):
+    if not keeps_limits(table, limits, clearance):
         return False
     rows = arrivals(table, legs)
     return len(rows) == len(legs) and all(
@@ -129,19 +128,19 @@ def runs_of(legs: list[Leg]) -> list[list[Leg]]:
     return runs
 
 
-def _run(legs: list[Leg], limits: Limits, scene: Scene) -> Array:
+def _run(legs: list[Leg], limits: Limits, clearance: Clearance) -> Array:
     """Return the table of legs that do not turn back. It stops only where no corner fits."""
     if len(legs) == 1:
         return legs[0].table
     for sweeps in ROUNDING_SWEEPS:
         table = without_stopping(legs, limits, sweeps)
-        if keeps_promises(table, legs, limits, scene):
+        if keeps_promises(table, legs, limits, clearance):
             return table
     half = len(legs) // 2
-    return then(_run(legs[:half], limits, scene), _run(legs[half:], limits, scene))
+    return then(_run(legs[:half], limits, clearance), _run(legs[half:], limits, clearance))
 
 
-def joined(legs: list[Leg], limits: Limits, scene: Scene) -> Array:
+def joined(legs: list[Leg], limits: Limits, clearance: Clearance) -> Array:
     """Return the checked table of legs in a row, from rest to rest."""
-    tables = (t for run in runs_of(legs) for t in (run[0].way_in, _run(run, limits, scene)))
+    tables = (t for run in runs_of(legs) for t in (run[0].way_in, _run(run, limits, clearance)))
     return reduce(then, (table for table in tables if table is not None))

@@ -8,9 +8,9 @@ import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, arc_lengths, pose_distance
-from riem_lfd_ros.geometry.solids import NO_OBSTACLES, Scene
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Stop
 from riem_lfd_ros.planning.chains import held, joint_source, then
+from riem_lfd_ros.planning.clearance import NO_OBSTACLES, Clearances
 from riem_lfd_ros.planning.geodesics import Candidates, Geodesics, Leg
 from riem_lfd_ros.planning.kernels.corridor import locate
 from riem_lfd_ros.planning.kernels.drawing import consensus_along, drawn
@@ -36,7 +36,7 @@ class WholeSkillPlanner:
         self.keys, self.marks = model.task.key_poses, model.task.marks
         self.variants = model.task.variants
 
-    def plan(self, state: MotionState | None, after: str | None, scene: Scene) -> Plan:
+    def plan(self, state: MotionState | None, after: str | None, clearances: Clearances) -> Plan:
         """Plan from `state`, or the first key pose, through the key poses that follow `after`."""
         if not self.keys:
             raise PlanError(
@@ -54,21 +54,25 @@ class WholeSkillPlanner:
         opens, moving = leg == 0 and self.keys[0].gripper is not None, state.velocity.any()
         if leg == 0 and after is None:
             check_can_open(self.keys, state)
-        for key, pose in zip(self.keys[leg + 1 :], poses[leg + 1 :], strict=True):
-            self.geodesics.admit(pose, f"key pose {key.name}", scene)
+        for k, key in list(enumerate(self.keys))[leg + 1 :]:
+            self.geodesics.admit(poses[k], f"key pose {key.name}", clearances.on_leg(k - 1))
+            if key.gripper is not None and clearances.obstacles:
+                self.geodesics.admit(poses[k], f"key pose {key.name}", clearances.on_leg(k))
 
         def leg_from(k: int, start: Pose) -> Leg:
             at_key = start == poses[k]
             candidates = partial(self._candidates, variant, k, at_key)
-            return self.geodesics.leg(start, poses[k + 1], scene, candidates, not at_key)
+            return self.geodesics.leg(
+                start, poses[k + 1], clearances.on_leg(k), candidates, not at_key
+            )
 
         rests = [k for k, key in enumerate(self.keys) if k > leg and key.at_rest]
         later = {k: leg_from(k, poses[k]) for k in range(leg + 1, len(poses) - 1)}
         runs = [[later[k] for k in range(*ends)] for ends in pairwise([leg + 1, *rests])]
-        parts = [
-            take_over(self.geodesics, state, lambda pose: [leg_from(leg, pose), *runs[0]], scene)
-        ]
-        parts += [(joined(run, self.geodesics.limits, scene), run) for run in runs[1:]]
+        first = clearances.on_leg(leg)
+        parts = [take_over(self.geodesics, state, lambda p: [leg_from(leg, p), *runs[0]], first)]
+        for k, run in zip(rests, runs[1:], strict=False):
+            parts.append((joined(run, self.geodesics.limits, clearances.on_leg(k)), run))
 
         table, keys = parts[0][0][:1], iter(self.keys[leg + 1 :])
         stops = [_stop(self.keys[0], 0.0)] if opens and not moving else []

@@ -8,9 +8,9 @@ import numpy as np
 import pinocchio as pin
 
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.solids import BOX, KIND, SPHERE, Obstacle, obstacle_rows
+from riem_lfd_ros.geometry.solids import BOX, KIND, SPHERE, Obstacle, distances, obstacle_rows
 from riem_lfd_ros.robot.arm import Arm
-from riem_lfd_ros.robot.contacts import Contact, advance, distances, fine_times
+from riem_lfd_ros.robot.contacts import Contact, advance, fine_times
 from riem_lfd_ros.robot.motion import JointCurve
 
 # Links stay this far apart, and are checked each time that one may have moved twice as far.

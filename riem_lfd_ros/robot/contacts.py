@@ -6,16 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.solids import (
-    AXES,
-    BOX,
-    CENTRE,
-    HALF_SIZE,
-    KIND,
-    SPHERE,
-    Obstacle,
-    obstacle_rows,
-)
+from riem_lfd_ros.geometry.solids import Obstacle, distances, obstacle_rows
 from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.robot.motion import subdivided
 
@@ -28,21 +19,6 @@ class Contact(NamedTuple):
 
     time: float
     description: str
-
-
-def distances(points: Array, rows: Array) -> Array:
-    """Return the (P, K) signed distances from (P, 3) points to the obstacles' rows."""
-    half, kind = rows[:, HALF_SIZE:AXES], rows[:, KIND]
-    offsets = points[:, None] - rows[:, CENTRE:HALF_SIZE]
-    local = np.abs(np.einsum("kij,pkj->pki", rows[:, AXES:].reshape(-1, 3, 3), offsets))
-    beyond = local - half
-    round_sides = kind != BOX
-    beyond[:, round_sides, 0] = (np.hypot(local[..., 0], local[..., 1]) - half[:, 0])[
-        :, round_sides
-    ]
-    beyond[:, round_sides, 1] = -np.inf
-    flat = np.linalg.norm(np.maximum(beyond, 0), axis=2) + np.minimum(beyond.max(axis=2), 0)
-    return np.where(kind == SPHERE, np.linalg.norm(local, axis=2) - half[:, 0], flat)
 
 
 def fine_times(knots: Array, since: float) -> Array:

@@ -37,6 +37,8 @@ RADIUS_GAIN, ANGLE_GAIN, STRETCH = (
 NARROWEST_GAIN, FLOOR, ARC, SLOWNESS, SMOOTHING, WIDEST = range(55, 61)
 WIDTHS, LEAST, CELL_WIDTH = 61, 68, 69  # the half-widths as shown, and the least that are allowed
 
+ZONE_OBSTACLE, ZONE_CENTRE, ZONE_RADIUS, ZONE_SLACKS = 0, 1, 4, 5  # the columns of `Solids.zones`
+
 
 class Limits(NamedTuple):
     """The planning settings, in SI units."""
@@ -51,7 +53,18 @@ class Limits(NamedTuple):
     least_radius: float
     floor_margin: float
     reach: float
-    clearance: float
+
+
+class Solids(NamedTuple):
+    """The obstacles, and the spheres of the tool that must clear them.
+
+    While the tool is within a zone's ball, each sphere may come nearer to one obstacle by a slack.
+    """
+
+    rows: Array  # (K, 16), as `geometry.solids` lays them out
+    spheres: Array  # (S, 4): x y z in the tool's frame, and the radius with the margin
+    zones: Array  # (Z, 5 + S)
+    lever: float  # metres from the tool's origin to the furthest centre of a sphere
 
 
 class Corridor(NamedTuple):

@@ -19,6 +19,8 @@ def _from_version_1(contents: Contents) -> None:
     roadmap["segment_starts"] = roadmap.pop("stroke_starts")
     for name in ("segment_starts", "marks"):
         roadmap[name] = roadmap[name].astype(np.int32)
+    # It stated every setting, so the usual tool_radius was no choice of a ball.
+    contents.sections["settings"]["planning"]["tool_shape"] = "auto"
     _version_1_corridor(contents)
     contents.sections["recordings"] = []
     contents.parts["recordings"] = {}

@@ -105,7 +105,6 @@ class Roadmap:
             settings.min_corridor_radius,
             settings.floor_margin,
             settings.reach,
-            settings.tool_radius + settings.obstacle_margin,
         )
 
 

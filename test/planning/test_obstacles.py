@@ -6,11 +6,10 @@ from scipy.spatial.transform import Rotation
 from support.motions import learn, shown
 from support.skills import example_skill
 
-from benchmarks.promises import Judge, distances
+from benchmarks.clearance import distances
+from benchmarks.promises import Judge
 from riem_lfd_ros import Box, Cylinder, PlanError, Sphere, Trajectory
-from riem_lfd_ros.geometry.solids import Scene
-from riem_lfd_ros.planning.clearance import first_contact
-from riem_lfd_ros.planning.kernels.solids import closest
+from riem_lfd_ros.planning.kernels.solids import signed_distance
 
 SKILL = example_skill()
 JUDGE = Judge(SKILL)
@@ -29,8 +28,8 @@ def random_solid(random, centre):
 def test_the_compiled_distance_equals_the_closed_form(seed):
     random = np.random.default_rng(seed)
     solid, point = random_solid(random, random.normal(0, 0.02, 3)), random.normal(0, 0.03, 3)
-    found = closest(Scene([solid]).rows, (*point, 0.0, 0.0, 0.0, 1.0))[1]
-    assert max(found, 0) == pytest.approx(max(distances(solid, point[None])[0], 0), abs=1e-12)
+    found = signed_distance(solid.row[None], 0, *point)
+    assert found == pytest.approx(distances(solid, point), abs=1e-12)
 
 
 @pytest.mark.parametrize(("wall", "side"), [(NEAR, 1), (FAR, -1)])
@@ -57,10 +56,12 @@ def test_a_thin_wall_between_two_waypoints_is_seen():
     poses = np.array([[0, 0, 0, 0, 0, 0, 1.0], [1, 0, 0, 0, 0, 0, 1]])
     line = Trajectory(np.array([0.0, 1]), poses, np.eye(6)[[0, 0]], np.zeros((2, 6)))
     wall = Box((0.4, 0, 0), (0.0005, 1, 1))
-    assert first_contact(line, [wall], 0.0) == (pytest.approx(0.4, abs=1e-3), wall)
-    assert first_contact(line, [wall], 0.0, since=0.5) is None
+    point = SKILL.with_settings(tool_radius=0, obstacle_margin=0)
+    assert point.first_contact(line, [wall]) == (pytest.approx(0.4, abs=1e-3), wall)
+    assert point.first_contact(line, [wall], since=0.5) is None
 
 
+@pytest.mark.slow
 def test_one_recording_leaves_no_room_for_a_detour_until_it_is_widened():
     demo = shown((0.4, -0.2, 0.2, 0), (0.4, 0.2, 0.2, 0))
     skill, pin = learn([demo]), [Sphere((0.4, 0, 0.2), 0.004)]
@@ -76,9 +77,9 @@ def test_one_recording_leaves_no_room_for_a_detour_until_it_is_widened():
 def test_clutter_that_leaves_one_demonstration_clear_is_passed(seed):
     random = np.random.default_rng(seed)
     demo, poses = SKILL.demonstrations[seed % 8], np.concatenate(SKILL.demonstrations)
-    centres = random.choice(poses, 40)[:, :3] + random.normal(0, 0.03, (40, 3))
+    centres = random.choice(poses, 40)[:, :3] + random.normal(0, 0.05, (40, 3))
     solids = [random_solid(random, centre) for centre in centres]
-    solids = [solid for solid in solids if distances(solid, demo[:, :3]).min() > 0.027]
+    solids = [solid for solid in solids if JUDGE.hand.gaps(solid, demo).min() > 0.002]
     start, goal = random.choice(demo, 2)
     assume(solids)
     plan = SKILL.plan(start, goal, obstacles=solids)

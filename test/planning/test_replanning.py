@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from support.motions import near_example
 from support.skills import example_skill
 
-from benchmarks.promises import Judge, distances, limit_use
+from benchmarks.promises import Judge, limit_use
 from riem_lfd_ros import Box, MotionState, PlanError, Stepper
 from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.planning.stepper import BRAKING_RESERVE
@@ -51,7 +51,8 @@ def test_a_stop_stays_on_the_path_and_within_limits(goal, share):
     plan = SKILL.plan(DEMO[30], goal)
     stop = stop_along(plan, share * plan.duration, SETTINGS)
     dense, path = stop.sample(1000), plan.sample(2000).poses
-    np.testing.assert_allclose(stop.table()[0, 1:], plan.at([share * plan.duration]).table()[0, 1:])
+    there = plan.at([share * plan.duration]).table()
+    np.testing.assert_allclose(stop.table()[0, 1:], there[0, 1:], atol=1e-9)
     assert not stop.velocities[-1].any()
     reached = pose_distance(path, stop.poses[-1]).argmin() / 2000 - share * plan.duration
     assert reached < BRAKING_RESERVE * braking_time(SETTINGS)
@@ -67,7 +68,7 @@ def assert_smooth(poses, obstacles=()):
     poses = np.array(poses)
     assert limit_use(np.arange(len(poses)) / 1000, poses, SETTINGS) <= 1.001
     assert JUDGE.outside(poses).max() < 0
-    assert all(distances(solid, poses[:, :3]).min() >= 0.025 for solid in obstacles)
+    assert all(JUDGE.hand.gaps(solid, poses).min() >= 0 for solid in obstacles)
 
 
 def test_a_stepper_stands_still_until_it_has_a_goal():

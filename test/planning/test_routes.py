@@ -12,8 +12,8 @@ from support.skills import example_skill
 
 from riem_lfd_ros import Demonstration
 from riem_lfd_ros.demonstrations.cleaning import clean
-from riem_lfd_ros.geometry.solids import NO_OBSTACLES
 from riem_lfd_ros.learning.structure import find_structure
+from riem_lfd_ros.planning.clearance import NO_OBSTACLES
 from riem_lfd_ros.planning.kernels.pipeline import keeps_clear
 from riem_lfd_ros.planning.kernels.search import costs_to_go, entry_costs, free_route
 from riem_lfd_ros.planning.kernels.timing import timed
@@ -57,7 +57,7 @@ def test_a_consensus_that_crosses_a_hole_is_kept_on_one_side_and_near_the_rim():
     routes = RoadmapPlanner(roadmap, limits, 1.0)
 
     def passes(path):
-        return keeps_clear(timed(path, limits, 0.0), routes.corridor, limits, NO_OBSTACLES.rows)
+        return keeps_clear(timed(path, limits, 0.0), routes.corridor, NO_OBSTACLES.solids)
 
     tries = routes.candidates(*map(tuple, segments[0].poses[[0, -1]]), NO_OBSTACLES)
     assert not any(passes(next(tries)) for _ in range(2))

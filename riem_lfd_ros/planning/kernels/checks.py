@@ -10,22 +10,32 @@ from riem_lfd_ros.compiled import kernel
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.planning.kernels.corridor import depth, witness
 from riem_lfd_ros.planning.kernels.curve import Bezier, point, segment
-from riem_lfd_ros.planning.kernels.geometry import Pose, angular_dot, dot, linear_dot, minus, mix
-from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, closest
-from riem_lfd_ros.skill.arrays import FLOOR, NARROWEST_GAIN, TIME, Corridor, Limits
+from riem_lfd_ros.planning.kernels.geometry import (
+    Pose,
+    angular_dot,
+    dot,
+    linear_dot,
+    minus,
+    mix,
+    unit,
+)
+from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, closest, sweep
+from riem_lfd_ros.skill.arrays import FLOOR, NARROWEST_GAIN, TIME, Corridor, Limits, Solids
 
 GOOD_DEPTH = 0.93  # deeper than this, look for a better cell before taking small steps
 SMALLEST_SHARE = 2.0**-11  # of the time between two waypoints
+SHORTEST_QUATERNION = 0.05  # before it is normalised, even where waypoints lie half a turn apart
 
 
 @kernel
-def _fastest(b: Bezier) -> float:
-    """Return a bound on the curve's pose distance per unit of u."""
-    square = 1e-24
+def _fastest(b: Bezier, lever: float) -> float:
+    """Return a bound on the metres per unit of u of any point within `lever` of the origin."""
+    middle, norm, most = unit(mix(1.0, b[0], 1.0, b[5])), 1.0, 1e-12
+    for k in range(6):
+        norm = min(norm, angular_dot(b[k], middle))
     for k in range(5):
-        step = minus(b[k + 1], b[k])
-        square = max(square, dot(step, step))
-    return 5.05 * math.sqrt(square)  # 1% for normalising the quaternion
+        most = max(most, sweep(minus(b[k + 1], b[k]), lever, max(norm, SHORTEST_QUATERNION)))
+    return 5 * most
 
 
 @kernel
@@ -97,15 +107,15 @@ def leaves_corridor(table: Array, corridor: Corridor) -> float:
 
 
 @kernel
-def contact(table: Array, solids: Array, clearance: float, since: float) -> tuple[float, int]:
-    """Return when the curve first comes within `clearance` of a solid, and which; or −1 twice."""
-    for i in range(len(table) - 1 if len(solids) else 0):
+def contact(table: Array, solids: Solids, wanted: float, since: float) -> tuple[float, int]:
+    """Return when the gap to an obstacle is first below `wanted`, and to which; or −1 twice."""
+    for i in range(len(table) - 1 if len(solids.rows) else 0):
         began, span = table[i, TIME], table[i + 1, TIME] - table[i, TIME]
         b, u = segment(table, i), max(0.0, (since - began) / span)
-        rate = _fastest(b)
+        rate = _fastest(b, solids.lever)
         while u <= 1:
-            index, distance = closest(solids, point(b, u))
-            if distance < clearance:
+            index, gap, _ = closest(solids, point(b, u))
+            if gap < wanted:
                 return began + u * span, index
-            u += max(distance - clearance, TRACE_STEP) / rate
+            u += max(gap - wanted, TRACE_STEP) / rate
     return -1.0, -1

@@ -11,7 +11,7 @@ from riem_lfd_ros.planning.kernels.geometry import Pose, meet_ends, row, separat
 from riem_lfd_ros.planning.kernels.networks import decode, encode, integrate, refine
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
 from riem_lfd_ros.planning.kernels.timing import timed
-from riem_lfd_ros.skill.arrays import TABLE_WIDTH, Corridor, Limits, Networks
+from riem_lfd_ros.skill.arrays import TABLE_WIDTH, Corridor, Limits, Networks, Solids
 
 # A decoded path longer than this many metres has diverged.
 LONGEST_PATH = 30.0
@@ -33,16 +33,16 @@ def decoded_path(nets: Networks, limits: Limits, start: Pose, goal: Pose) -> Arr
 
 
 @kernel
-def keeps_clear(table: Array, corridor: Corridor, limits: Limits, solids: Array) -> bool:
+def keeps_clear(table: Array, corridor: Corridor, solids: Solids) -> bool:
     """Return whether a timed curve stays in the corridor and off the obstacles."""
-    if contact(table, solids, limits.clearance + TRACE_STEP, 0.0)[1] >= 0:
+    if contact(table, solids, TRACE_STEP, 0.0)[1] >= 0:
         return False
     return leaves_corridor(table, corridor) < 0
 
 
 @kernel
 def node_plan(
-    nets: Networks, corridor: Corridor, limits: Limits, start: Pose, goal: Pose, solids: Array
+    nets: Networks, corridor: Corridor, limits: Limits, start: Pose, goal: Pose, solids: Solids
 ) -> tuple[Array, bool]:
     """Return the checked waypoint table, or an empty one, and whether both ends lay inside."""
     first, last = end_cell(corridor, start), end_cell(corridor, goal)
@@ -55,14 +55,14 @@ def node_plan(
         for depth in DRAWN_DEPTHS:
             if len(places):
                 table = timed(drawn(corridor.cells, poses, places, depth), limits, 0.0)
-                if keeps_clear(table, corridor, limits, solids):
+                if keeps_clear(table, corridor, solids):
                     return table, True
     return np.empty((0, TABLE_WIDTH)), inside
 
 
 @kernel
 def node_plans(
-    nets: Networks, corridor: Corridor, limits: Limits, starts: Array, goals: Array, solids: Array
+    nets: Networks, corridor: Corridor, limits: Limits, starts: Array, goals: Array, solids: Solids
 ) -> list[tuple[Array, bool]]:
     """Return `node_plan` of each pair."""
     return [

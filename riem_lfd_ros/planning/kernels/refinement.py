@@ -7,7 +7,7 @@ from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.planning.kernels.corridor import depth, pull_in, witness, witness_near
 from riem_lfd_ros.planning.kernels.geometry import mix, put, row, travelled, unit
 from riem_lfd_ros.planning.kernels.solids import push_out
-from riem_lfd_ros.skill.arrays import FLOOR, NARROWEST_GAIN, Corridor, Limits
+from riem_lfd_ros.skill.arrays import FLOOR, NARROWEST_GAIN, Corridor, Solids
 
 # An endpoint may have almost no room, so the wanted room grows from each end at this slope.
 ROOM_SLOPE, LEAST_ROOM, FLOOR_ROOM = 0.3, 0.0007, 0.002
@@ -18,8 +18,7 @@ THIN_ROOM = 0.0003  # metres more from a thin side, where a share of the width i
 def relax(
     path: Array,
     corridor: Corridor,
-    limits: Limits,
-    solids: Array,
+    solids: Solids,
     room: float,
     rounds: int,
     keep_shape: bool,
@@ -57,8 +56,8 @@ def relax(
             if deep > share - thin * cells[cell, NARROWEST_GAIN]:
                 pose, moved = pull_in(cells, cell, pose, share, thin), True
             wanted = min(room, LEAST_ROOM + min(since, until))
-            for _ in range(2 if len(solids) else 0):
-                pose, moved = push_out(solids, pose, limits.clearance + wanted), True
+            for _ in range(2 if len(solids.rows) else 0):
+                pose, moved = push_out(solids, pose, wanted), True
             put(relaxed, i, pose)
             lowest = cells[cell, FLOOR] + min(wanted, FLOOR_ROOM)
             hints[i], relaxed[i, 2], moved = cell, max(pose[2], lowest), moved or pose[2] < lowest

@@ -13,10 +13,10 @@ from riem_lfd_ros.planning.kernels.corridor import (
     least_of,
     pull_in,
 )
-from riem_lfd_ros.planning.kernels.geometry import Pose, facing, keep_sign, length, minus, part, put
+from riem_lfd_ros.planning.kernels.geometry import Pose, keep_sign, part, put
 from riem_lfd_ros.planning.kernels.refinement import THIN_ROOM
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP, blocker, closest
-from riem_lfd_ros.skill.arrays import NODE, WIDEST, Corridor, Edges, Indices, Limits
+from riem_lfd_ros.skill.arrays import NODE, WIDEST, Corridor, Edges, Indices, Limits, Solids
 
 ENTRY_METRES = 0.025  # an endpoint joins the nodes this much further than its nearest
 ENTRY_COST = 6.0  # per metre; dear, so that a route does not cut off its first bend
@@ -156,7 +156,7 @@ def clear_route(
     limits: Limits,
     start: Pose,
     goal: Pose,
-    solids: Array,
+    solids: Solids,
     swerves: bool,
 ) -> tuple[Array, Array]:
     """Search by A* for a polyline that clears the solids; it is empty where there is none.
@@ -164,16 +164,16 @@ def clear_route(
     Also return, for each solid, the least cost still to go where it barred the way.
     """
     cells, first, target = corridor.cells, edges.first, edges.target
-    swerve, clearance = SWERVE_SHARE * limits.radius, limits.clearance + 2 * TRACE_STEP
+    swerve, wanted = SWERVE_SHARE * limits.radius, 2 * TRACE_STEP
     entries, exits = entry_costs(corridor, start), entry_costs(corridor, goal)
     estimate = costs_to_go(edges, exits, np.full(len(cells), math.inf))[0]
     spent, previous = np.full(len(cells) * PLACES, math.inf), np.full(len(cells) * PLACES, -1)
-    barred = np.full(len(solids), math.inf)
+    barred = np.full(len(solids.rows), math.inf)
     keys = np.empty(len(target) + len(cells) * (PLACES * 8 if swerves else 1))
     items, size = np.empty(len(keys), np.int64), 0
     for i in range(len(cells)):
         if entries[i] + estimate[i] < math.inf:
-            solid = blocker(solids, start, part(cells, i, NODE), clearance)
+            solid = blocker(solids, start, part(cells, i, NODE), 0.0, wanted)
             if solid < 0:
                 spent[i * PLACES + ON_NODE] = entries[i]
                 size = _push(keys, items, size, entries[i] + estimate[i], i * PLACES + ON_NODE)
@@ -187,11 +187,11 @@ def clear_route(
         if key > spent[state] + estimate[i] + 1e-12:
             continue
         here = _place(cells, state, swerve)
-        room = closest(solids, here)[1] - clearance
+        room = closest(solids, here)[1] - wanted
         caution = 1 + CAUTION_COST * max(0.0, 1 - room / CAUTION_METRES) ** 2
         caution *= 1.0 if on_node else SWERVE_COST
         arrives = on_node and spent[state] + exits[i] < best
-        if arrives and blocker(solids, here, goal, clearance) < 0:
+        if arrives and blocker(solids, here, goal, room, wanted) < 0:
             last, best = state, spent[state] + exits[i]
 
         sides = 6 if swerves and (not on_node or room < swerve) else 0
@@ -206,8 +206,7 @@ def clear_route(
             if step < 0 or total >= spent[step] or size == len(keys):
                 continue
             there = _place(cells, step, swerve)
-            span = length(minus(facing(there, here), here))
-            solid = -1 if room > span else blocker(solids, here, there, clearance)
+            solid = blocker(solids, here, there, room, wanted)
             if solid >= 0:
                 barred[solid] = min(barred[solid], estimate[i])
             else:

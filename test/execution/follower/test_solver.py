@@ -14,11 +14,11 @@ from riem_lfd_ros.execution.follower.playback import Playback
 from riem_lfd_ros.execution.follower.solver import Solver, Start
 from riem_lfd_ros.execution.protocol import ExecutionRequest
 from riem_lfd_ros.geometry.poses import pose_distance
-from riem_lfd_ros.geometry.solids import Box, Cylinder, Sphere, obstacle_rows
+from riem_lfd_ros.geometry.solids import Box, Cylinder, Sphere, distances, obstacle_rows
 from riem_lfd_ros.geometry.trajectory import Stop, Trajectory
 from riem_lfd_ros.robot import inverse_kinematics
 from riem_lfd_ros.robot.collisions import Links
-from riem_lfd_ros.robot.contacts import distances, tool_contact
+from riem_lfd_ros.robot.contacts import tool_contact
 from riem_lfd_ros.robot.inverse_kinematics import reach
 from riem_lfd_ros.robot.motion import JointCurve
 from riem_lfd_ros.robot.settings import FollowerSettings
