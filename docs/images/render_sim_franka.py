@@ -1,4 +1,4 @@
-"""Film the simulated Panda doing the bundled skill, with a camera in Gazebo.
+"""Film the simulated Panda doing the bundled pick and place in two layouts, with a camera in Gazebo.
 
     python docs/images/render_sim_franka.py
 
@@ -6,12 +6,17 @@ It needs no display, but does need EGL; Debian's libegl1 and libgl1-mesa-dri giv
 """
 
 import os
+import sys
 import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "test"))
+
+from support.gazebo import put
 
 from riem_lfd_ros import Skill
 from riem_lfd_ros.files import replacing
@@ -23,14 +28,17 @@ from riem_lfd_ros.sim.processes import Processes, Program, keep_on_loopback
 from riem_lfd_ros.sim.scene import choose_scene
 from riem_lfd_ros.sim.world import write_world
 
-FRAME_RATE, SIZE = 10, (520, 390)
-SETTLING_FRAMES = 25
+# Frames in a simulated second, and in a second of the film.
+FRAME_RATE, SHOWN_RATE, SIZE = 5, 10, (440, 330)
+SETTLING_FRAMES = 3 * FRAME_RATE
+FIRST = "0.4 -0.14 25 0.6 0.12 -20"
+SECOND = {"block": ((0.4, 0.15, 0.02), 1.0), "target": ((0.63, -0.13, 0.0), 0.3)}
 CAMERA = """
 <plugin filename="gz-sim-sensors-system" name="gz::sim::systems::Sensors">
   <render_engine>ogre2</render_engine>
 </plugin>
 <model name="camera">
-  <static>true</static><pose>1.55 -0.62 0.80 0 0.35 2.68</pose>
+  <static>true</static><pose>1.42 -0.45 0.72 0 0.43 2.73</pose>
   <link name="body"><sensor name="camera" type="camera">
     <topic>/camera</topic><update_rate>{rate}</update_rate>
     <camera>
@@ -44,13 +52,13 @@ CAMERA = """
 
 def film(folder):
     """Run the skill, and return the files of its frames."""
-    arguments, gazebo = Arguments(headless=True), franka.find_parts()
+    arguments, gazebo = Arguments(layout=FIRST, headless=True), franka.find_parts()
     scene = choose_scene(arguments)
     skill, urdf = Skill.load(scene.skill), franka.write_description(folder)
     joints = start_joints(urdf, skill.key_poses[0].pose, skill.demonstrations[0])
     camera = CAMERA.format(rate=FRAME_RATE, width=SIZE[0], height=SIZE[1], folder=folder)
     world = write_world(folder, joints, [*scene.models(), camera])
-    processes = Processes()
+    processes, chosen = Processes(), []
 
     def frames(at_least=0):
         while len(found := list(folder.glob("*.png"))) < at_least:
@@ -68,10 +76,15 @@ def film(folder):
         processes.start(Program("watcher", watch, gazebo.environment(os.environ)))
         frames(SETTLING_FRAMES)
         with Client(patience=600) as robot:
-            plan, first = robot.plan(), len(frames())
-            if not (outcome := robot.execute(plan)).succeeded:
-                raise SystemExit(str(outcome))
-        return frames(len(frames()) + FRAME_RATE // 2)[first:-1]
+            for moves in ({}, SECOND):
+                for name, place in moves.items():
+                    put(name, *place)
+                frames(len(frames()) + 2)
+                plan, first = robot.plan(), len(frames())
+                if not (outcome := robot.execute(plan)).succeeded:
+                    raise SystemExit(str(outcome))
+                chosen += frames(len(frames()) + 2)[first:-1]
+        return chosen
     finally:
         processes.stop()
 
@@ -87,7 +100,7 @@ def main():
         picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures
     )
     with replacing(Path(__file__).with_name("sim_franka.gif")) as path:
-        first.save(path, save_all=True, append_images=rest, duration=1000 // FRAME_RATE, loop=0)
+        first.save(path, save_all=True, append_images=rest, duration=1000 // SHOWN_RATE, loop=0)
 
 
 if __name__ == "__main__":

@@ -96,7 +96,7 @@ def test_a_block_that_is_taken_away_after_the_grasp_stops_the_skill(sim, block):
         plan_id = lift(sim, block)
         put("block", AWAY)
         outcome = sim.outcome(plan_id)
-    assert outcome.state is State.STOPPED
+    assert (outcome.state, outcome.code) == (State.STOPPED, Code.OBJECT_LOST)
     resumed = sim.outcome(sim.request())
     assert (resumed.state, resumed.code) == (State.REFUSED, Code.OBJECT_LOST)
 
