@@ -23,22 +23,23 @@ def main():
     parser.add_argument("--layouts", type=int, default=20)
     parser.add_argument("--seed", type=int, default=100)
     options = parser.parse_args()
-    random, placed = np.random.default_rng(options.seed), 0
+    random, results = np.random.default_rng(options.seed), []
     keep_on_loopback(os.environ)
     os.environ["ROS_DOMAIN_ID"] = "19"
     with Table() as sim:
-        print("placed     mm  degrees")
+        print("placed   off mm  degrees  slip mm")
         for _ in range(options.layouts):
             sim.lay_out(random_layout(random))
-            result = sim.perform()
-            figures = f"{result.placed!s:>6} {1000 * result.metres:6.2f} {result.degrees:8.2f}"
-            print(figures, "" if result.placed else result.outcome, flush=True)
-            placed += result.placed
+            results.append(result := sim.perform())
+            figures = 1000 * result.metres, result.degrees, 1000 * result.slip
+            remark = "" if result.placed else result.outcome
+            print(f"{result.placed!s:>6}", *(f"{x:8.2f}" for x in figures), remark, flush=True)
             if not result.outcome.succeeded:
                 sim.trigger("riem_lfd/gripper/open")
                 sim.go_to_start()
-    print(f"{placed} of {options.layouts} were placed")
-    sys.exit(placed != options.layouts)
+    held, placed = sum(r.held for r in results), sum(r.placed for r in results)
+    print(f"of {options.layouts} blocks, {held} were held and {placed} placed")
+    sys.exit(min(held, placed) != options.layouts)
 
 
 if __name__ == "__main__":

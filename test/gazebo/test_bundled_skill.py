@@ -96,20 +96,13 @@ def reported(arrays, name):
 
 def under_way(sim, goal):
     """Start a motion, and return its id and where it passes the post."""
-    plan_id = sim.request(goal)
+    plan_id = sim.under_way(goal)
     path = sim.order(plan_id).trajectory.positions
-    wait_until(lambda: errors_at(sim.robot.pose, START)[0] > 0.002, 60, lambda: sim.process.output)
     return plan_id, path[np.abs(path[:, 1]).argmin()]
 
 
-@pytest.fixture
-def slow_sim(sim):
-    with sim.paced(0.4):
-        yield sim
-
-
-def test_an_obstacle_appears_mid_motion_and_the_arm_reaches_its_goal_untouched(slow_sim):
-    sim, began = slow_sim, slow_sim.robot.time
+def test_an_obstacle_appears_mid_motion_and_the_arm_reaches_its_goal_untouched(sim):
+    began = sim.robot.time
     ball = sim.probe.collect(PoseStamped, "sim/obstacle_pose")
     plan_id, passage = under_way(sim, END)
     put("obstacle", passage)
@@ -123,8 +116,8 @@ def test_an_obstacle_appears_mid_motion_and_the_arm_reaches_its_goal_untouched(s
     assert messages.from_pose(ball[-1].pose)[:3] == pytest.approx(passage, abs=1e-6)
 
 
-def test_a_new_goal_takes_over_mid_motion(slow_sim):
-    sim, began = slow_sim, slow_sim.robot.time
+def test_a_new_goal_takes_over_mid_motion(sim):
+    began = sim.robot.time
     plan_id, passage = under_way(sim, END)
     waypoints = sim.order(plan_id).trajectory.poses
     goal = waypoints[np.linalg.norm(waypoints[:, :3] - passage, axis=1).argmin()]
@@ -154,4 +147,4 @@ def test_an_arm_stopped_by_an_unknown_wall_does_not_leap_when_the_wall_goes(sim)
     assert outcome.state is State.STOPPED
     assert "tracking error" in outcome.reason
     sim.robot.wait(1.0)
-    assert errors_at(sim.robot.pose, held)[0] < 0.03
+    assert errors_at(sim.robot.pose, held)[0] < 0.005

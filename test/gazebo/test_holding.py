@@ -92,10 +92,9 @@ def test_one_call_picks_up_the_block_keeps_the_hold_and_sets_it_down(sim, block)
 
 
 def test_a_block_that_is_taken_away_after_the_grasp_stops_the_skill(sim, block):
-    with sim.paced(0.5):
-        plan_id = lift(sim, block)
-        put("block", AWAY)
-        outcome = sim.outcome(plan_id)
+    plan_id = lift(sim, block)
+    put("block", AWAY)
+    outcome = sim.outcome(plan_id)
     assert (outcome.state, outcome.code) == (State.STOPPED, Code.OBJECT_LOST)
     resumed = sim.outcome(sim.request())
     assert (resumed.state, resumed.code) == (State.REFUSED, Code.OBJECT_LOST)

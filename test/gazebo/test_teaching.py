@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.gazebo import down, errors_at, require_gazebo, stray
+from support.peg import holding_the_peg, insert, teach_insertion
 from support.teaching import Classroom
 
 pytestmark = pytest.mark.gazebo
@@ -31,3 +32,10 @@ def test_an_arch_that_was_shown_three_times_is_learnt_and_executed(sim):
     assert metres < 0.001
     assert degrees < 0.5
     assert poses[:, 2].max() == pytest.approx(0.22, abs=0.02)
+
+
+def test_a_peg_that_was_taught_three_times_goes_into_a_hole_1_mm_wider(sim):
+    with holding_the_peg(sim):
+        teach_insertion(sim)
+        result = insert(sim, [0.003, -0.002, 0.002])
+    assert result.inserted, result

@@ -2,8 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
+import sys
 from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -53,12 +57,21 @@ def gz(*words):
     return subprocess.check_output(command, env=environment, text=True, timeout=120)
 
 
+@cache
+def _caller():
+    """It ends with this process, when its input closes."""
+    command = [sys.executable, Path(__file__).with_name("gazebo_caller.py")]
+    environment = {**find_parts().bindings_environment(os.environ), "PYTHONSAFEPATH": "1"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    return subprocess.Popen(command, env=environment, text=True, **pipes)
+
+
 def call_gazebo(service, request_type, request):
-    """Call one of the world's services."""
-    types = ["--reqtype", f"gz.msgs.{request_type}", "--reptype", "gz.msgs.Boolean"]
-    name = f"/world/{WORLD_NAME}/{service}"
-    answer = gz("service", "-s", name, *types, "--timeout", "30000", "--req", request)
-    assert "data: true" in answer, answer
+    """Call one of the world's services with a request in protobuf's text format."""
+    module = re.sub(r"(?<=.)([A-Z])", r"_\1", request_type).lower()
+    line = json.dumps([f"/world/{WORLD_NAME}/{service}", module, request_type, request])
+    print(line, file=_caller().stdin, flush=True)
+    assert _caller().stdout.readline() == "true\n", f"Gazebo did not take {service}: {request}"
 
 
 def position_of(model):
@@ -212,6 +225,7 @@ class Simulation:
             self.process.wait_for_output("the arm is ready", PATIENCE)
             wait_until(lambda: self.robot.poses and self.robot.joint_states, 60, "the arm's state")
             wait_until(lambda: len({status.source for status in self.statuses()}) == 2, 60)
+            call_gazebo("control", "WorldControl", "pause: false")  # so that later calls are quick
             self._stack = stack.pop_all()
         return self
 
@@ -226,6 +240,14 @@ class Simulation:
             request.goal.pose = messages.to_pose(goal)
         reply = self.probe.call(GetPlan, "plan_geodesic", request)
         return messages.nanoseconds(reply.plan.header.stamp)
+
+    def under_way(self, goal=None):
+        """Call the service, and return the id of the plan once the arm has begun to move."""
+        start, plan_id = self.robot.pose, self.request(goal)
+        wait_until(
+            lambda: errors_at(self.robot.pose, start)[0] > 0.002, 60, lambda: self.process.output
+        )
+        return plan_id
 
     def trigger(self, service):
         """Call a service until it succeeds, as one that has just started may not."""
@@ -245,15 +267,6 @@ class Simulation:
         request = SetParameters.Request(parameters=[change])
         result = self.probe.call(SetParameters, "planner/set_parameters", request).results[0]
         assert result.successful, result.reason
-
-    @contextmanager
-    def paced(self, pace):
-        """Slow the plans, so that a busy machine has the time to move a body in mid-motion."""
-        self.set_parameter("pace", pace)
-        try:
-            yield
-        finally:
-            self.set_parameter("pace", 1.0)
 
     def watch(self, topic):
         """Return the poses that Gazebo gives of a body, once one has come."""

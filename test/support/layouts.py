@@ -9,16 +9,28 @@ from support.ros import wait_until
 
 from riem_lfd_ros.demonstrations.synthetic import BLOCK_SIZE
 from riem_lfd_ros.execution.status import Status
+from riem_lfd_ros.ros import messages
 
 TOLERANCE = 0.005
 
 
 class Placing(NamedTuple):
-    """The block's metres and degrees from lying square on its target, by the simulator."""
+    """How a task ended, by the simulator's poses.
+
+    Attributes:
+        metres: How far the block lies from its target.
+        degrees: How far it is turned from lying square on it.
+        slip: The metres by which it was ever off the tool point while off the table.
+    """
 
     outcome: Status
     metres: float
     degrees: float
+    slip: float
+
+    @property
+    def held(self):
+        return self.slip < TOLERANCE
 
     @property
     def placed(self):
@@ -41,6 +53,7 @@ class Table(Simulation):
         self.lay("block", layout[0], BLOCK_SIZE / 2)
         self.lay("target", layout[1], 0.0)
         self.robot.wait(0.3)
+        del self.block.seen[:-1]
 
     def lay(self, name, place, height):
         put(name, [*place[:2], height], place[2])
@@ -53,7 +66,17 @@ class Table(Simulation):
         turn = Rotation.from_quat(target[3:]).inv() * Rotation.from_quat(block[3:])
         degrees = abs((np.degrees(turn.as_rotvec()[2]) + 45) % 90 - 45)
         metres = np.linalg.norm(block[:3] - target[:3] - [0, 0, BLOCK_SIZE / 2])
-        return Placing(outcome, float(metres), float(degrees))
+        return Placing(outcome, float(metres), float(degrees), self._slip())
+
+    def _slip(self):
+        lifted = [seen for seen in list(self.block.seen) if seen.pose.position.z > BLOCK_SIZE]
+        if not lifted:
+            return np.inf
+        stamps = np.array([messages.nanoseconds(seen.header.stamp) / 1e9 for seen in lifted])
+        times, poses = self.robot.trace(stamps[0] - 0.1)
+        tool = np.transpose([np.interp(stamps, times, axis) for axis in poses.T[:3]])
+        block = np.array([messages.from_pose(seen.pose)[:3] for seen in lifted])
+        return float(np.linalg.norm(block - tool, axis=1).max())
 
     def perform(self):
         """Make a bare service call, and return how the task ended."""

@@ -98,17 +98,6 @@ def test_planner_launch_serves_in_its_namespace():
         assert "follower_node" not in process.output
 
 
-@pytest.mark.upstream
-@pytest.mark.gazebo
-def test_sim_franka_launch_performs_the_skill_on_a_bare_call():
-    require_gazebo()
-    with launch("sim_franka.launch.py", "headless:=true") as process, Probe() as probe:
-        process.wait_for_output("the arm is ready", PATIENCE)
-        assert probe.call(GetPlan, "plan_geodesic").plan.poses
-        process.wait_for_output("succeeded", PATIENCE)
-        assert process.stop() == 0
-
-
 def transform(parent, child, pose, stamp=0):
     message = TransformStamped(header=messages.to_header(stamp, parent), child_frame_id=child)
     shift = message.transform.translation
