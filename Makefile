@@ -23,12 +23,14 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Train the bundled skill again.
+# Train the bundled skills again.
 example: setup
 	rm -rf out/example
-	$(BIN)/python -m riem_lfd_ros.demonstrations.synthetic out/example
-	$(BIN)/python -m riem_lfd_ros train out/example --out models/cup_around_post
-	rm models/cup_around_post.report.html
+	set -e; for task in cup_around_post block_on_target; do \
+	  $(BIN)/python -m riem_lfd_ros.demonstrations.synthetic out/example/$$task --task $$task; \
+	  $(BIN)/python -m riem_lfd_ros train out/example/$$task --out models/$$task; \
+	  rm models/$$task.report.html; \
+	done
 
 setup: .venv/installed
 

@@ -1,4 +1,4 @@
-"""Film the simulated Panda doing the bundled pick and place in two layouts, with a camera in Gazebo.
+"""Film the bundled pick and place in two layouts, with a camera in Gazebo.
 
     python docs/images/render_sim_franka.py
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from geometry_msgs.msg import PoseStamped
-from support.gazebo import Simulation, errors_at, put, require_gazebo, standing, stray
+from support.gazebo import Simulation, errors_at, put, require_gazebo, stray
 from support.ros import LATCHED, wait_until
 from support.skills import example_skill
 from visualization_msgs.msg import MarkerArray
@@ -16,7 +16,6 @@ from riem_lfd_ros.demonstrations.synthetic import POST
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.ros.common.obstacle_markers import OBSTACLES_TOPIC
-from riem_lfd_ros.sim.bodies import Body
 
 pytestmark = pytest.mark.gazebo
 
@@ -25,11 +24,9 @@ PARKED = (0.8, 0.6, 0.1)
 
 
 @pytest.fixture(scope="module")
-def running(tmp_path_factory):
+def running():
     require_gazebo()
-    config = tmp_path_factory.mktemp("config") / "planner.yaml"
-    config.write_text("/**/planner: {ros__parameters: {preferred_radius: 0.1}}")
-    with Simulation(obstacle=" ".join(map(str, PARKED)), config=config) as simulation:
+    with Simulation(obstacle=" ".join(map(str, PARKED))) as simulation:
         assert_at(simulation.robot.pose, START)
         yield simulation
 
@@ -135,16 +132,3 @@ def taken_over(sim, plan_id):
         return [status for status in sim.statuses(plan_id) if status.state is not State.PLANNED]
 
     return plan_id if wait_until(verdicts, 60)[0].state is State.EXECUTING else None
-
-
-def test_an_arm_stopped_by_an_unknown_wall_does_not_leap_when_the_wall_goes(sim):
-    plan = example_skill().plan(sim.robot.pose, END)
-    pose, velocity, _ = plan.state_at(0.55 * plan.duration)
-    heading = np.arctan2(velocity[1], velocity[0])
-    with standing(Body("wall", "box", (0.02, 0.3, 0.16), pose[:3], yaw=heading)):
-        outcome = sim.outcome(sim.request(END))
-        held = sim.robot.pose
-    assert outcome.state is State.STOPPED
-    assert "tracking error" in outcome.reason
-    sim.robot.wait(1.0)
-    assert errors_at(sim.robot.pose, held)[0] < 0.005

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.srv import GetPlan
-from support.gazebo import PATIENCE, require_gazebo
+from support.gazebo import PATIENCE
 from support.planner import BASE, TOOL, Planner
 from support.ros import Probe, Process, unique_namespace
 from support.skills import example_skill
