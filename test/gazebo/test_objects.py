@@ -1,11 +1,15 @@
 """The bundled pick and place, wherever its block and target lie."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from support.gazebo import require_gazebo
 from support.layouts import Table
 
 from riem_lfd_ros.demonstrations.synthetic import BLOCK_SIZE, random_layout
+from riem_lfd_ros.sim.scene import pick_and_place_directory
 
 pytestmark = pytest.mark.gazebo
 
@@ -41,3 +45,17 @@ def test_the_arm_follows_a_block_that_is_moved_in_mid_approach(running):
     ids, outcome = running.follow_replans(plan_id)
     assert len(ids) > 1
     assert running.judge(outcome).placed, running.process.output
+
+
+def test_a_release_that_is_moved_by_10_mm_puts_the_block_10_mm_over(running, tmp_path):
+    bundled, moved = pick_and_place_directory(), tmp_path / "moved"
+    edit = ["edit", bundled, "--move", "release", "0.01", "0", "0", "--out", moved]
+    subprocess.run([sys.executable, "-m", "riem_lfd_ros", *edit], check=True)
+    running.lay_out(LAYOUT)
+    running.set_parameter("skill", str(moved))
+    try:
+        result = running.perform()
+    finally:
+        running.set_parameter("skill", str(bundled))
+    assert result.outcome.succeeded, result
+    assert result.metres == pytest.approx(0.01, abs=0.002)
