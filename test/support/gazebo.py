@@ -24,6 +24,7 @@ from std_srvs.srv import Trigger
 from support.ros import Probe, start_node, unique_namespace, wait_until
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint, MultiDOFJointTrajectory
 
+from riem_lfd_ros.execution.outcomes import Outcomes
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.geometry.poses import angle_between, resample
 from riem_lfd_ros.robot.arm import Arm
@@ -211,6 +212,7 @@ class Simulation:
 
     def __init__(self, **arguments):
         self._arguments = {"headless": True, **arguments}
+        self._read = []
 
     def __enter__(self):
         self.namespace = unique_namespace()
@@ -275,8 +277,8 @@ class Simulation:
         return Watched(seen)
 
     def statuses(self, plan_id=None):
-        found = map(from_status, list(self._statuses))
-        return [status for status in found if plan_id in (None, status.plan_id)]
+        self._read += map(from_status, self._statuses[len(self._read) :])
+        return [status for status in self._read if plan_id in (None, status.plan_id)]
 
     def outcome(self, plan_id):
         """Wait for the last word on a plan."""
@@ -287,11 +289,17 @@ class Simulation:
         )
 
     def follow_replans(self, plan_id):
-        """Return the ids of a plan and of those that took over, and the last one's outcome."""
-        ids = [plan_id]
-        while (outcome := self.outcome(ids[-1])).state is State.REPLACED:
-            ids.append(find_id(outcome.values["successor"]))
-        return ids, outcome
+        """Return the ids of the plans that ran for a request, and how it ended."""
+
+        def ended():
+            outcomes = Outcomes()
+            for status in self.statuses():
+                outcomes.hear(status)
+            return (last := outcomes.latest(plan_id)) and last.final and last
+
+        outcome = wait_until(ended, 180, lambda: f"the end of {plan_id}:\n{self.process.output}")
+        ran = {s.plan_id for s in self.statuses() if s.state is State.EXECUTING}
+        return sorted(number for number in ran if number >= plan_id), outcome
 
     def order(self, plan_id):
         """Return a plan as the follower got it."""
