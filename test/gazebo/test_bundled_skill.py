@@ -98,6 +98,13 @@ def under_way(sim, goal):
     return plan_id, path[np.abs(path[:, 1]).argmin()]
 
 
+@pytest.fixture
+def slow_motion(sim):
+    with sim.slow_motion():
+        yield
+
+
+@pytest.mark.usefixtures("slow_motion")
 def test_an_obstacle_appears_mid_motion_and_the_arm_reaches_its_goal_untouched(sim):
     began = sim.robot.time
     ball = sim.probe.collect(PoseStamped, "sim/obstacle_pose")
@@ -113,6 +120,7 @@ def test_an_obstacle_appears_mid_motion_and_the_arm_reaches_its_goal_untouched(s
     assert messages.from_pose(ball[-1].pose)[:3] == pytest.approx(passage, abs=1e-6)
 
 
+@pytest.mark.usefixtures("slow_motion")
 def test_a_new_goal_takes_over_mid_motion(sim):
     began = sim.robot.time
     plan_id, passage = under_way(sim, END)

@@ -40,9 +40,10 @@ def test_the_block_is_placed_in_a_random_layout(running, seed):
 
 def test_the_arm_follows_a_block_that_is_moved_in_mid_approach(running):
     running.lay_out(LAYOUT)
-    plan_id = running.under_way()
-    running.lay("block", LAYOUT[0] + [0.06, -0.02, 0.3], BLOCK_SIZE / 2)
-    ids, outcome = running.follow_replans(plan_id)
+    with running.slow_motion():
+        plan_id = running.under_way()
+        running.lay("block", LAYOUT[0] + [0.06, -0.02, 0.3], BLOCK_SIZE / 2)
+        ids, outcome = running.follow_replans(plan_id)
     assert len(ids) > 1
     assert running.judge(outcome).placed, running.process.output
 

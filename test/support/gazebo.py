@@ -35,7 +35,7 @@ from riem_lfd_ros.ros.sim.gazebo_relay import UNUSABLE
 from riem_lfd_ros.sim import panda
 from riem_lfd_ros.sim.franka import find_parts
 from riem_lfd_ros.sim.gazebo import SimulationError
-from riem_lfd_ros.sim.world import WORLD_NAME
+from riem_lfd_ros.sim.world import STEP_SECONDS, WORLD_NAME
 
 # Long enough for the first start, which compiles the kernels, on a busy machine.
 PATIENCE = 600.0
@@ -73,6 +73,11 @@ def call_gazebo(service, request_type, request):
     line = json.dumps([f"/world/{WORLD_NAME}/{service}", module, request_type, request])
     print(line, file=_caller().stdin, flush=True)
     assert _caller().stdout.readline() == "true\n", f"Gazebo did not take {service}: {request}"
+
+
+def set_real_time_factor(factor):
+    physics = f"max_step_size: {STEP_SECONDS} real_time_factor: {factor}"
+    call_gazebo("set_physics", "Physics", physics)
 
 
 def position_of(model):
@@ -227,7 +232,7 @@ class Simulation:
             self.process.wait_for_output("the arm is ready", PATIENCE)
             wait_until(lambda: self.robot.poses and self.robot.joint_states, 60, "the arm's state")
             wait_until(lambda: len({status.source for status in self.statuses()}) == 2, 60)
-            call_gazebo("control", "WorldControl", "pause: false")  # so that later calls are quick
+            set_real_time_factor(1.0)  # the first call connects, so that later ones are quick
             self._stack = stack.pop_all()
         return self
 
@@ -269,6 +274,15 @@ class Simulation:
         request = SetParameters.Request(parameters=[change])
         result = self.probe.call(SetParameters, "planner/set_parameters", request).results[0]
         assert result.successful, result.reason
+
+    @contextmanager
+    def slow_motion(self):
+        """Halve the world's speed, not a plan's pace, so that a slow computer replans in time."""
+        set_real_time_factor(0.5)
+        try:
+            yield
+        finally:
+            set_real_time_factor(1.0)
 
     def watch(self, topic):
         """Return the poses that Gazebo gives of a body, once one has come."""
