@@ -79,15 +79,17 @@ def pick_and_place(start, width=0.04):
     return chain(down, hold, across), stops
 
 
-def rejection(names, start, times, positions, velocities, accelerations, now):
+def rejection(names, start, times, positions, velocities, accelerations, now, ours=JOINTS):
     """Why `joint_trajectory_controller` would reject a trajectory, or ""."""
-    if sorted(names) != JOINTS:
+    if sorted(names) != sorted(ours):
         return "the joint names are partial or unknown"
     if len(times) == 0:
         return "there are no points"
     if (np.diff(times) <= 0).any():
         return "the times do not strictly rise"
-    if any(np.shape(rows) != (len(times), 7) for rows in (positions, velocities, accelerations)):
+    if any(
+        np.shape(rows) != (len(times), len(ours)) for rows in (positions, velocities, accelerations)
+    ):
         return "a point lacks a joint"
     if np.abs(velocities[-1]).max() > np.finfo(np.float32).eps:
         return "the last velocity is not zero"
@@ -108,14 +110,16 @@ class TrajectoryController:
     - While inactive it drops trajectories and reports nothing, and it holds once activated.
     """
 
-    def __init__(self, joints, period=0):
+    def __init__(self, joints, period=0, names=JOINTS):
+        self.names = names
         self.rest, self.period = np.array(joints, dtype=float), period
         self.windows, self.rejections, self.last_velocities = [], [], []
-        self.from_measured, self.sag = False, np.zeros(7)
+        self.from_measured, self.sag = False, np.zeros(len(names))
         self._factors, self._inactive_since = [(0, 1.0)], None
 
     def receive(self, names, start, times, positions, velocities, accelerations, now):
-        if reason := rejection(names, start, times, positions, velocities, accelerations, now):
+        points = times, positions, velocities, accelerations
+        if reason := rejection(names, start, *points, now, self.names):
             self.rejections.append(reason)
             return
         if self._inactive_since is not None:
@@ -194,7 +198,7 @@ class TrajectoryController:
         moments = np.arange(self.windows[0][0], start + int(curves[0].x[-1] * SECOND), MILLISECOND)
         return int(moments[np.abs(self.sample(moments, 1)).max(axis=1) > 0][-1])
 
-    def check_smooth(self, acceleration=ACCELERATION, jerk=JERK):
+    def check_smooth(self, acceleration=ACCELERATION, jerk=JERK, max_velocity=VELOCITY):
         """Differentiate all that was commanded at 1 kHz, and hold it to the limits."""
         assert self.windows and not self.rejections
         assert max(self.last_velocities) == 0.0
@@ -203,7 +207,7 @@ class TrajectoryController:
         velocity = np.diff(self.sample(moments), axis=0) * 1000
         stated = self.sample(moments, 1)
         assert np.abs(velocity - (stated[1:] + stated[:-1]) / 2).max() < 1e-3
-        assert (np.abs(velocity) <= VELOCITY).all()
+        assert (np.abs(velocity) <= max_velocity).all()
         assert (np.abs(np.diff(velocity, axis=0)) * 1e3 <= acceleration).all()
         assert (np.abs(np.diff(velocity, 2, axis=0)) * 1e6 <= jerk).all()
         assert np.abs(np.diff(velocity, 2, axis=0)).max() * 1e3 < 0.6, "acceleration jumps"

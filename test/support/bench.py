@@ -8,7 +8,6 @@ from support.arm import (
     BASE,
     HOME,
     JERK,
-    JOINTS,
     MILLISECOND,
     SECOND,
     TOOL,
@@ -66,21 +65,26 @@ class Bench:
         joints=HOME,
         acceleration=ACCELERATION,
         cycle=0,
+        arm=None,
+        jerk=JERK,
         **more,
     ):
-        self.now, self.last_id = EPOCH, 0
+        self.now, self.last_id, self.arm = EPOCH, 0, arm or panda()
         self.period = (5 if cartesian else 20) * MILLISECOND
         self.cartesian, self.worker = cartesian, Worker(self)
-        self.controller, self.hand = TrajectoryController(joints, cycle), Hand()
+        self.controller, self.hand = (
+            TrajectoryController(joints, cycle, self.arm.joint_names),
+            Hand(),
+        )
         self.transport = lambda: MILLISECOND // 2 if cycle else 5 * MILLISECOND
         self.connected = False
-        self.targets = [(self.now, panda().pose(joints))]
+        self.targets = [(self.now, self.arm.pose(joints))]
         self.reports, self.obstacles = [], ()
-        self.frozen, self.offset, self.absent = None, np.zeros(7), ""
+        self.frozen, self.offset, self.absent = None, np.zeros(len(joints)), ""
         self.blocked = None
         settings = FollowerSettings(**more)
         solver = (
-            Solver(settings) if cartesian else JointSolver(settings, panda(), acceleration, JERK)
+            Solver(settings) if cartesian else JointSolver(settings, self.arm, acceleration, jerk)
         )
         gripper = PositionGripper(
             self.hand.command, lambda: (self.now, self.hand.width), lambda _: "", settings
@@ -112,7 +116,9 @@ class Bench:
             self.targets.append((window.stamp, window.points.tool.poses[0]))
         else:
             arrival = sent + self.transport()
-            self.controller.receive(JOINTS, window.stamp, *window.points.joints, arrival)
+            self.controller.receive(
+                self.arm.joint_names, window.stamp, *window.points.joints, arrival
+            )
         return True
 
     def sense(self):
@@ -123,7 +129,7 @@ class Bench:
         if self.cartesian:
             return Measured(self.now, self.targets[-1][1] + self.offset, None)
         joints = self.controller.at(self.now) + self.offset
-        return Measured(self.now, panda().pose(joints), joints)
+        return Measured(self.now, self.arm.pose(joints), joints)
 
     def _obstacles(self):
         if isinstance(self.obstacles, Exception):
@@ -171,7 +177,7 @@ class Bench:
         if self.cartesian:
             return np.array([pose for _, pose in self.targets])
         joints = self.controller.sample(np.arange(EPOCH, self.now + SECOND, step))
-        return np.array([panda().pose(row) for row in joints])
+        return np.array([self.arm.pose(row) for row in joints])
 
 
 def under_way(seconds=1.0, **options):
