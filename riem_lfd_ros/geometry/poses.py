@@ -51,9 +51,15 @@ def resample(poses: Array, count: int) -> Array:
 
 def multiply(first: Array, second: Array) -> Array:
     """Return the Hamilton product of quaternions (..., 4), which need not be unit."""
-    u, a, v, b = first[..., :3], first[..., 3:], second[..., :3], second[..., 3:]
-    scalar = a * b - (u * v).sum(-1, keepdims=True)
-    return np.concatenate([a * v + b * u + np.cross(u, v), scalar], axis=-1)
+    x, y, z, w = (first[..., axis] for axis in range(4))
+    a, b, c, d = (second[..., axis] for axis in range(4))
+    parts = [
+        w * a + x * d + (y * c - z * b),
+        w * b + y * d + (z * a - x * c),
+        w * c + z * d + (x * b - y * a),
+        w * d - (x * a + y * b + z * c),
+    ]
+    return np.stack(parts, axis=-1)
 
 
 def conjugate(quaternions: Array) -> Array:

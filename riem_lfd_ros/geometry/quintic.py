@@ -1,5 +1,7 @@
 """The curve through timed waypoints that tool poses and joints both follow."""
 
+import math
+
 import numpy as np
 
 from riem_lfd_ros.geometry.poses import Array
@@ -15,6 +17,10 @@ QUINTIC_HERMITE = np.array(
         [-6, -3, -0.5, 6, -3, 0.5],
     ]
 )
+# The derivative of order r of u^k is k!/(k − r)! u^(k − r).
+ORDERS = np.arange(4)[:, None]
+FALLING = np.array([[math.perm(k, r) for k in range(6)] for r in range(4)])
+SHIFTS = np.maximum(np.arange(6) - ORDERS, 0)
 
 Jet = tuple[Array, Array, Array]  # values, and their first two derivatives
 
@@ -38,10 +44,8 @@ def quintic(before: Jet, after: Jet, elapsed: Array, span: Array, count: int = 3
     (x0, v0, a0), (x1, v1, a1) = before, after
     # Relative to x0, so that the derivatives lose no digits to it.
     ends = [0 * x0, v0 * span, a0 * span**2, x1 - x0, v1 * span, a1 * span**2]
-    coefficients = QUINTIC_HERMITE @ np.stack(ends, axis=1)
-    coefficients[:, 0] = x0
-    powers, results = (elapsed / span) ** np.arange(6), []
-    for order in range(count):
-        results.append(np.einsum("mk,mkn->mn", powers[:, : 6 - order], coefficients))
-        coefficients = coefficients[:, 1:] * (np.arange(1, 6 - order) / span)[:, :, None]
-    return results
+    coefficients = np.tensordot(QUINTIC_HERMITE, np.array(ends), 1)
+    coefficients[0] = x0
+    powers = np.vander((elapsed / span)[:, 0], 6, increasing=True)
+    weights = powers[:, SHIFTS[:count]] * FALLING[:count] / span[:, None] ** ORDERS[:count]
+    return list((weights @ coefficients.transpose(1, 0, 2)).transpose(1, 0, 2).copy())

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, conjugate, multiply
-from riem_lfd_ros.geometry.quintic import QUINTIC_HERMITE as QUINTIC_HERMITE
 from riem_lfd_ros.geometry.quintic import quintic, segments
 
 MAX_SAMPLES = 10_000_000
@@ -102,18 +101,21 @@ class Trajectory:
         for begin in range(0, len(times), SAMPLES_AT_ONCE):
             rows = slice(begin, begin + SAMPLES_AT_ONCE)
             first, elapsed, span = segments(self.times, times[rows])
-            jets = self.coordinates(first), self.coordinates(first + 1)
-            part = from_coordinates(times[rows], *quintic(*jets, elapsed, span))
+            knots, index = np.unique(np.concatenate([first, first + 1]), return_inverse=True)
+            x, v, a = self.coordinates(knots)
+            before, after = ((x[i], v[i], a[i]) for i in index.reshape(2, -1))
+            part = from_coordinates(times[rows], *quintic(before, after, elapsed, span))
             poses[rows], twists[:, rows] = part.poses, (part.velocities, part.accelerations)
         return Trajectory(times, poses, *twists)
 
     def coordinates(self, index: np.ndarray) -> tuple[Array, Array, Array]:
         """Return pose coordinates and derivatives: q̇ = ½ ω q and q̈ = ½ (α q + ω q̇)."""
         poses, v, a = self.poses[index], self.velocities[index], self.accelerations[index]
-        spin, spin_rate = (np.c_[twist[:, 3:], np.zeros(len(index))] for twist in (v, a))
+        spin, spin_rate = np.zeros((2, len(index), 4))
+        spin[:, :3], spin_rate[:, :3] = v[:, 3:], a[:, 3:]
         dq = 0.5 * multiply(spin, poses[:, 3:])
         ddq = 0.5 * (multiply(spin_rate, poses[:, 3:]) + multiply(spin, dq))
-        return poses, np.c_[v[:, :3], dq], np.c_[a[:, :3], ddq]
+        return poses, np.hstack([v[:, :3], dq]), np.hstack([a[:, :3], ddq])
 
 
 def _checked_times(given: ArrayLike) -> Array:
@@ -134,8 +136,8 @@ def from_coordinates(times: Array, x: Array, v: Array, a: Array) -> Trajectory:
     spin = 2 * multiply(v[:, 3:], conjugate(p))[:, :3] / square
     growth = (p * v[:, 3:]).sum(1, keepdims=True)
     spin_rate = 2 * (multiply(a[:, 3:], conjugate(p))[:, :3] - growth * spin) / square
-    poses = np.c_[x[:, :3], p / np.sqrt(square)]
-    return Trajectory(times, poses, np.c_[v[:, :3], spin], np.c_[a[:, :3], spin_rate])
+    poses = np.hstack([x[:, :3], p / np.sqrt(square)])
+    return Trajectory(times, poses, np.hstack([v[:, :3], spin]), np.hstack([a[:, :3], spin_rate]))
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ class Arm:
     Attributes:
         joint_names: From the base to the tool.
         lower, upper, max_velocity: (n,) limits from the URDF.
+        sliding: (n,) Whether each is prismatic.
+        placements: (n + 1, 4, 4) As in `kernels.Chain`.
         model, geometry: The Pinocchio model of the chain, and its collision shapes.
     """
 
@@ -71,6 +73,7 @@ class Arm:
                 shape.placement = to_base * shape.placement
         self._tool = self.model.getFrameId(tool_frame, pin.BODY)
         self.data = self.model.createData()
+        self.placements = self._placements_about_z()
 
     @classmethod
     def load(
@@ -110,6 +113,17 @@ class Arm:
     def least_singular_value(self, joints: Array) -> float:
         """Return how far the arm is from a singular pose, where this is 0."""
         return float(np.linalg.svd(self.jacobian(joints), compute_uv=False)[-1])
+
+    def _placements_about_z(self) -> Array:
+        model, placements, back = self.model, [], pin.SE3.Identity()
+        for joint in range(1, model.njoints):
+            columns = pin.computeJointJacobian(model, self.data, pin.neutral(model), joint)
+            axis = columns[:3, joint - 1] + columns[3:, joint - 1]  # one of the two is zero
+            turn = pin.SE3(pin.Quaternion.FromTwoVectors(np.eye(3)[2], axis), np.zeros(3))
+            placements.append(back * model.jointPlacements[joint] * turn)
+            back = turn.inverse()
+        placements.append(back * model.frames[self._tool].placement)
+        return np.ascontiguousarray([placement.homogeneous for placement in placements])
 
 
 def _slides(joint: pin.JointModel) -> bool:

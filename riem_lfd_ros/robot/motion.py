@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from riem_lfd_ros.geometry.poses import Array, continuous, format_pose
-from riem_lfd_ros.geometry.trajectory import QUINTIC_HERMITE, Stop, Trajectory
+from riem_lfd_ros.geometry.quintic import quintic, segments
+from riem_lfd_ros.geometry.trajectory import Stop, Trajectory
 
 # A knot this close to a cut would leave an interval that holds only rounding error.
 SHORTEST_INTERVAL = 1e-4
@@ -42,20 +43,10 @@ class JointCurve(NamedTuple):
 
     def derivatives(self, times: Array, count: int) -> list[Array]:
         """Return the first `count` of position, velocity, acceleration and jerk, each (M, n)."""
-        inside = np.clip(times, self.times[0], self.times[-1])
-        i = np.minimum(np.searchsorted(self.times, inside, "right"), len(self.times) - 1) - 1
-        span = (self.times[i + 1] - self.times[i])[:, None]
+        first, elapsed, span = segments(self.times, times)
         _, x, v, a = self
-        left = [np.zeros_like(x[i]), v[i] * span, a[i] * span**2]
-        right = [x[i + 1] - x[i], v[i + 1] * span, a[i + 1] * span**2]
-        coefficients = QUINTIC_HERMITE @ np.stack(left + right, axis=1)
-        coefficients[:, 0] = x[i]
-        powers = ((inside - self.times[i])[:, None] / span) ** np.arange(6)
-        results = []
-        for order in range(count):
-            results.append(np.einsum("mk,mkn->mn", powers[:, : 6 - order], coefficients))
-            coefficients = coefficients[:, 1:] * (np.arange(1, 6 - order) / span)[:, :, None]
-        return results
+        before, after = ((x[knot], v[knot], a[knot]) for knot in (first, first + 1))
+        return quintic(before, after, elapsed, span, count)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.collisions import Links
 from riem_lfd_ros.robot.contacts import Contact
-from riem_lfd_ros.robot.inverse_kinematics import follow, joint_velocity
+from riem_lfd_ros.robot.inverse_kinematics import follow, joint_velocity, warm_up
 from riem_lfd_ros.robot.motion import JointCurve, Motion, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.robot.timing import JointLimits
@@ -46,6 +46,7 @@ class JointSolver(Solver):
                     f"joint_{name} needs 1 value or {count}, for {', '.join(arm.joint_names)}"
                 )
         self._arm, self._links = arm, Links(arm)
+        warm_up(arm)
         self.limits = JointLimits(
             arm.joint_names,
             arm.lower,
