@@ -12,6 +12,8 @@
     joint_states_topic: franka/joint_states
     joint_acceleration: [10.0]
     joint_jerk: [5000.0]
+    # Its speed limit falls to zero up to 0.16 rad before the position limits of its URDF.
+    joint_margin: 0.16
     publish_pose: true
 
     # The controller has no integral gain, so friction leaves an error at rest.

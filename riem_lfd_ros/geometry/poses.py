@@ -10,6 +10,10 @@ Array = NDArray[np.float64]
 METRES_PER_RADIAN = 0.1
 UNIT_TOLERANCE = 0.05  # by which a quaternion's length may differ from 1
 POSE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw")
+_I, _J, _K, _ONE = np.eye(4)
+UNIT_PRODUCTS = np.array(
+    [[-_ONE, _K, -_J, _I], [-_K, -_ONE, _I, _J], [_J, -_I, -_ONE, _K], [_I, _J, _K, _ONE]]
+).reshape(16, 4)
 
 
 def continuous(poses: Array) -> Array:
@@ -51,15 +55,8 @@ def resample(poses: Array, count: int) -> Array:
 
 def multiply(first: Array, second: Array) -> Array:
     """Return the Hamilton product of quaternions (..., 4), which need not be unit."""
-    x, y, z, w = (first[..., axis] for axis in range(4))
-    a, b, c, d = (second[..., axis] for axis in range(4))
-    parts = [
-        w * a + x * d + (y * c - z * b),
-        w * b + y * d + (z * a - x * c),
-        w * c + z * d + (x * b - y * a),
-        w * d - (x * a + y * b + z * c),
-    ]
-    return np.stack(parts, axis=-1)
+    products = first[..., :, None] * second[..., None, :]
+    return products.reshape(*products.shape[:-2], 16) @ UNIT_PRODUCTS
 
 
 def conjugate(quaternions: Array) -> Array:

@@ -27,7 +27,7 @@ CREEP_SPEED = 0.01
 
 @dataclass(frozen=True)
 class JointLimits:
-    """Each (n,), in radians or metres, and seconds."""
+    """Each (n,), in radians or metres, and seconds. `lower` and `upper` leave `joint_margin`."""
 
     names: tuple[str, ...]
     lower: Array

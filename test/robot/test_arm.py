@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.arm import BASE, HOME, JOINTS, TOOL, VELOCITY, line, panda
 
 from riem_lfd_ros.errors import SettingsError
@@ -9,6 +11,7 @@ from riem_lfd_ros.execution.follower.joint_solver import JointSolver
 from riem_lfd_ros.execution.follower.solver import Start
 from riem_lfd_ros.execution.protocol import ExecutionRequest
 from riem_lfd_ros.geometry.poses import pose_distance
+from riem_lfd_ros.robot import kernels
 from riem_lfd_ros.robot.arm import MAX_URDF_BYTES, Arm
 from riem_lfd_ros.robot.settings import FollowerSettings
 
@@ -38,6 +41,23 @@ def test_the_pandas_chain_limits_and_tool_point():
 def test_the_jacobian_is_the_derivative_of_the_pose():
     columns = [panda().error(HOME, panda().pose(HOME + 1e-7 * step)) for step in np.eye(7)]
     assert np.transpose(columns) / 1e-7 == pytest.approx(panda().jacobian(HOME), abs=1e-6)
+
+
+@given(st.booleans(), st.integers(0, 2**32))
+def test_the_compiled_kinematics_agree_with_pinocchio(slides, seed):
+    slanted = gantry().replace('"0 1 0"', '"0 -0.6 0.8"').replace('"0 0 1"/><', '"0 0 -1"/><')
+    arm = Arm(slanted, "link0", "link6") if slides else panda()
+    chain = kernels.Chain(arm.placements, arm.sliding, arm.lower, arm.upper, 0.0)
+    random, count = np.random.default_rng(seed), len(arm.lower)
+    joints, other = random.uniform(-1, 1, (2, count))
+    jacobian, error, change = np.zeros((6, count)), np.zeros(6), np.zeros(count)
+    kernels.pose_error(kernels.locate(chain, joints, jacobian), arm.pose(other), error)
+    assert jacobian == pytest.approx(arm.jacobian(joints), abs=1e-12)
+    assert error == pytest.approx(arm.error(joints, arm.pose(other)), abs=1e-9)
+    least = arm.least_singular_value(joints)
+    assert not kernels.add_least_change(jacobian, error, -((1.01 * least) ** 2), change)
+    assert kernels.add_least_change(jacobian, error, 0.0, change)
+    assert change == pytest.approx(np.linalg.pinv(jacobian) @ error, rel=1e-5, abs=1e-6)
 
 
 def test_another_robot_moves_in_its_own_base_frame_and_turns_without_end():

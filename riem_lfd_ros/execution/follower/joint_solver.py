@@ -49,8 +49,8 @@ class JointSolver(Solver):
         warm_up(arm)
         self.limits = JointLimits(
             arm.joint_names,
-            arm.lower,
-            arm.upper,
+            arm.lower + settings.joint_margin,
+            arm.upper - settings.joint_margin,
             arm.max_velocity,
             np.resize(acceleration, count),
             np.resize(jerk, count),
@@ -114,7 +114,7 @@ class JointSolver(Solver):
 
     def _check_jog(self, arm: Arm, joints: JointCurve) -> None:
         first, last = joints.positions[0], joints.positions[-1]
-        low, high = arm.lower + self.settings.joint_margin, arm.upper - self.settings.joint_margin
+        low, high = self.limits.lower, self.limits.upper
         beyond = (last < np.minimum(low, first)) | (last > np.maximum(high, first))
         if beyond.any():
             raise PlanError(Code.KINEMATICS, f"{arm.joint_names[beyond.argmax()]} is at its limit")

@@ -206,4 +206,4 @@ def _with_close_knots(motion: Motion) -> Motion:
             f"the plan is over the limit of {MAX_KNOTS * KNOT_SECONDS:.0f} s "
             f"or {MAX_KNOTS * KNOT_METRES:.0f} m of motion",
         )
-    return motion.refined(parts.astype(int))
+    return motion if parts.max() == 1 else motion.refined(parts.astype(int))

@@ -41,11 +41,16 @@ class PolledGroup(ReentrantCallbackGroup):
         return False
 
 
-def waiting_messages(subscription: Subscription) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """Take the queued messages with their info: far cheaper than a turn of the executor each."""
+def waiting_messages(
+    subscription: Subscription, raw: bool = False
+) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Take the queued messages with their info: far cheaper than a turn of the executor each.
+
+    With `raw`, each is left as bytes.
+    """
     with subscription.handle:
         for _ in range(subscription.qos_profile.depth):
-            if (taken := subscription.handle.take_message(subscription.msg_type, False)) is None:
+            if (taken := subscription.handle.take_message(subscription.msg_type, raw)) is None:
                 return
             yield taken
 

@@ -8,6 +8,7 @@ from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import JointState
 
@@ -16,10 +17,7 @@ from riem_lfd_ros.execution.follower.cell import Measured
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.ros.common.frames import FrameError, Frames
 from riem_lfd_ros.ros.common.running import PolledGroup, waiting_messages
-from riem_lfd_ros.ros.messages import (
-    from_pose,
-    nanoseconds,
-)
+from riem_lfd_ros.ros.messages import from_pose, nanoseconds
 
 # Enough that a slow publisher, as of the fingers, is heard beside one at 1 kHz.
 JOINT_STATES_KEPT = 50
@@ -50,11 +48,13 @@ class JointStates:
     def __init__(self, node: Node, topic: str) -> None:
         self._node = node
         self._latest: dict[str, tuple[int, float]] = {}
+        self._read: set[str] = set()
         self._subscription = polled(node, JointState, topic, JOINT_STATES_KEPT)
         self.topic = self._subscription.topic_name
 
     def read(self, names: Sequence[str]) -> tuple[int, Array]:
         """Return the oldest of the joints' stamps and their positions, or raise `PlanError`."""
+        self._read.update(names)
         self.poll()
         if not self._latest:
             raise PlanError(Code.NO_STATE, f"no joint state has arrived on {self.topic}")
@@ -70,10 +70,16 @@ class JointStates:
 
     def poll(self) -> None:
         """Take what has arrived. Call it steadily: a message with no stamp gets this moment's."""
-        for message, _ in waiting_messages(self._subscription):
+        fresh: dict[str, tuple[int, float]] = {}
+        for serialised, _ in reversed(list(waiting_messages(self._subscription, raw=True))):
+            # Decoding is most of the cost, so an older message must name a joint that is missing.
+            if fresh and not any(name.encode() in serialised for name in self._read - set(fresh)):
+                continue
+            message = deserialize_message(serialised, JointState)
             stamp = _stamp(self._node, message)
             for name, position in zip(message.name, message.position, strict=False):
-                self._latest[name] = stamp, position
+                fresh.setdefault(name, (stamp, position))
+        self._latest |= fresh
 
 
 class ToolPoses:
