@@ -1,4 +1,4 @@
-# A CRISP Cartesian controller, with its pose_broadcaster. See docs/robot.md.
+# A CRISP Cartesian controller, with its pose_broadcaster. See docs/follower.md.
 # Written from the sources of crisp_controllers; it has not run against them.
 /**:
   ros__parameters:

@@ -1,5 +1,5 @@
 # An FZI cartesian_controllers controller with solver.publish_state_feedback: true.
-# See docs/robot.md. Written from its sources; it has not run against them.
+# See docs/follower.md. Written from its sources; it has not run against them.
 /**:
   ros__parameters:
     mode: cartesian

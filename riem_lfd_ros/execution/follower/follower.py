@@ -66,6 +66,11 @@ class Follower:
         """Whether a plan or a jog is under way, or still braking."""
         return self._activity is not None
 
+    @property
+    def idle(self) -> bool:
+        """Whether nothing moves or waits to, so that ticks may be rare."""
+        return self._activity is None and self._candidate is None
+
     def receive(self, request: ExecutionRequest, now: int) -> None:
         """Check a new plan and start to solve it. A pending one is dropped either way."""
         self.drop_pending(request.plan_id)

@@ -23,7 +23,7 @@ from riem_lfd_ros.errors import RiemLfdError
 AnyNode = TypeVar("AnyNode", bound=Node)
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-SIGNAL_CHECK_SECONDS = 0.05
+SIGNAL_CHECK_SECONDS = 0.2
 # A service queues 10 calls by default, and drops any more unanswered.
 SERVICE_QOS = QoSProfile(depth=1000)
 

@@ -20,7 +20,7 @@ from riem_lfd_ros.ros.common.running import PolledGroup, waiting_messages
 from riem_lfd_ros.ros.messages import from_pose, nanoseconds
 
 # Enough that a slow publisher, as of the fingers, is heard beside one at 1 kHz.
-JOINT_STATES_KEPT = 50
+JOINT_STATES_KEPT = 100
 
 
 def newest(depth: int = 1) -> QoSProfile:

@@ -77,7 +77,7 @@ class FollowerNode(Node):
         )
         self._gripper_services = GripperServices(self, self._available, self._report)
         self._ticks = self.create_timer(TICK_SECONDS, self._tick)
-        self.create_timer(COMMANDED_SECONDS, self._publish_commanded, clock=steady_clock())
+        self.create_timer(COMMANDED_SECONDS, self._beat, clock=steady_clock())
         self._readiness = self.create_timer(
             READINESS_SECONDS, self._announce_readiness, clock=steady_clock()
         )
@@ -150,9 +150,22 @@ class FollowerNode(Node):
         self._follower.tick(self._now())
         if self._gripper_services.answer_finished() or self._follower.moving != was_moving:
             self._publish_commanded()
-        streams = self._options.mode == "cartesian" and self._follower.moving
-        period = to_nanoseconds(1 / self._options.stream_rate if streams else TICK_SECONDS)
-        if period != self._ticks.timer_period_ns:
+        self._pace()
+
+    def _beat(self) -> None:
+        if self._ticks.is_canceled():
+            self._tick()
+        self._publish_commanded()
+
+    def _pace(self) -> None:
+        """Tick as fast as the work needs. When idle, `_beat` is enough, and saves wake-ups."""
+        follower, options = self._follower, self._options
+        if follower is not None and follower.idle and not self._wiring.publishes_pose:
+            self._ticks.cancel()
+            return
+        streams = options.mode == "cartesian" and follower is not None and follower.moving
+        period = to_nanoseconds(1 / options.stream_rate if streams else TICK_SECONDS)
+        if period != self._ticks.timer_period_ns or self._ticks.is_canceled():
             self._ticks.timer_period_ns = period
             self._ticks.reset()
 
@@ -187,6 +200,7 @@ class FollowerNode(Node):
             self._available().receive(messages.from_trajectory(message), self._now())
         except PlanError as error:
             self._report(Status.from_error(State.REFUSED, error, plan_id))
+        self._pace()
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         if (status := from_status(message)) is None:
@@ -201,6 +215,7 @@ class FollowerNode(Node):
     def _on_jog(self, message: Twist) -> None:
         if self._follower is not None:
             self._follower.jog(messages.from_twist(message), self._now())
+            self._pace()
 
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         response.success, response.message = True, "the arm is not being moved"

@@ -36,7 +36,8 @@ class Wiring:
         self._poses: ToolPoses | None = None
         self._arm: Arm | None = None
         self._published_stamp, self._publisher = 0, None
-        if options.mode == "joint" and options.publish_pose:
+        self.publishes_pose = options.mode == "joint" and options.publish_pose
+        if self.publishes_pose:
             self._publisher = node.create_publisher(PoseStamped, options.pose_topic, 10)
         self.gripper = connect_gripper(node, self._joint_states, options.urdf, options.settings)
 
