@@ -17,6 +17,7 @@ BASE, TOOL = "panda_link0", "panda_hand_tcp"
 JOINTS = [f"panda_joint{number}" for number in range(1, 8)]
 FINGERS = ["panda_finger_joint1", "panda_finger_joint2"]
 HOME = np.array([-0.4, 0.0, 0.0, -2.2, 0.0, 2.2, 0.4])
+ELBOW_UP = np.array([0.0, -1.6, 1.6, -1.57, -1.57, -1.57])  # of the UR5
 VELOCITY = np.array([2.175] * 4 + [2.61] * 3)
 ACCELERATION = np.array([15.0, 7.5, 10.0, 12.5, 15.0, 20.0, 20.0])
 JERK = 500 * ACCELERATION
@@ -32,6 +33,14 @@ def panda_urdf():
 @cache
 def panda():
     return Arm.load(panda_urdf(), BASE, TOOL)
+
+
+def ur5_urdf(more=""):
+    """The UR5's text, with a frame `tcp`. Its meshes are in a folder above the Panda's URDF."""
+    path = next(file for file in files("example-robot-data") if file.name == "ur5_robot.urdf")
+    tcp = """<link name="tcp"/><joint name="tcp_joint" type="fixed">
+    <parent link="tool0"/><child link="tcp"/><origin xyz="0 0 0.156"/></joint>"""
+    return path.read_text().replace("</robot>", f"{tcp}{more}</robot>")
 
 
 def line(start, shift, seconds=2.0, turn=(0.0, 0.0, 0.0), count=41):

@@ -53,12 +53,21 @@ def with_mock_hardware(urdf, positions, sag):
 class RealController(FollowerHost):
     """`joint_trajectory_controller` under the name `controller`, with its default settings.
 
-    `positions` names the mock's joints, whose states lie `sag` radians off their commands. `others`
-    gives further controllers' parameters, with their `type`, by name.
+    `positions` names the mock's joints, whose states lie `sag` radians off their commands. `own`
+    changes the controller's parameters, `manager` its manager's, and `others` gives those of
+    further controllers by name.
     """
 
     def __init__(
-        self, preset="sim_panda", controller="arm", positions=None, sag=0.0, others=None, **given
+        self,
+        preset="sim_panda",
+        controller="arm",
+        positions=None,
+        sag=0.0,
+        own=None,
+        manager=None,
+        others=None,
+        **given,
     ):
         executable = control_node()
         self.types = pytest.importorskip("control_msgs.msg", reason=NEEDS)
@@ -74,13 +83,14 @@ class RealController(FollowerHost):
             "joints": list(self.arm.joint_names),
             "command_interfaces": ["position"],
             "state_interfaces": ["position", "velocity"],
-        }
+        } | (own or {})
         broadcaster = {"type": "joint_state_broadcaster/JointStateBroadcaster"}
         controllers = {"broadcaster": broadcaster, self.name: arm_controller} | (others or {})
         positions = positions or dict(zip(JOINTS, HOME, strict=True))
         with ExitStack() as on_failure:
             on_failure.push(self)
-            self._launch(executable, controllers, with_mock_hardware(given["urdf"], positions, sag))
+            urdf = with_mock_hardware(given["urdf"], positions, sag)
+            self._launch(executable, controllers, manager or {}, urdf)
             on_failure.pop_all()
 
     @property
@@ -111,8 +121,8 @@ class RealController(FollowerHost):
         service, name = getattr(self.services, kind), f"controller_manager/{verb}_controller"
         assert self.probe.call(service, name, service.Request(**fields)).ok, self.manager.output
 
-    def _launch(self, executable, controllers, urdf):
-        manager = {name: {"type": own["type"]} for name, own in controllers.items()}
+    def _launch(self, executable, controllers, manager, urdf):
+        manager = manager | {name: {"type": own["type"]} for name, own in controllers.items()}
         nodes = controllers | {"controller_manager": manager | {"update_rate": RATE}}
         file = Path(self.enter_context(tempfile.TemporaryDirectory())) / "controllers.yaml"
         file.write_text(

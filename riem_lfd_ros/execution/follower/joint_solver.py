@@ -16,7 +16,7 @@ from riem_lfd_ros.robot.contacts import Contact
 from riem_lfd_ros.robot.inverse_kinematics import follow, joint_velocity, warm_up
 from riem_lfd_ros.robot.motion import JointCurve, Motion, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
-from riem_lfd_ros.robot.timing import JointLimits
+from riem_lfd_ros.robot.timing import AIM, JointLimits
 
 # A joint that jogs no faster than its acceleration limit times this can reverse and still brake.
 JOG_SECONDS_TO_SPEED = 0.06
@@ -116,6 +116,8 @@ class JointSolver(Solver):
         first, last = joints.positions[0], joints.positions[-1]
         low, high = self.limits.lower, self.limits.upper
         beyond = (last < np.minimum(low, first)) | (last > np.maximum(high, first))
+        velocity = joints.velocities[-1]
+        beyond |= np.abs(velocity) > AIM * self.limits.speed_limits(last, velocity)
         if beyond.any():
             raise PlanError(Code.KINEMATICS, f"{arm.joint_names[beyond.argmax()]} is at its limit")
         now, *later = map(arm.least_singular_value, joints.positions)

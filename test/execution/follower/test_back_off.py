@@ -13,6 +13,7 @@ from riem_lfd_ros.robot.inverse_kinematics import reach
 both_modes = pytest.mark.parametrize("cartesian", [False, True], ids=["joint", "cartesian"])
 
 
+@pytest.mark.slow
 @both_modes
 def test_a_blocked_arm_gets_its_target_back_and_so_stays_when_it_is_freed(cartesian):
     bench, plan, plan_id = under_way(0.6, cartesian=cartesian)
@@ -27,6 +28,7 @@ def test_a_blocked_arm_gets_its_target_back_and_so_stays_when_it_is_freed(cartes
         bench.controller.check_smooth()
 
 
+@pytest.mark.slow
 @both_modes
 def test_after_a_glancing_contact_the_target_goes_to_the_arm_beside_the_path(cartesian):
     bench, _, plan_id = under_way(0.6, cartesian=cartesian)

@@ -48,6 +48,7 @@ def test_an_inactive_controller_is_refused_and_has_nothing_to_leap_to():
     assert bench.outcome(bench.submit(line(bench.pose, (0, 0.02, 0), 0.5))).succeeded
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.floats(0.4, 1.5), st.floats(0.02, 0.5), st.sampled_from([1.0, 0.5]))
 def test_a_controller_switched_off_in_motion_ends_the_plan_with_no_step(when, seconds, factor):
@@ -63,6 +64,7 @@ def test_a_controller_switched_off_in_motion_ends_the_plan_with_no_step(when, se
     assert np.abs(velocities(bench, off)).max() < 1e-9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("factor", [1.0, 0.7, 0.2])
 def test_speed_scaling_slows_the_plan_within_the_limits(factor):
     bench, plan, plan_id = scaled(factor)

@@ -148,6 +148,7 @@ def test_no_takeover_is_offered_across_a_grasp_or_in_a_hold():
     assert not [point for point in points if point and 1.0 <= point.time < 1.5]
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(st.floats(0.1, 3.0), st.floats(0.0, 0.44), st.sampled_from([1.0, 0.12]))
 def test_a_replan_takes_over_smoothly_even_from_a_slowed_plan(when, delay, share):

@@ -201,6 +201,7 @@ def test_a_plain_plan_during_a_motion_is_refused_and_the_motion_goes_on():
     assert_on_path(bench, plan)
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.floats(0.02, 2.2))
 def test_stop_brakes_along_the_path_within_the_limits(seconds):
@@ -241,6 +242,7 @@ def test_a_fault_during_a_motion_brakes_it(cartesian, fault):
     assert pose_distance(bench.path()[-1], plan.poses[-1]) > 0.1
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.floats(0.2, 2.0))
 def test_whenever_the_follower_dies_the_arm_rests_within_half_a_second(seconds):
@@ -250,6 +252,7 @@ def test_whenever_the_follower_dies_the_arm_rests_within_half_a_second(seconds):
     assert_on_path(bench, plan)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.floats(0.02, 2.4), st.floats(0.05, 0.8), st.floats(0.0, 0.7), st.floats(0.05, 0.4))
 def test_short_overruns_cause_no_jump_and_the_plan_ends(before, first, between, second):

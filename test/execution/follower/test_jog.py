@@ -55,6 +55,7 @@ def test_the_arm_stops_when_messages_stop():
     bench.controller.check_smooth()
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(st.lists(st.tuples(*[st.sampled_from([-1.0, 0.0, 1.0])] * 6), min_size=3, max_size=6))
 def test_any_series_of_keys_keeps_the_joint_limits(keys):
@@ -64,6 +65,7 @@ def test_any_series_of_keys_keeps_the_joint_limits(keys):
     bench.controller.check_smooth()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("twist", "words"), [(X, "edge of its reach"), (-YAW, "at its limit")])
 def test_a_jog_ends_short_of_what_the_arm_can_do_and_can_come_back(twist, words):
     bench = Bench()

@@ -1,13 +1,11 @@
 """The preset ur5e on the UR5 of example-robot-data: six joints, and none to spare."""
 
 from dataclasses import fields
-from importlib.metadata import files
-from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
-from support.arm import MILLISECOND, line, pick_and_place
+from support.arm import ELBOW_UP, MILLISECOND, line, panda_urdf, pick_and_place, ur5_urdf
 from support.bench import Bench
 from support.skills import example_skill
 
@@ -20,17 +18,11 @@ from riem_lfd_ros.robot.settings import FollowerSettings
 
 PRESET = yaml.safe_load((share_directory() / "config/follower/ur5e.yaml").read_text())
 PRESET = PRESET["/**"]["ros__parameters"]
-ELBOW_UP = np.array([0.0, -1.6, 1.6, -1.57, -1.57, -1.57])
-TCP = """<link name="tcp"/><joint name="tcp_joint" type="fixed">
-<parent link="tool0"/><child link="tcp"/><origin xyz="0 0 0.156"/></joint></robot>"""
 
 
 @pytest.fixture(scope="module")
 def ur5():
-    found = next(file for file in files("example-robot-data") if file.name == "ur5_robot.urdf")
-    path = Path(found.locate()).resolve()
-    urdf = path.read_bytes().replace(b"</robot>", TCP.encode())
-    return Arm(urdf, PRESET["base_frame"], PRESET["tool_frame"], path.parents)
+    return Arm(ur5_urdf(), PRESET["base_frame"], PRESET["tool_frame"], panda_urdf().parents)
 
 
 def bench_at(ur5, joints):

@@ -2,19 +2,25 @@
 
 import numpy as np
 import pytest
-from support.arm import VELOCITY, line
+import yaml
+from support.arm import ELBOW_UP, VELOCITY, line, panda_urdf, pick_and_place, ur5_urdf
 from support.ros import wait_until
 from support.ros2_control import RATE, RealController
 
 from riem_lfd_ros.errors import Code
 from riem_lfd_ros.execution.status import State
+from riem_lfd_ros.files import share_directory
+from riem_lfd_ros.robot.arm import Arm
 
 pytestmark = pytest.mark.upstream
+
+PATIENT = {"max_stall": 30, "state_timeout": 0.5}  # a loaded machine may hold up the follower
+KNUCKLE = "robotiq_85_left_knuckle_joint"
 
 
 @pytest.fixture
 def robot():
-    with RealController(gripper="none", max_stall=30) as robot:
+    with RealController(gripper="none", **PATIENT) as robot:
         yield robot.start_follower()
 
 
@@ -56,3 +62,36 @@ def test_the_slider_slows_and_pauses_the_arm(robot):
     assert seconds[-1] > 5
     cycles = np.maximum(np.diff(seconds), 1 / RATE)[:, None]
     assert (np.abs(np.diff(positions, axis=0)) <= VELOCITY * cycles).all()
+
+
+def test_the_ur5e_preset_picks_and_places_through_the_parallel_gripper_controller(tmp_path):
+    # The manager enforces this limit, so the fingers stall there as on an object of 40 mm.
+    knuckle = f"""<link name="knuckle"/><joint name="{KNUCKLE}" type="revolute">
+    <parent link="tool0"/><child link="knuckle"/>
+    <limit lower="0" upper="0.42" velocity="2" effort="50"/></joint>"""
+    (urdf := tmp_path / "ur5.urdf").write_text(ur5_urdf(knuckle))
+    folders = [str(folder) for folder in panda_urdf().parents]
+    names = Arm.load(urdf, "base_link", "tcp", folders).joint_names
+    controllers = yaml.safe_load((share_directory() / "config/controllers/ur5e.yaml").read_text())
+    with RealController(
+        "ur5e",
+        "scaled_joint_trajectory_controller",
+        dict(zip(names, ELBOW_UP, strict=True)) | {KNUCKLE: 0.0},
+        manager={"enforce_command_limits": True},
+        others={name: own["ros__parameters"] for name, own in controllers.items()},
+        urdf=urdf,
+        package_paths=folders,
+        base_frame="base_link",
+        tool_frame="tcp",
+        **PATIENT,
+    ) as robot:
+        plan, stops = pick_and_place(robot.start_follower().pose)
+        wait_until(lambda: robot.call("gripper/open").success)
+        plan_id = robot.send(plan, stops=stops)
+        robot.wait_for(plan_id, State.HOLDING)
+        assert robot.call("execute").success
+        wait_until(lambda: robot.commanded.completed == "grasp", what=lambda: robot.reports)
+        assert robot.commanded.hand.width == pytest.approx(0.04, abs=0.001)
+        status = robot.wait_for(plan_id, State.SUCCEEDED)
+        assert float(status.values["position_error"]) < 1e-5
+        assert robot.call("gripper/close").message == "closed on an object"
