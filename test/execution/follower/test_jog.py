@@ -17,6 +17,7 @@ def hold_key(bench, twist, seconds):
     bench.run(seconds, lambda: bench.follower.jog(twist, bench.now))
 
 
+@pytest.mark.slow
 @both_modes
 def test_a_keyboards_speed_is_clamped_and_the_tool_goes_straight(cartesian):
     bench = Bench(cartesian=cartesian)
@@ -80,6 +81,7 @@ def test_a_jog_ends_short_of_what_the_arm_can_do_and_can_come_back(twist, words)
     bench.controller.check_smooth()
 
 
+@pytest.mark.slow
 @both_modes
 def test_a_jog_stops_before_an_obstacle_and_may_leave_one(cartesian):
     bench = Bench(cartesian=cartesian)

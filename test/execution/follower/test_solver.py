@@ -138,6 +138,7 @@ def test_a_path_into_the_arms_own_base_is_refused():
         solve(line(panda().pose(joints), (-0.2, 0, -0.1)), joints)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.sampled_from([Sphere, Box, Cylinder]), vectors(0.25))
 def test_skipping_ahead_finds_the_contact_that_a_dense_check_finds(kind, shift):
