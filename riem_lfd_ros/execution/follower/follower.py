@@ -122,6 +122,13 @@ class Follower:
         if self._activity is not None:
             self._activity.stop(now, PlanError(Code.STOPPED, reason))
 
+    def abandon(self, error: PlanError) -> None:
+        """End whatever runs or waits, with no further command. The last one ends in a brake."""
+        self._drop(State.STOPPED, str(error), error.code)
+        if self._activity is not None:
+            self._activity.abandon(error)
+        self._activity = self._last_command = None
+
     def work_gripper(self, close: bool, now: int) -> GripperAction:
         """Begin to open or close the gripper, and drop a plan that has not started."""
         if isinstance(self._activity, Execution):
@@ -293,11 +300,6 @@ class Follower:
         self._lead = min(seconds, LONGEST_LEAD)
 
     def _forget_time(self) -> None:
-        """The controller's last window ends in a brake, so silence stops the arm."""
-        error = PlanError(Code.NO_STATE, "the clock jumped back")
-        self._drop(State.STOPPED, str(error), error.code)
-        if self._activity is not None:
-            self._activity.abandon(error)
-        self._activity = self._last_command = None
+        self.abandon(PlanError(Code.NO_STATE, "the clock jumped back"))
         self._newest_id = self._stopped_at = 0
         self._jog_heard_at = -JOG_RELEASE

@@ -92,6 +92,7 @@ class FollowerNode(Node):
             while follower.moving and time.monotonic() < deadline:
                 executor.spin_once(timeout_sec=0.002)
                 follower.tick(self._now())
+            follower.abandon(PlanError(Code.STOPPED, self._unavailable))
         self._status.flush(Duration(seconds=0.5))
         for worker in self._workers:
             worker.shutdown(wait=False, cancel_futures=True)
