@@ -1,10 +1,13 @@
-"""Scenes whose obstacles each block the unobstructed plan and leave one demonstration clear."""
+"""Scenes whose obstacles each block the unobstructed plan and leave one demonstration clear.
+
+The tool is the Franka hand.
+"""
 
 import numpy as np
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
-from benchmarks.clearance import distances
+from benchmarks.clearance import Hand, distances, placed
 from benchmarks.common import bare_solve, print_table, timed
 from benchmarks.promises import Judge
 from riem_lfd_ros import Box, Cylinder, PlanError, Sphere, Stepper
@@ -15,32 +18,39 @@ WARNING = 0.5  # seconds before the stepped tool would touch them
 SPARE = (0.001, 0.006)  # metres by which the demonstration clears an obstacle, beyond what it needs
 
 
-def blocking_solid(random, path, demo, clearance):
-    """Slide a random solid from the path away from the demonstration until that is clear."""
-    gaps, near = cKDTree(demo).query(path)
-    k = random.choice(len(path), p=(gaps**2 + 1e-12) / (gaps**2 + 1e-12).sum())
-    away = (path[k] - demo[near[k]]) / (gaps[k] + 1e-9) + random.normal(0, 0.3, 3)
+def blocking_solid(random, path, demo, radii, offsets):
+    """Slide a random solid from the path away from the demonstration until that is clear.
+
+    Both are the (N, S, 3) centres of the tool's spheres, whose `radii` include the margin.
+    `offsets` lead to those of the path from the nearest on the demonstration.
+    """
+    weights = (offsets**2).sum(2).ravel() + 1e-12
+    k = random.choice(len(weights), p=weights / weights.sum())
+    centre, offset = path.reshape(-1, 3)[k], offsets.reshape(-1, 3)[k]
+    away = offset / (np.linalg.norm(offset) + 1e-9) + random.normal(0, 0.3, 3)
     turn, size = Rotation.random(random_state=random).as_quat(), random.uniform(0.01, 0.08, 3)
-    kind, wanted, centre = random.integers(3), clearance + random.uniform(*SPARE), path[k]
+    kind, spare = random.integers(3), random.uniform(*SPARE)
     for _ in range(12):
         shapes = (Sphere, (size[0],)), (Box, (2 * size, turn)), (Cylinder, (*size[:2], turn))
         solid = shapes[kind][0](centre, *shapes[kind][1])
-        lacking = wanted - distances(solid, demo).min()
+        lacking = spare - (distances(solid, demo) - radii).min()
         if lacking <= 0:
-            return solid if distances(solid, path).min() < clearance else None
+            return solid if (distances(solid, path) < radii).any() else None
         centre = centre + away / np.linalg.norm(away) * (lacking + 2e-4)
     return None
 
 
 def random_scene(random, skill):
-    settings, demos = skill.settings.planning, skill.demonstrations
-    clearance, count = settings.tool_radius + settings.obstacle_margin, random.integers(1, 11)
+    spheres, demos, count = Hand(skill).spheres(), skill.demonstrations, random.integers(1, 11)
+    radii = spheres[:, 3] + skill.settings.planning.obstacle_margin
     while True:
-        demo = resample(demos[random.integers(len(demos))], 600)
-        start, goal = random.choice(demo, 2, replace=False)
-        path, solids = skill.plan(start, goal).positions, []
+        poses = resample(demos[random.integers(len(demos))], 300)
+        start, goal = random.choice(poses, 2, replace=False)
+        path, demo = placed(skill.plan(start, goal).poses, spheres), placed(poses, spheres)
+        nearest = [cKDTree(demo[:, s]).query(path[:, s])[1] for s in range(len(spheres))]
+        offsets, solids = path - demo[np.transpose(nearest), np.arange(len(spheres))], []
         for tries in range(8 * count):
-            if solid := blocking_solid(random, path, demo[:, :3], clearance):
+            if solid := blocking_solid(random, path, demo, radii, offsets):
                 solids.append(solid)
             if len(solids) == count:
                 return start, goal, solids
@@ -62,7 +72,7 @@ def step_times(skill, start, goal, solids):
 
 def run(tasks):
     random, solve = np.random.default_rng(0), bare_solve()
-    skills = [tasks.skill(task)[0] for task in tasks.robot]
+    skills = [tasks.skill(task)[0].with_settings(tool_shape="franka_hand") for task in tasks.robot]
     judges = [Judge(skill) for skill in skills]
     bare, times, steps, refused, broken, arrived = [], [], [], 0, 0, 0
 

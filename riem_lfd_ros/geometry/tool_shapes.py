@@ -14,12 +14,14 @@ ToolShape = Literal["auto", "ball", "franka_hand"] | tuple[tuple[float, ...], ..
 USUAL_TOOL_RADIUS = 0.02
 FRANKA_FRAME = re.compile(r"(panda|fr3\w*|fer|fp3)_(?P<link>hand|hand_tcp|EE)$")
 FRANKA_TOOL_POINT, FRANKA_OPEN = 0.1034, 0.08
-PALM = [[0, y, -0.08, 0.048] for y in (-0.069, -0.023, 0.023, 0.069)]
+# In the frame between the fingertips. No part of the hand or the flange is over 2 mm outside them.
+PALM = [*([0, y, -0.08, 0.05] for y in (-0.072, -0.024, 0.024, 0.072)), [0, 0, -0.13, 0.054]]
 FINGER = np.array([[0, 0.007, -0.003, 0.016], [0, 0.013, -0.03, 0.021]])  # from its inner face
 ANY_WIDTH = (0.03, FRANKA_OPEN)  # fingers at these two widths hold those at any other
 USUAL_GRASP = 0.04  # metres between the fingers, where the recordings do not tell
 # A sphere stands out from the hand by at most this share of its radius, and these metres.
-LOOSE_SHARE, LOOSEST = 0.6, 0.016
+LOOSE_SHARE, LOOSEST = 0.6, 0.018
+SIZE_ERROR = 0.005  # metres by which an obstacle or a load may differ from what is known of it
 
 
 def tool_point(tool_frame: str) -> Array:
@@ -52,6 +54,19 @@ def tool_spheres(
 def load_radius(width: float) -> float:
     """Return the radius that holds a cube of a grasp's width; 0 stands for an unknown width."""
     return float(np.sqrt(3) / 2 * (width or USUAL_GRASP))
+
+
+def is_the_load(half_size: Array, apart: float, width: float, radius: float) -> bool:
+    """Return whether an obstacle is what lies between the fingers.
+
+    Args:
+        half_size: The obstacle's (3,).
+        apart: Its signed distance from where the fingers meet.
+        width: The grasp's; 0 if that is unknown.
+        radius: The load's.
+    """
+    fits = half_size.min() <= (width or USUAL_GRASP) / 2 + SIZE_ERROR
+    return bool(apart < SIZE_ERROR and fits and half_size.max() <= 2 * radius)
 
 
 def core_radii(spheres: Array, tool_frame: str) -> Array:

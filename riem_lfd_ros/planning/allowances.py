@@ -15,8 +15,10 @@ import numpy as np
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.solids import AXES, HALF_SIZE, distances
 from riem_lfd_ros.geometry.tool_shapes import (
+    SIZE_ERROR,
     USUAL_GRASP,
     core_radii,
+    is_the_load,
     load_radius,
     sphere_centres,
     tool_point,
@@ -27,7 +29,6 @@ from riem_lfd_ros.planning.stages import Stage, stages_of
 from riem_lfd_ros.skill.arrays import LEAST_WIDTH, ZONE_SLACKS, Solids
 from riem_lfd_ros.skill.model import Model
 
-SIZE_ERROR = 0.005  # metres by which an obstacle or a load may differ from what is known of it
 CLEAR_BY = 0.002  # metres beyond the margin, at which a way in or out has left an obstacle
 CACHED_MODELS = 4
 
@@ -108,13 +109,11 @@ class Allowances:
         """Return (S,) the distances below which a sphere's centre surely means a collision."""
         spheres = self.solids.spheres - [0, 0, 0, self.settings.obstacle_margin]
         half_size = self.solids.rows[index, HALF_SIZE:AXES]
-        half_width = (way.width or USUAL_GRASP) / 2
-        fits = half_size.min() <= half_width + SIZE_ERROR and half_size.max() <= 2 * load
-        # What lies between the fingers is the part itself, unless that is yet to be put there.
+        # The part may be among the obstacles, but not where it is yet to be put.
         is_there = way.grasps or (not way.stage.loaded and way.stage in self.stages)
-        if apart < SIZE_ERROR and fits and is_there:
+        if is_there and is_the_load(half_size, apart, way.width, load):
             return np.full(len(spheres), -np.inf)
         cores = core_radii(spheres, self.frame)
         if any(stage.loaded for stage in self.stages):
-            cores[-1] = max(min(apart, half_width) - SIZE_ERROR, 0.0)
+            cores[-1] = max(min(apart, (way.width or USUAL_GRASP) / 2) - SIZE_ERROR, 0.0)
         return cores

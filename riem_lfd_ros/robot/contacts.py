@@ -7,6 +7,7 @@ import numpy as np
 
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.solids import Obstacle, distances, obstacle_rows
+from riem_lfd_ros.geometry.tool_shapes import sphere_centres
 from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.robot.motion import subdivided
 
@@ -46,21 +47,30 @@ def advance(
         done += max(0.95 * metres, FINEST_STEP)
 
 
-def tool_gap(position: Array, obstacles: Sequence[Obstacle], radius: float) -> tuple[float, str]:
-    """Return how far the ball around the tool point is from the nearest obstacle."""
-    gaps = distances(position[None], obstacle_rows(obstacles))[0]
-    return float(gaps.min()) - radius, f"the tool would hit {obstacles[int(gaps.argmin())].name}"
+def tool_gap(pose: Array, obstacles: Sequence[Obstacle], spheres: Array) -> tuple[float, str]:
+    """Return how far the (S, 4) spheres of a tool at a pose are from the nearest obstacle."""
+    return _gap(
+        sphere_centres(pose[None], spheres)[0], spheres, obstacles, obstacle_rows(obstacles)
+    )
 
 
 def tool_contact(
-    tool: Trajectory, obstacles: Sequence[Obstacle], radius: float, since: float
+    tool: Trajectory, obstacles: Sequence[Obstacle], spheres: Array, since: float
 ) -> Contact | None:
-    """Return where the ball around the tool point first touches an obstacle."""
-    times = fine_times(tool.times, since)
-    positions = tool.at(times).positions
+    """Return where one of a tool's (S, 4) spheres first touches an obstacle."""
+    times, rows = fine_times(tool.times, since), obstacle_rows(obstacles)
+    centres = sphere_centres(tool.at(times).poses, spheres)
 
     def gap(time: float) -> tuple[float, str]:
-        position = np.array([np.interp(time, times, column) for column in positions.T])
-        return tool_gap(position, obstacles, radius)
+        k, share = divmod(np.interp(time, times, np.arange(len(times))), 1)
+        before, after = centres[int(k)], centres[int(k) + (share > 0)]
+        return _gap(before + share * (after - before), spheres, obstacles, rows)
 
-    return advance(times, np.linalg.norm(np.diff(positions, axis=0), axis=1), gap)
+    return advance(times, np.linalg.norm(np.diff(centres, axis=0), axis=2).max(1), gap)
+
+
+def _gap(
+    centres: Array, spheres: Array, obstacles: Sequence[Obstacle], rows: Array
+) -> tuple[float, str]:
+    gaps = (distances(centres, rows) - spheres[:, 3:]).min(0)
+    return float(gaps.min()), f"the tool would hit {obstacles[int(gaps.argmin())].name}"

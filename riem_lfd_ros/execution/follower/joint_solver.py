@@ -9,6 +9,7 @@ from riem_lfd_ros.errors import Code, PlanError, SettingsError
 from riem_lfd_ros.execution.follower.solver import JOG_BLEND, Solver, Start, blend_travel
 from riem_lfd_ros.geometry.poses import Array, continuous
 from riem_lfd_ros.geometry.solids import Obstacle
+from riem_lfd_ros.geometry.tool_shapes import SIZE_ERROR
 from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.collisions import Links
@@ -56,16 +57,6 @@ class JointSolver(Solver):
             np.resize(jerk, count),
         )
 
-    def contact(
-        self, motion: Motion, obstacles: Sequence[Obstacle], since: float = 0.0
-    ) -> Contact | None:
-        """Return where the tool or a link first touches an obstacle."""
-        found = [super().contact(motion, obstacles, since)]
-        if obstacles and motion.joints is not None:
-            margin = self.settings.obstacle_margin
-            found.append(self._links.contact(motion.joints, obstacles, margin, since))
-        return min(filter(None, found), default=None)
-
     def at_joints(self, joints: Array) -> Start:
         """Return the state that rests at (n,) joints."""
         return Start.at_rest(self._arm.copy().pose(joints), joints)
@@ -88,6 +79,21 @@ class JointSolver(Solver):
                 time=contact.time,
             )
         return replace(motion, joints=joints)
+
+    def _contact(
+        self,
+        motion: Motion,
+        obstacles: Sequence[Obstacle],
+        since: float,
+        spheres: Array,
+        working: bool = False,
+    ) -> Contact | None:
+        """Check the links too. While `working` on the obstacles, they may touch."""
+        found = [super()._contact(motion, obstacles, since, spheres)]
+        if motion.joints is not None:
+            margin = -SIZE_ERROR if working else self.settings.obstacle_margin
+            found.append(self._links.contact(motion.joints, obstacles, margin, since))
+        return min(filter(None, found), default=None)
 
     def _gap(self, state: Start, obstacles: Sequence[Obstacle]) -> float:
         assert state.joints is not None

@@ -17,11 +17,13 @@ from riem_lfd_ros.geometry.poses import (
     pose_distance,
 )
 from riem_lfd_ros.geometry.solids import Obstacle
+from riem_lfd_ros.geometry.tool_shapes import core_radii, tool_point, tool_spheres
 from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory
 from riem_lfd_ros.robot.contacts import Contact, tool_contact, tool_gap
 from riem_lfd_ros.robot.motion import JointState, Motion, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.robot.timing import JointLimits, excess, slowed
+from riem_lfd_ros.robot.work import work_on
 
 KNOT_SECONDS, KNOT_METRES = 0.2, 0.01
 MAX_KNOTS = 20_000
@@ -65,8 +67,12 @@ class Solver:
 
     limits: JointLimits | None = None
 
-    def __init__(self, settings: FollowerSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: FollowerSettings, tool_frame: str = "") -> None:
+        self.settings, self._grip = settings, tool_point(tool_frame)
+        # Only the planner knows where a plan has its fingers; on a jog they may be anywhere.
+        self._palm = tool_spheres("auto", settings.tool_radius, tool_frame, ())
+        self._hand = tool_spheres("auto", settings.tool_radius, tool_frame)
+        self._cores = np.c_[self._palm[:, :3], core_radii(self._palm, tool_frame)]
 
     def solve(
         self, request: ExecutionRequest, start: Start, obstacles: Sequence[Obstacle]
@@ -90,7 +96,24 @@ class Solver:
         """Return where a motion first touches an obstacle, from the time `since` on."""
         if not obstacles:
             return None
-        return tool_contact(motion.tool, obstacles, self.settings.tool_radius, since)
+        if motion.plan_times is None:
+            return self._contact(motion, obstacles, since, self._hand)
+        start = Start.on(motion, 0.0)
+        stuck = self._gap(start, obstacles) < 0
+        touched = [obstacle for obstacle in obstacles if stuck and self._gap(start, [obstacle]) < 0]
+        work = work_on(motion, obstacles, self._grip, self.settings.tool_radius, touched)
+        others = [o for o in obstacles if all(o is not worked.obstacle for worked in work)]
+        found = [self._contact(motion, others, since, self._palm)] if others else []
+        for obstacle, spans, is_load in work:
+            contact = self._contact(motion, [obstacle], since, self._palm)
+            for begin, end in spans:
+                if contact and begin <= contact.time < end:
+                    over = end > motion.end
+                    contact = None if over else self._contact(motion, [obstacle], end, self._palm)
+            found.append(contact)
+            if not is_load:
+                found.append(self._contact(motion, [obstacle], since, self._cores, working=True))
+        return min(filter(None, found), default=None)
 
     def jog(
         self, start: Start, twist: Array, cruise: float, obstacles: Sequence[Obstacle]
@@ -127,8 +150,18 @@ class Solver:
     def _with_joints(self, motion: Motion, start: Start) -> Motion:
         return motion
 
+    def _contact(
+        self,
+        motion: Motion,
+        obstacles: Sequence[Obstacle],
+        since: float,
+        spheres: Array,
+        working: bool = False,
+    ) -> Contact | None:
+        return tool_contact(motion.tool, obstacles, spheres, since)
+
     def _gap(self, state: Start, obstacles: Sequence[Obstacle]) -> float:
-        return tool_gap(state.tool.pose[:3], obstacles, self.settings.tool_radius)[0]
+        return tool_gap(state.tool.pose, obstacles, self._hand)[0]
 
     def _jog_motion(self, start: Start, twist: Array, cruise: float) -> Motion:
         pose, velocity, acceleration = start.tool

@@ -51,7 +51,7 @@ class Wiring:
         if options.mode == "cartesian":
             self._poses = ToolPoses(node, options.pose_topic, options.base_frame, self._frames)
             controller = CartesianController(node, options.command_topic, options.base_frame)
-            on_ready(Solver(options.settings), controller, self._poses.read)
+            on_ready(Solver(options.settings, options.tool_frame), controller, self._poses.read)
             return
         self._joint_states("")
         arm_type, frames = _arm_type(), (options.base_frame, options.tool_frame)

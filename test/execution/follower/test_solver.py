@@ -155,7 +155,7 @@ def test_skipping_ahead_finds_the_contact_that_a_dense_check_finds(kind, shift):
 def test_links_are_checked_where_the_tool_is_clear():
     plan = line(START, (0, 0.4, 0))
     shelf = Box((0.2, 0.2, 0.6), (0.2, 0.002, 0.2), name="the shelf")
-    assert tool_contact(plan, [shelf], 0.02, 0.0) is None
+    assert tool_contact(plan, [shelf], np.array([[0, 0, 0, 0.02]]), 0.0) is None
     with pytest.raises(PlanError, match=r"panda_link\d would hit the shelf at 1\.\d\d s"):
         solve(plan, obstacles=[shelf])
 
