@@ -26,7 +26,7 @@ def jumping(random, poses):
 
 
 def loop(skill, goals, obstacles, seconds, clock):
-    """Return the seconds that each step took, with its `set_goal`, and the share that is blocked."""
+    """Return the seconds that each step took, with its `set_goal`, and the share blocked."""
     random, poses = np.random.default_rng(0), skill.demonstrations[0]
     if obstacles:
         poses = max(skill.demonstrations, key=lambda shown: shown[:, 0].max())

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from riem_lfd_ros.compiled import kernel
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory, from_coordinates
-from riem_lfd_ros.planning.kernels.geometry import Pose
+from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory
+from riem_lfd_ros.planning.kernels.curve import _jet, put_waypoint, state_at
+from riem_lfd_ros.planning.kernels.geometry import Pose, mix, part
 from riem_lfd_ros.planning.kernels.timing import SHORTEST_STEP
-from riem_lfd_ros.planning.slices import pause
-from riem_lfd_ros.skill.arrays import Limits
+from riem_lfd_ros.skill.arrays import TABLE_WIDTH, TIME, Limits
 
 BRAKING_SHARE = 0.9  # of the acceleration limits
 GENTLE_RAMP = 0.08  # seconds over which an ordinary plan's acceleration builds up
@@ -34,8 +35,8 @@ class Brake:
     """Straight braking in pose coordinates, with an acceleration that is piecewise linear."""
 
     def __init__(self, state: MotionState, limits: Limits, least: float, ramp: float) -> None:
-        one = Trajectory(np.zeros(1), *(part[None] for part in state))
-        x, v, a = (part[0] for part in one.coordinates(np.zeros(1, int)))
+        one = Trajectory(np.zeros(1), *(values[None] for values in state))
+        x, v, a = (rows[0] for rows in one.coordinates(np.zeros(1, int)))
         # Shed the present acceleration no slower than any plan does, or speed could pass its limit.
         shedding = max(SHORTEST_STEP * BRAKING_SHARE * stopping_time(state[2], limits), 1e-3)
         speed = state.velocity + state.acceleration * shedding / 2
@@ -52,34 +53,46 @@ class Brake:
         self.positions = np.cumsum(np.r_[[x], moves], axis=0)
         self.scale = np.repeat([1, 1 / np.linalg.norm(self.positions[-1, 3:])], [3, 4])
         self.end: Pose = tuple((self.positions[-1] * self.scale).tolist())
-
-    def offsets(self, times: Array) -> tuple[Array, Array, Array]:
-        """Return the coordinates, less those of the end, and their two derivatives."""
-        k = np.searchsorted(self.times, times, "right") - 1
-        t, a, jerk = (times - self.times[k])[:, None], self.accelerations[k], self.jerks[k]
-        x = self.positions[k] + t * (self.velocities[k] + t * (a / 2 + t * jerk / 6))
-        v = self.velocities[k] + t * (a + t * jerk / 2)
-        return (x - self.positions[-1]) * self.scale, v * self.scale, (a + t * jerk) * self.scale
+        # The coordinates, less those of the end, and three derivatives, from each time on.
+        parts = self.positions - self.positions[-1], self.velocities, self.accelerations, self.jerks
+        self.pieces = np.hstack([rows * self.scale for rows in parts])
 
 
-def _overlapped(brake: Brake, plan: Trajectory, delay: float, stretch: float) -> Array:
-    """Return the table of the brake plus the plan, which starts after `delay` and is stretched."""
-    pause()
-    slower = plan.velocities / stretch, plan.accelerations / stretch**2
-    plan = Trajectory(plan.times * stretch, plan.poses, *slower)
-    later = plan.times + delay
-    apart = np.abs(brake.times[:, None] - later).min(1) > CLOSEST_WAYPOINTS
-    times = np.union1d(later, brake.times[apart])
-    own = plan.at(times - delay).coordinates(np.arange(len(times)))
-    pause()
-    x, v, a = (part + offset for part, offset in zip(own, brake.offsets(times), strict=True))
-    table = from_coordinates(times, x, v, a).table()
-    table[-1, 1:] = plan.table()[-1, 1:]
+@kernel
+def _added(
+    plan: Array, times: Array, delay: float, stretch: float, knots: Array, pieces: Array
+) -> Array:
+    """Return the waypoints at `times` of a brake plus a plan that is delayed and stretched."""
+    table, k = np.empty((len(times), TABLE_WIDTH)), 0
+    for i in range(len(times)):
+        while k + 1 < len(knots) and knots[k + 1] <= times[i]:
+            k += 1
+        t, x, v = times[i] - knots[k], part(pieces, k, 0), part(pieces, k, 7)
+        a, jerk = part(pieces, k, 14), part(pieces, k, 21)
+        own = _jet(state_at(plan, max(times[i] - delay, 0.0) / stretch).reshape(1, -1), 0)
+        put_waypoint(
+            table,
+            i,
+            times[i],
+            mix(1.0, mix(1.0, own[0], 1.0, x), t, mix(1.0, v, t, mix(0.5, a, t / 6, jerk))),
+            mix(1.0, mix(1 / stretch, own[1], 1.0, v), t, mix(1.0, a, t / 2, jerk)),
+            mix(1 / stretch**2, own[2], 1.0, mix(1.0, a, t, jerk)),
+        )
     return table
 
 
-def sums(brake: Brake, plan: Trajectory) -> Iterator[Array]:
+def _overlapped(brake: Brake, plan: Array, delay: float, stretch: float) -> Array:
+    """Return the table of the brake plus the plan, which starts after `delay` and is stretched."""
+    later = plan[:, TIME] * stretch + delay
+    apart = np.abs(brake.times[:, None] - later).min(1) > CLOSEST_WAYPOINTS
+    times = np.union1d(later, brake.times[apart])
+    table = _added(plan, times, delay, float(stretch), brake.times, brake.pieces)
+    table[-1, 1:] = plan[-1, 1:]
+    return table
+
+
+def sums(brake: Brake, plan: Array) -> Iterator[Array]:
     """Yield unchecked tables of a brake plus the plan from its end, those that lose least first."""
     ways = [(share * brake.times[-1], stretch) for share, stretch in OVERLAPS]
-    lost = [DELAY_COST * delay + (stretch - 1) * plan.duration for delay, stretch in ways]
+    lost = [DELAY_COST * delay + (stretch - 1) * plan[-1, TIME] for delay, stretch in ways]
     return (_overlapped(brake, plan, *ways[way]) for way in np.argsort(lost))

@@ -16,7 +16,7 @@ from riem_lfd_ros.geometry.poses import (
     multiply,
     pose_distance,
 )
-from riem_lfd_ros.geometry.trajectory import MotionState, Plan
+from riem_lfd_ros.geometry.trajectory import MotionState
 from riem_lfd_ros.planning.braking import GENTLE_RAMP, Brake, stopping_time, sums
 from riem_lfd_ros.planning.chains import then
 from riem_lfd_ros.planning.clearance import Clearance
@@ -79,6 +79,7 @@ def take_over(
     legs = legs_from(tuple(state.pose.tolist()))
     if not (state.velocity.any() or state.acceleration.any()):
         return joined(legs, geodesics.limits, clearance), legs
+    pause()
     takeover = _Takeover(geodesics, state, clearance)
     if (table := takeover.carrying_on(legs)) is not None:
         return table, legs
@@ -120,7 +121,6 @@ class _Takeover:
         first = _row(self.state._replace(pose=run[0].path[0, :7]))
         speed = max(float(self.velocity @ heading(run[0].path)), 0.0)
         for speed_share, share, seconds in BLENDS:
-            pause()
             gentler = limits._replace(
                 speed=speed_share * limits.speed,
                 angular_speed=speed_share * limits.angular_speed,
@@ -145,12 +145,12 @@ class _Takeover:
         for least, ramp in ((gentle, GENTLE_RAMP), (0.0, SHORTEST_STEP)):
             pause()
             brake = Brake(state, limits, least, ramp)
+            pause()
             if witness(legs[0].corridor, -1, brake.end, 1.0)[1] > 1:
                 continue
             with suppress(PlanError):
                 onward = legs_from(brake.end)
-                plan = Plan.from_table(joined(onward, limits, self.clearance), "")
-                for table in sums(brake, plan):
+                for table in sums(brake, joined(onward, limits, self.clearance)):
                     table[:1] = _row(state)
                     if (found := self._checked(table, onward)) is not None:
                         return found, onward
