@@ -14,6 +14,7 @@ from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory
 from riem_lfd_ros.planning.kernels.curve import _jet, put_waypoint, state_at
 from riem_lfd_ros.planning.kernels.geometry import Pose, mix, part
 from riem_lfd_ros.planning.kernels.timing import SHORTEST_STEP
+from riem_lfd_ros.planning.slices import pause
 from riem_lfd_ros.skill.arrays import TABLE_WIDTH, TIME, Limits
 
 BRAKING_SHARE = 0.9  # of the acceleration limits
@@ -37,6 +38,7 @@ class Brake:
     def __init__(self, state: MotionState, limits: Limits, least: float, ramp: float) -> None:
         one = Trajectory(np.zeros(1), *(values[None] for values in state))
         x, v, a = (rows[0] for rows in one.coordinates(np.zeros(1, int)))
+        pause()
         # Shed the present acceleration no slower than any plan does, or speed could pass its limit.
         shedding = max(SHORTEST_STEP * BRAKING_SHARE * stopping_time(state[2], limits), 1e-3)
         speed = state.velocity + state.acceleration * shedding / 2

@@ -1,7 +1,7 @@
 """The obstacles of a request, and the hand and load that must clear them."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,11 @@ from riem_lfd_ros.geometry.trajectory import Plan, Trajectory
 from riem_lfd_ros.planning.allowances import Allowances, Way, ways_of
 from riem_lfd_ros.planning.kernels.checks import contact
 from riem_lfd_ros.planning.stages import Stage, stages_between, stages_of
+from riem_lfd_ros.settings import PlanningSettings
 from riem_lfd_ros.skill.arrays import TIME, ZONE_SLACKS, Solids
 from riem_lfd_ros.skill.model import Model
+
+CACHED_BODIES = 64
 
 
 class Clearance(NamedTuple):
@@ -96,18 +99,29 @@ class Clearances:
 
     def _build(self, stages: list[Stage], ways: list[Way]) -> Clearance:
         settings, frame = self.model.settings.planning, self.model.tool_frame
-        widths = {width for s in stages for width in ([s.width] if s.width else ANY_WIDTH)}
-        spheres = tool_spheres(settings.tool_shape, settings.tool_radius, frame, sorted(widths))
-        body = "the tool" if len(spheres) == 1 else "the hand"
-        loads = [settings.load_radius or load_radius(s.width) for s in stages if s.loaded]
-        if settings.load_radius and len(self._stages) == 1:
-            loads = [settings.load_radius]  # nothing says when, so it is carried throughout
-        if loads:
-            spheres = np.vstack([spheres, np.r_[tool_point(frame), max(loads)]])
-            body += " with its load"
-        margin, lever = settings.obstacle_margin, np.linalg.norm(spheres[:, :3], axis=1).max()
-        spheres[:, 3] += margin
-        solids = Solids(obstacle_rows(self.obstacles), spheres, _NO_SOLIDS.zones, float(lever))
+        spheres, lever, body = _body(settings, frame, tuple(stages), len(self._stages) == 1)
+        solids = Solids(obstacle_rows(self.obstacles), spheres, _NO_SOLIDS.zones, lever)
         if ways:
             solids = solids._replace(zones=Allowances(self.model, solids, stages).zones(ways))
-        return Clearance(self.obstacles, solids, body, margin)
+        return Clearance(self.obstacles, solids, body, settings.obstacle_margin)
+
+
+@lru_cache(CACHED_BODIES)
+def _body(
+    settings: PlanningSettings, tool_frame: str, stages: tuple[Stage, ...], is_whole: bool
+) -> tuple[Array, float, str]:
+    """Return the spheres and the lever of `Solids` in some stages, and their name.
+
+    `is_whole` says that the skill has no other stage, and so no gripper action.
+    """
+    widths = {width for stage in stages for width in ([stage.width] if stage.width else ANY_WIDTH)}
+    spheres = tool_spheres(settings.tool_shape, settings.tool_radius, tool_frame, sorted(widths))
+    name = "the tool" if len(spheres) == 1 else "the hand"
+    loads = [settings.load_radius or load_radius(stage.width) for stage in stages if stage.loaded]
+    if settings.load_radius and is_whole:
+        loads = [settings.load_radius]  # nothing says when, so it is carried throughout
+    if loads:
+        spheres = np.vstack([spheres, np.r_[tool_point(tool_frame), max(loads)]])
+        name += " with its load"
+    spheres[:, 3] += settings.obstacle_margin
+    return spheres, float(np.linalg.norm(spheres[:, :3], axis=1).max()), name

@@ -78,6 +78,7 @@ class Offsets:
 
     def onto(self, start: Pose, goal: Pose, from_tool: bool) -> Corridor:
         """Return a corridor that holds the goal, and the start too unless that is the tool's."""
+        pause()
         corridor = self.corridor
         ends = [(goal, start)] if from_tool else [(goal, start), (start, goal)]
         for end, other in ends:
@@ -89,6 +90,7 @@ class Offsets:
                 corridor = shifted(corridor, self.starts, offset, shares)
         for end, _ in ends:
             if end_cell(corridor, end) < 0:
+                pause()
                 corridor = _opened(corridor, self.starts, end)
         return corridor
 

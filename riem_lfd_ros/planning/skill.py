@@ -28,7 +28,7 @@ from riem_lfd_ros.planning.kernels.geometry import Pose
 from riem_lfd_ros.planning.requests import Place, key_index, moved_goals, resolve, resolve_pairs
 from riem_lfd_ros.planning.scene.placing import Request
 from riem_lfd_ros.planning.scene.scenes import NamedPoses, Scenes
-from riem_lfd_ros.planning.takeover import checked_state
+from riem_lfd_ros.planning.takeover import checked_state, try_every_way
 from riem_lfd_ros.planning.whole_skill import WholeSkillPlanner, check_can_open
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill import storage
@@ -280,12 +280,14 @@ class Skill(Editable):
         needed = self.shown_objects if self.objects else {}
         aside = np.eye(7)[2] * 0.9 * self.settings.planning.reach
         far = Clearances(self.model, [Sphere(start[:3] + 10, 0.01)]).anywhere()
+        moving = MotionState(middle, np.full(6, 1e-4), np.zeros(6))
         specks = [Sphere(key.pose[:3], 0.001) for key in self.key_poses]
         for request in (
             lambda: self.plan_batch([start], [goal]),
             lambda: self.plan(start, goal),
             lambda: self.plan(start, goal, via=[middle]),
-            lambda: self.plan(MotionState(middle, np.full(6, 1e-4), np.zeros(6)), goal),
+            lambda: self.plan(moving, goal),
+            lambda: try_every_way(self._geodesics, moving, tuple(goal.tolist())),
             lambda: self.plan(objects=needed),
             lambda: self.plan(start, "end", objects=needed, at={"start": start}),
             lambda: self.plan(objects=needed, obstacles=specks),

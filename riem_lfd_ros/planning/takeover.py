@@ -19,7 +19,7 @@ from riem_lfd_ros.geometry.poses import (
 from riem_lfd_ros.geometry.trajectory import MotionState
 from riem_lfd_ros.planning.braking import GENTLE_RAMP, Brake, stopping_time, sums
 from riem_lfd_ros.planning.chains import then
-from riem_lfd_ros.planning.clearance import Clearance
+from riem_lfd_ros.planning.clearance import NO_OBSTACLES, Clearance
 from riem_lfd_ros.planning.corridor import entry
 from riem_lfd_ros.planning.geodesics import Geodesics, Leg, entry_speed
 from riem_lfd_ros.planning.kernels.corridor import locate, witness
@@ -92,6 +92,17 @@ def take_over(
             speed=speed,
         )
     return found
+
+
+def try_every_way(geodesics: Geodesics, state: MotionState, goal: Pose) -> None:
+    """Take over in the ways that are seldom needed, so that their kernels are loaded."""
+
+    def legs_from(start: Pose) -> list[Leg]:
+        return [geodesics.leg(start, goal, NO_OBSTACLES, geodesics.node_paths)]
+
+    takeover = _Takeover(geodesics, state, NO_OBSTACLES)
+    takeover.adding_up(legs_from(takeover.pose), legs_from)
+    takeover.stopping_first(legs_from)
 
 
 def _row(state: MotionState) -> Array:

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,7 @@ from support.skills import example_skill
 from benchmarks.promises import Judge, limit_use
 from riem_lfd_ros import Box, MotionState, PlanError, Stepper
 from riem_lfd_ros.geometry.poses import pose_distance
-from riem_lfd_ros.planning.stepper import BRAKING_RESERVE
+from riem_lfd_ros.planning.stepper import BRAKING_RESERVE, REPLAN_LEAD
 from riem_lfd_ros.planning.stopping import braking_time, stop_along
 
 SKILL = example_skill().with_settings(pace=20)  # as fast as the limits allow
@@ -135,3 +137,56 @@ def test_the_manuals_loop_makes_a_second_move():
         while stepper.status not in ("arrived", "blocked"):
             stepper.step()
         assert pose_distance(stepper.state.pose, goal) < 1e-9
+
+
+@pytest.mark.slow
+def test_repeated_replans_do_not_creep_out_of_the_corridor():
+    """Each replan may start at the rim, and must not take that for leave to go further."""
+    random, stepper, poses = np.random.default_rng(0), Stepper(SKILL, DEMO[0]), []
+    goals = np.repeat(DEMO, 20, axis=0)
+    goals[:, :3] += random.normal(0, 0.012, (len(goals), 3))
+    depths = JUDGE.outside(goals, 0.88)
+    goals = goals[(depths > -0.002) & (depths < 0) & (goals[:, 2] > DEMO[:, 2].min())]
+    assert len(goals) >= 60
+    for goal in goals[np.linspace(0, len(goals) - 1, 60).astype(int)]:
+        stepper.set_goal(goal)
+        run(stepper, 0.1, poses)
+        assert stepper.status == "moving"
+    assert_smooth(poses)
+
+
+def test_a_replan_in_motion_takes_over_after_its_lead_whatever_the_step():
+    def poses(second, seconds):
+        stepper = Stepper(SKILL, DEMO[0])
+        stepper.set_goal(DEMO[60])
+        for _ in range(5):
+            stepper.step(0.1)
+        stepper.set_goal(second)
+        return np.array([stepper.step(seconds).pose for _ in range(round(0.2 / seconds))])
+
+    same, turned, lead = poses(DEMO[60], 0.001), poses(DEMO[5], 0.001), round(1000 * REPLAN_LEAD)
+    np.testing.assert_allclose(turned[:lead], same[:lead], atol=1e-12)
+    assert pose_distance(turned[-1], same[-1]) > 0.002
+    for steps in (8, 100):
+        np.testing.assert_allclose(
+            poses(DEMO[5], steps / 1000), turned[steps - 1 :: steps], atol=1e-9
+        )
+
+
+@pytest.mark.parametrize("steps", [1, 10])
+def test_what_changes_during_a_replan_is_not_lost(steps):
+    stepper, poses = Stepper(SKILL, DEMO[15]), []
+    for goal in (DEMO[25], DEMO[-1]):
+        run(stepper, 0.2, poses)
+        stepper.set_goal(goal)
+    run(stepper, steps / 1000, poses)
+    stepper.set_obstacles([NEAR, FAR])
+    with ThreadPoolExecutor(1) as another_thread:
+        another_thread.submit(run, stepper, 2, poses).result()
+    assert (stepper.status, stepper.state.velocity.any()) == ("blocked", False)
+    stepper.set_obstacles([])
+    run(stepper, 0.1 + steps / 1000, poses)
+    stepper.stop()
+    run(stepper, 1, poses)
+    assert (stepper.status, stepper.state.velocity.any()) == ("idle", False)
+    assert_smooth(poses, [NEAR, FAR])
