@@ -26,7 +26,7 @@ UP = np.array([0, 0, 1.0])
 @pytest.fixture(scope="module")
 def picking():
     skill = slotting().with_settings(tool_shape="franka_hand")
-    return skill.placed(skill.shown_objects)
+    return skill.placed({name: at(place) for name, place in layout(0).items()})
 
 
 def key(skill, name):
@@ -151,9 +151,8 @@ def test_the_load_counts_from_the_grasp_to_the_release(picking):
     large, plan = picking.with_settings(load_radius=0.07), picking.plan()
     times = {stop.name: stop.time for stop in plan.stops}
     behind = Sphere(plan.positions[0] - [0.07, 0, 0], 0.005)
-    below = Sphere(
-        plan.state_at((times["grasp"] + times["release"]) / 2).pose[:3] - 0.07 * UP, 0.005
-    )
+    midway = np.abs(plan.positions[:, 1] - 0.05).argmin()
+    below = Sphere(plan.positions[midway] - 0.07 * UP, 0.005)
     assert picking.first_contact(plan, [behind, below]) is None
     time, touched = large.first_contact(plan, [behind, below])
     assert touched is below and times["grasp"] < time < times["release"]
