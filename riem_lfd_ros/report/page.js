@@ -6,7 +6,7 @@
     JSON.parse(byId("data").textContent);
   const [space, curves, slider] = ["space", "curves", "slider"].map(byId);
   const PLAN = "#1b1b6f", FAULT = "#b3261e", NOTE = "#8a6100";
-  const AXES = ["#d62728", "#2ca02c", "#1f77b4"];
+  const OBJECT = "#00695c", AXES = ["#d62728", "#2ca02c", "#1f77b4"];
   const colour = (k) => `hsl(${Math.round((28 + 137.5 * k) % 360)}, 65%, 45%)`;
   // Plotly reads tags in its labels.
   const plain = (text) => text.replace(/[&<>]/g, (c) => `&#${c.charCodeAt(0)};`);
@@ -15,10 +15,14 @@
   const line3d = (points, color, width, more) => ({
     type: "scatter3d", mode: "lines", ...xyz(points), line: { color, width },
     showlegend: false, hoverinfo: "skip", ...more });
-  const labelled = (items, name, color, symbol, textposition) => ({
-    type: "scatter3d", mode: "markers+text", name, ...xyz(items.map((item) => item.position)),
-    text: items.map((item) => plain(item.name)), textposition, textfont: { color, size: 13 },
-    marker: { color, symbol, size: 4 }, hoverinfo: "text+x+y+z" });
+  const marked = (items, name, color, symbol) => ({
+    type: "scatter3d", mode: "markers", name, ...xyz(items.map((item) => item.position)),
+    text: items.map((item) => plain(item.name)), marker: { color, symbol, size: 4 },
+    hoverinfo: "text+x+y+z" });
+  // Annotations lie over the view, so no line hides them. Neighbours lean to opposite sides.
+  const labels = (items, color, ay) => items.map(({ name, position: [x, y, z] }, k) => ({
+    x, y, z, text: plain(name), ax: k % 2 ? -36 : 36, ay, arrowhead: 0, arrowwidth: 1,
+    arrowcolor: color, font: { color, size: 13 }, bgcolor: "rgba(255, 255, 255, 0.8)" }));
   // One of the three axes of each frame, as a line with gaps.
   const axis = (frames, k, length) => frames.flatMap(({ position, axes }) =>
     [position, position.map((value, i) => value + length * axes[k][i]), null]);
@@ -26,20 +30,21 @@
     line3d(axis(frames, k, length), color, width, { ...more, showlegend: !!more.name && !k }));
   const frameAt = (i) => ({ position: plan.positions[i], axes: plan.axes[i] });
 
-  const placed = findings.filter((finding) => finding.position);
+  const [faults, notes] = [true, false].map((fails) =>
+    findings.filter((finding) => finding.position && finding.fails === fails));
   const traces3d = [
-    ...recordings.map((r, k) => line3d(r.positions, colour(k), 3, {
+    ...recordings.map((r, k) => line3d(r.positions, colour(k), recordings.length > 5 ? 2 : 3, {
       meta: k, name: plain(r.name), text: r.moments, hoverinfo: "name+text" })),
     line3d(corridor, "#8f9fc7", 1.5, { name: "corridor", showlegend: true }),
-    labelled(keyPoses, "key poses", PLAN, "circle", "top center"),
+    marked(keyPoses, "key poses", PLAN, "circle"),
     ...triad(keyPoses, axisLength / 2, 3, { legendgroup: "axes", name: "tool's axes" }),
-    labelled(objects, "objects", "#00695c", "square", "bottom center"),
+    marked(objects, "objects", OBJECT, "square"),
     ...triad(objects, axisLength / 2, 3, {}),
-    labelled(placed.filter((finding) => finding.fails), "faults", FAULT, "diamond", "middle right"),
-    labelled(placed.filter((finding) => !finding.fails), "notes", NOTE, "diamond", "middle left"),
+    marked(faults, "faults", FAULT, "diamond"),
+    marked(notes, "notes", NOTE, "diamond"),
   ];
   if (plan) {
-    traces3d.push(line3d(plan.positions, PLAN, 5, {
+    traces3d.push(line3d(plan.positions, PLAN, 6, {
       name: "plan", showlegend: true, text: plan.moments, hoverinfo: "name+text" }));
     traces3d.push(...triad([frameAt(0)], axisLength, 9, { meta: "tool" }));
   }
@@ -68,16 +73,15 @@
       y0: y, y1: y, line: { color: FAULT, width: 1, dash: "dash" } })),
   ];
   const annotations = [
-    ...timed.map((key) => ({ x: key.time, y: 1, yref: "paper", yanchor: "bottom",
-      text: plain(key.name), showarrow: false, textangle: timed.length > 5 ? -45 : 0,
-      xanchor: timed.length > 5 ? "left" : "center", font: { color: PLAN } })),
+    ...timed.map((key, k) => ({ x: key.time, y: 1, yref: "paper", yanchor: "bottom",
+      yshift: k % 2 ? 13 : 0, text: plain(key.name), showarrow: false, font: { color: PLAN } })),
     ...rows.map((row, k) => ({ x: 0, xref: "paper", xanchor: "left", y: top(k), yref: "paper",
       yanchor: "bottom", text: `<b>${row.title}</b>`, showarrow: false, bgcolor: "#fff" })),
     ...limits.map((limit) => ({ ...limit, x: 1, xref: "paper", yanchor: "bottom", text: "limit",
       font: { color: FAULT }, showarrow: false })),
   ];
   const layout2d = {
-    margin: { l: 40, r: 10, t: 50, b: 40 }, showlegend: false, shapes, annotations,
+    margin: { l: 40, r: 10, t: 55, b: 40 }, showlegend: false, shapes, annotations,
     hoverlabel: { namelength: -1 }, font: { size: 11 },
     xaxis: { title: { text: "seconds" }, anchor: yaxis(rows.length - 1), zeroline: false },
   };
@@ -91,9 +95,17 @@
     .reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [1e9, -1e9])
     .map((end, k) => end + (k - 0.5) * 1.6 * axisLength));
   const sizes = ranges.map(([low, high]) => high - low), diagonal = Math.hypot(...sizes);
-  const eye = sizes[1] >= sizes[0] ? { x: 1.5, y: -0.55, z: 0.6 } : { x: 0.55, y: -1.5, z: 0.6 };
+  // Look across the line in which the motion runs furthest over the table.
+  const { positions } = plan || recordings[0];
+  const away = ([x, y], from) => Math.hypot(x - from[0], y - from[1]);
+  const furthest = (from) => positions.reduce((a, b) => (away(a, from) >= away(b, from) ? a : b));
+  const one = furthest(positions[0]), other = furthest(one);
+  const across = Math.atan(-(other[0] - one[0]) / (other[1] - one[1] || 1e-9)) - 0.25;
+  const eye = { x: 1.5 * Math.cos(across), y: 1.5 * Math.sin(across), z: 0.55 };
   const scene = { aspectmode: "manual", aspectratio: {}, uirevision: 1,
-    camera: { eye, center: { x: 0, y: 0, z: -0.1 } } };
+    camera: { eye, center: { x: 0, y: 0, z: -0.08 } },
+    annotations: [...labels(keyPoses, PLAN, -26), ...labels(objects, OBJECT, 26),
+      ...labels(faults, FAULT, 36), ...labels(notes, NOTE, 0)] };
   [..."xyz"].forEach((name, k) => {
     scene.aspectratio[name] = 1.4 * sizes[k] / diagonal;
     scene[`${name}axis`] = { title: { text: `${name}, m` }, range: ranges[k], nticks: 5 };

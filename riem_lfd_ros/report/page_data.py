@@ -142,7 +142,7 @@ def _finding(
     if span and demo and demo.times is None:
         span = tuple(_stretched(demo, end - clock(demo, 0), seconds) for end in span)
     return {
-        "name": str(number + 1),
+        "name": f"finding {number + 1}",
         "fails": finding.level is Level.FAULT,
         "recordings": finding.recordings,
         "position": finding.position,

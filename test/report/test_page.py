@@ -1,6 +1,8 @@
 """The report, in a browser with no network."""
 
+import json
 import os
+import re
 import shutil
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,6 +11,7 @@ import numpy as np
 import pytest
 from support.flaws import junk_start, sound
 from support.motions import learn, shown
+from support.scenes import slotting
 
 from riem_lfd_ros import Skill
 from riem_lfd_ros.report.page import save_report
@@ -95,3 +98,16 @@ def test_a_hundred_long_recordings_stay_under_15_mb(skill, tmp_path):
     save_report(Skill(replace(skill.model, recordings=demos)), tmp_path / "page.html")
     assert '"name":"99.csv"' in (tmp_path / "page.html").read_text()
     assert (tmp_path / "page.html").stat().st_size < 15e6
+
+
+def test_recordings_of_any_layout_are_drawn_in_the_scene_of_the_objects(tmp_path):
+    save_report(slotting(), tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    data = json.loads(re.search('type="application/json">(.*?)</script>', page)[1])
+    assert "release: part on slot" in page
+    assert [thing["name"] for thing in data["objects"]] == ["part", "slot"]
+    grasp = slotting().key_poses[1].pose[:3]
+    assert np.linalg.norm(grasp - data["objects"][0]["position"]) == pytest.approx(0.03, abs=0.002)
+    for motion in (*data["recordings"], data["plan"]):
+        assert np.linalg.norm(motion["positions"] - grasp, axis=1).min() < 0.003
+    assert min(data["plan"]["room"]) < 3 < 15 < max(data["plan"]["room"])

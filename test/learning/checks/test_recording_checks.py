@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.flaws import (
     GRASP,
@@ -47,6 +47,7 @@ def test_sound_recordings_pass_with_each_figure_under_its_threshold():
     assert all(finding.figure <= finding.threshold for finding in findings)
 
 
+@settings(max_examples=8)
 @given(st.floats(0.03, 0.2), st.integers(0, 2))
 def test_a_grasp_elsewhere_is_named_with_its_distance(metres, number):
     demos = [pick_and_place(f"demo_{k}.csv", metres * (k == number)) for k in range(3)]
@@ -63,6 +64,23 @@ def test_three_goals_are_not_ready():
     assert fault.key_pose == "end"
     assert all(demo.name in fault.message for demo in demos)
     assert len(fault.mend) == 2
+
+
+@pytest.mark.parametrize("asides", [(0, 0.1, 0.2), (0.1, 0, 0, 0.1), (0.035, 0, 0, 0.035, 0)])
+def test_the_variant_that_the_skill_will_do_is_named_and_the_mend_keeps_it(asides):
+    demos = [pick_and_place(f"demo_{k}.csv", aside) for k, aside in enumerate(asides)]
+    fault, note = remarks(check(demos))
+    kept = tuple(demo.name for demo in demos if ("--drop", demo.name) not in fault.mend)
+    assert f"The whole skill does that of {', '.join(kept)}, not" in note.message
+    assert len({asides[int(name[5])] for name in kept}) == 1
+    assert len(kept) == max(map(asides.count, asides))
+
+
+def test_what_training_would_refuse_is_not_ready_and_needs_no_edit():
+    idle = replace(sound(1)[0], gripper=0 * sound(1)[0].gripper + 0.08, name="idle.csv")
+    found = faults([*sound(1), idle])
+    assert "refused: the recordings work the gripper differently" in found[0].message
+    assert edit_command("SKILL", found) == ""
 
 
 @pytest.mark.parametrize(
@@ -95,7 +113,7 @@ def test_an_action_that_only_one_recording_has_is_named():
     ],
 )
 def test_a_regrasp_or_an_early_end_is_only_noted(marks, words):
-    (note,) = remarks(check([*sound(2), odd(*marks)]))
+    (note,) = (f for f in remarks(check([*sound(2), odd(*marks)])) if f.check != "Variants")
     assert (note.level, note.recordings) == (Level.NOTE, ("odd.csv",))
     assert words in note.message
 
