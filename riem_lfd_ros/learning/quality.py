@@ -48,8 +48,11 @@ def _imitation(model: Model, segments: list[Segment]) -> dict[str, float] | None
     """Plan between the ends of demonstrations, and compare with the one whose route it took."""
     skill, pairs = Skill(model), []
     shown = [segment.poses for segment in [s for s in segments if s.whole] or segments]
-    via = [key.pose for key in skill.key_poses[1:-1]]
+    keys, task = [key.pose for key in skill.key_poses[1:-1]], model.task
     for k in partners(len(shown)):
+        # The key poses are the fixed variant's; another passes its own.
+        is_fixed = not task.variants or k in task.variants[0].rows
+        via = keys if is_fixed else list(model.roadmap.consensus[task.marks[k, 1:-1]])
         with suppress(PlanError):
             pairs.append(_closest(skill.plan(shown[k][0], shown[k][-1], via=via).poses, shown))
     return _errors(*map(np.concatenate, zip(*pairs, strict=True))) if pairs else None
@@ -59,21 +62,24 @@ def measure(
     model: Model, demonstrations: Sequence[Demonstration], segments: list[Segment], track: Track
 ) -> dict[str, Any]:
     """Return the figures and the findings of the summary and the report."""
-    poses, geodesics, sources = model.roadmap.poses, Geodesics(model), []
+    poses, geodesics, sources, refusals = model.roadmap.poses, Geodesics(model), [], []
     pairs = poses[torch.randint(len(poses), (TRIAL_PLANS, 2)).numpy()].tolist()
     for k in track("Trial plans", TRIAL_PLANS):
         try:
             sources.append(
                 geodesics.plan(tuple(pairs[k][0]), tuple(pairs[k][1]), NO_OBSTACLES).source
             )
-        except PlanError:
-            sources.append("refused")
+        except PlanError as refusal:
+            refusals.append(refusal)
     codes = np.array([encode(model.networks, tuple(pose)) for pose in poses.tolist()])
     figures = {
         "reconstruction": _errors(decode(model.networks, codes), poses),
         "imitation": _imitation(model, segments),
         "repaired_share": sources.count("repaired") / TRIAL_PLANS,
-        "refused_share": sources.count("refused") / TRIAL_PLANS,
+        "refused_share": len(refusals) / TRIAL_PLANS,
     }
-    findings = [*check_recordings(demonstrations, segments), *check_skill(model, segments, figures)]
+    findings = [
+        *check_recordings(demonstrations, segments, model.task.variants),
+        *check_skill(model, segments, figures, refusals),
+    ]
     return figures | {"findings": [finding.to_mapping() for finding in findings]}

@@ -1,6 +1,6 @@
 """Check a trained skill against its recordings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,9 @@ PLAN_RATE = 100.0
 
 
 def check_skill(
-    model: Model, segments: list[Segment], figures: Mapping[str, Any]
+    model: Model, segments: list[Segment], figures: Mapping[str, Any], refusals: Sequence[PlanError]
 ) -> Iterator[Finding]:
-    """Yield the findings on the whole skill and on the `figures` of the trial plans."""
+    """Yield the findings on the whole skill, and on the trial plans' figures and refusals."""
     yield from check_variants(model.task.variants, model.task.start_chooses)
     try:
         plan = Skill(model).plan()
@@ -49,8 +49,8 @@ def check_skill(
     yield _judged(
         "Trial plans refused",
         Level.FAULT,
-        f"{share:.0%} of trial plans were refused: some recordings never come near each other. "
-        "Show a motion that joins them.",
+        f"{len(refusals)} of the trial plans between demonstrated poses were refused. The first: "
+        f"{next(iter(refusals), '')}.",
         share,
         0.0,
         "share",
