@@ -15,6 +15,7 @@ MAX_COLUMNS = 5000
 MAX_VALUES = 60_000_000  # rows times columns, where a file is not text
 MAX_TABLE_BYTES = 2_000_000_000
 MAX_RECORDINGS = 1000
+MAX_URDF_BYTES = 5_000_000
 
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}

@@ -11,10 +11,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pinocchio as pin
 
+from riem_lfd_ros.demonstrations.options import MAX_URDF_BYTES
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.geometry.poses import Array
 
-MAX_URDF_BYTES = 5_000_000
 ENDLESS_RADIANS = 1000.0
 
 

@@ -15,7 +15,7 @@ from riem_lfd_ros.demonstrations.names import (
     parse_name,
     shared_text,
 )
-from riem_lfd_ros.demonstrations.options import AmbiguousError, ReadOptions, listed
+from riem_lfd_ros.demonstrations.options import MAX_URDF_BYTES, AmbiguousError, ReadOptions, listed
 from riem_lfd_ros.demonstrations.roles.by_order import ends_in_quaternion
 from riem_lfd_ros.demonstrations.roles.orientations import to_radians
 from riem_lfd_ros.demonstrations.roles.stated import run_from
@@ -24,7 +24,6 @@ from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.files import expand_home
 from riem_lfd_ros.geometry.poses import Array
 
-MAX_URDF_BYTES = 10_000_000
 PAST_LIMITS = 0.3  # radians or metres; a recording further out is of other columns or another arm
 JOINT_STEM = "q|qpos|j|a|axis|joints?"
 JOINT_STATES = "cos|sin|currents?|temperatures?|mode|control|contact|collision"  # no positions
@@ -114,7 +113,7 @@ def _read_urdf(name: str) -> str:
     except OSError as error:
         raise DemonstrationError(f"--urdf {name}: {error.strerror}") from error
     if len(text) > MAX_URDF_BYTES:
-        raise DemonstrationError(f"--urdf {name} is larger than the limit of 10 MB")
+        raise DemonstrationError(f"--urdf {name} is over the limit of {MAX_URDF_BYTES:,} bytes")
     if "<xacro:" in re.sub(r"<!--(?:(?!-->).){0,9999}-->", "", text, flags=re.DOTALL):
         raise DemonstrationError(f"--urdf {name} is a xacro file; run xacro on it first")
     return text
