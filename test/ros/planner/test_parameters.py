@@ -1,7 +1,9 @@
 """The planner's parameters, at its start and while it runs."""
 
+import re
 import shutil
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,7 +36,7 @@ def top_speed(answer):
     return np.linalg.norm(answer.plan.velocities[:, :3], axis=1).max()
 
 
-def test_each_parameter_is_described_and_the_config_file_holds_the_defaults(planner):
+def test_each_parameter_is_described_and_the_config_file_and_the_manual_hold_the_defaults(planner):
     listed = planner.probe.call(ListParameters, "planner/list_parameters").result.names
     names = sorted(set(listed) - {"use_sim_time", "start_type_description_service"})
     request = DescribeParameters.Request(names=names)
@@ -45,6 +47,17 @@ def test_each_parameter_is_described_and_the_config_file_holds_the_defaults(plan
         assert isinstance(values[entry.name], str) or entry.floating_point_range
     config = yaml.safe_load((share_directory() / "config" / "planner.yaml").read_bytes())
     assert values == {**config["/**"]["ros__parameters"], **asdict(PlanningSettings())}
+
+    manual = (Path(__file__).parents[3] / "docs" / "ros-interface.md").read_text()
+    table = manual.partition("## Planner parameters")[2].partition("\n## ")[0]
+    rows = [
+        [cell.strip(" `") for cell in row.split("|")[1:4]]
+        for row in re.findall(r"^\| `.*", table, re.M)
+    ]
+    changeable = {entry.name: "no" if entry.read_only else "yes" for entry in described.descriptors}
+    assert {name: (yaml.safe_load(default) or "", when) for name, default, when in rows} == {
+        name: (values[name], changeable[name]) for name in config["/**"]["ros__parameters"]
+    }
 
 
 def test_a_limit_changes_at_run_time_and_a_bad_one_is_rejected(planner):

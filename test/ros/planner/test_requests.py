@@ -1,5 +1,7 @@
 """Requests to the planner on the bundled skill, from another process over DDS."""
 
+import subprocess
+import sys
 import time
 from pathlib import Path as FilePath
 
@@ -7,6 +9,7 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import PoseArray
 from nav_msgs.msg import Path
+from nav_msgs.srv import GetPlan
 from std_srvs.srv import Trigger
 from support.planner import BASE, TOOL, Planner, ball
 from support.ros import LATCHED, wait_until
@@ -14,10 +17,12 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from visualization_msgs.msg import Marker, MarkerArray
 
 from riem_lfd_ros import Skill
+from riem_lfd_ros.errors import Code
 from riem_lfd_ros.execution.protocol import find_id
 from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.geometry.poses import pose_distance, resample
 from riem_lfd_ros.ros import messages
+from riem_lfd_ros.ros.common.running import SERVICE_QOS
 
 SKILL = Skill.load(example_skill_directory())
 SHOWN = resample(SKILL.demonstrations[0], 101)
@@ -260,3 +265,26 @@ def test_a_key_pose_is_a_goal_by_its_name(planner):
     answer = planner.ask(None, np.eye(7)[6], "key_pose:end")
     assert_joins(answer.order.trajectory, START, SKILL.key_poses[-1].pose)
     assert "leave its pose untouched" in planner.ask(None, END, "key_pose:end").status.reason
+
+
+def test_each_of_200_simultaneous_calls_is_answered(planner):
+    # Its own deep queue keeps the answers while this process is held up.
+    client = planner.probe.node.create_client(GetPlan, "plan_geodesic", qos_profile=SERVICE_QOS)
+    wait_until(client.service_is_ready)
+    request = GetPlan.Request(
+        start=messages.to_pose_stamped(SHOWN[98], 0, BASE),
+        goal=messages.to_pose_stamped(END, 0, BASE),
+    )
+    calls = [client.call_async(request) for _ in range(200)]
+    wait_until(
+        lambda: all(call.done() for call in calls),
+        120,
+        lambda: f"all answers: {sum(call.done() for call in calls)} came",
+    )
+    assert len({messages.nanoseconds(call.result().plan.header.stamp) for call in calls}) == 200
+
+
+def test_a_refusal_carries_its_code_and_the_log_says_why_the_action_is_off(planner):
+    assert planner.ask(START, shifted(END, 0, 5.0)).status.code is Code.OUT_OF_REACH
+    absent = subprocess.run([sys.executable, "-c", "import riem_lfd_interfaces"]).returncode != 0
+    assert ("the action riem_lfd/perform is off" in planner.process.output) == absent

@@ -1,0 +1,180 @@
+"""`riem_lfd/perform` and a folder of skills, with the real follower and a stand-in arm."""
+
+import signal
+import sys
+
+import pytest
+from action_msgs.msg import GoalStatus
+from rclpy.action import ActionClient
+from support import interfaces
+from support.arm import HOME, Hand, TrajectoryController, panda
+from support.pouring import on_the_way
+from support.ros import Process, wait_until
+from support.stand_in import StandIn
+from support.workcell import fetching, picking, placing
+
+from riem_lfd_ros.errors import Code
+from riem_lfd_ros.execution.coordinator.performance import Phase
+from riem_lfd_ros.execution.protocol import HandState
+from riem_lfd_ros.execution.status import State
+from riem_lfd_ros.geometry.poses import pose_distance
+from riem_lfd_ros.robot.inverse_kinematics import reach
+from riem_lfd_ros.ros import messages
+from riem_lfd_ros.ros.client import Client, ConnectionLostError
+
+
+class Goal:
+    """A goal that has been sent, and its feedback."""
+
+    def __init__(self, robot, **fields):
+        self.feedback = []
+        goal = interfaces.perform_skill().Goal(**fields)
+        sent = robot.action.send_goal_async(goal, lambda m: self.feedback.append(m.feedback))
+        wait_until(sent.done, 60, "the goal to be taken")
+        self.handle = sent.result()
+
+    def wait_for(self, key_pose):
+        wait_until(lambda: self.feedback and self.feedback[-1].next_key_pose == key_pose, 120)
+        return self
+
+    def result(self, status):
+        ended = self.handle.get_result_async()
+        wait_until(ended.done, 120, "the result")
+        assert ended.result().status == status, ended.result().result
+        return ended.result().result
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("skills")
+    for name, skill in (("fetch", fetching), ("pick", picking), ("place", placing)):
+        skill().save(folder / name)
+    options = {"skills": folder, "use_sim_time": True, "max_pose_age": 60}
+    env = interfaces.environment()
+    with StandIn(auto_execute=False, joints=reach(panda(), on_the_way(0.0), HOME)) as robot:
+        robot.planner = robot.start("riem_lfd_ros.ros.planner.node", options, env=env)
+        robot.start_follower()
+        robot.action = ActionClient(
+            robot.probe.node, interfaces.perform_skill(), "riem_lfd/perform"
+        )
+        wait_until(lambda: any("follower" in r.values for r in robot.reports), 600)
+        wait_until(robot.action.server_is_ready, 60, "the action")
+        robot.unchosen = Goal(robot).result(GoalStatus.STATUS_ABORTED)
+        yield robot
+        assert "Traceback" not in robot.planner.output
+
+
+@pytest.fixture
+def robot(running):
+    """The arm rests at the start with an open hand."""
+    running.call("stop")
+    wait_until(lambda: running.commanded.state is None)
+    running.controller = TrajectoryController(reach(panda(), on_the_way(0.0), HOME))
+    assert wait_until(lambda: running.call("gripper/open").success)
+    running.hand = Hand()
+    running.wait(0.2)
+    return running
+
+
+def test_the_constants_are_the_codes_and_the_phases():
+    action = interfaces.perform_skill()
+    for kind, values in (
+        (action.Result, [State.SUCCEEDED, State.PLANNED, *Code]),
+        (action.Feedback, list(Phase)),
+    ):
+        constants = {name: getattr(kind, name) for name in dir(kind) if name.isupper()}
+        constants = {name: text for name, text in constants.items() if isinstance(text, str)}
+        assert constants == {value.name: value.value for value in values}
+
+
+def test_of_several_skills_none_is_done_until_one_is_chosen(running):
+    assert running.unchosen.code == Code.INVALID_REQUEST
+    assert "choose from fetch, pick, place" in running.unchosen.message
+
+
+def test_an_untouched_goal_performs_the_loaded_skill_once(robot):
+    planned = Goal(robot, skill="fetch", go_to_start=True, plan_only=True)
+    assert planned.result(GoalStatus.STATUS_SUCCEEDED).code == "planned"
+    assert not robot.controller.windows
+    with Client(robot.namespace, patience=60) as client:
+        assert client.go_to_start().succeeded
+    goal = Goal(robot)
+    result = goal.result(GoalStatus.STATUS_SUCCEEDED)
+    assert (result.code, result.completed, result.holding) == ("succeeded", "end", False)
+    assert result.position_error < 1e-3 and robot.hand.commands[-1] == pytest.approx(0.08)
+    assert {"grasp", "end"} <= {each.next_key_pose for each in goal.feedback}
+    assert goal.feedback[0].progress < 0.5 < goal.feedback[-1].progress
+    assert Goal(robot).result(GoalStatus.STATUS_ABORTED).code == Code.COMPLETE
+
+
+@pytest.mark.parametrize(
+    ("fields", "code"),
+    [
+        (
+            {"goal": messages.to_pose_stamped(on_the_way(0.0) * [9, 1, 1, 1, 1, 1, 1], 0, "")},
+            "out_of_reach",
+        ),
+        ({"key_pose": "nowhere"}, "invalid_request"),
+        ({"skill": "../fetch"}, "invalid_request"),
+        ({"speed_factor": -1.0}, "invalid_request"),
+    ],
+)
+def test_a_refusal_aborts_the_goal_with_its_code(running, fields, code):
+    goal = Goal(running, **{"skill": "fetch", **fields})
+    assert goal.result(GoalStatus.STATUS_ABORTED).code == code
+
+
+def test_a_second_goal_is_rejected_and_a_cancel_brakes(robot):
+    goal = Goal(robot, skill="fetch", key_pose="grasp", speed_factor=0.2).wait_for("grasp")
+    assert not Goal(robot).handle.accepted
+    goal.handle.cancel_goal_async()
+    assert goal.result(GoalStatus.STATUS_CANCELED).code == Code.STOPPED
+    rested = robot.pose
+    robot.wait(0.3)
+    assert pose_distance(robot.pose, rested) < 1e-6 and rested[0] < 0.58
+
+
+def test_a_lost_object_aborts_the_goal_and_any_resume(robot):
+    goal = Goal(robot, skill="fetch", go_to_start=True).wait_for("end")
+    robot.hand.object_width = 0.0
+    result = goal.result(GoalStatus.STATUS_ABORTED)
+    assert (result.code, result.completed, result.holding) == (Code.OBJECT_LOST, "grasp", False)
+    assert Goal(robot).result(GoalStatus.STATUS_ABORTED).code == Code.OBJECT_LOST
+    with Process(
+        [sys.executable, "-m", "riem_lfd_ros", "run", "--namespace", robot.namespace]
+    ) as run:
+        assert run.popen.wait(90) == 1 and "[object_lost]" in run.output
+
+
+def test_the_example_chains_two_skills_with_the_object_in_the_hand_between(robot):
+    example = interfaces.ROOT / "examples" / "chain_skills.py"
+    with Process([sys.executable, example, "pick", "place", "--namespace", robot.namespace]) as run:
+        assert run.popen.wait(180) == 0, run.output
+        assert "pick is done, and the hand is holding" in run.output
+        assert "place is done, and the hand is empty" in run.output
+
+
+def test_the_client_and_the_command_line_work_the_gripper_and_list_the_skills(robot):
+    with Client(robot.namespace, patience=60) as client:
+        assert client.skills() == ["fetch", "pick", "place"]
+        assert client.close_gripper().succeeded and client.hand().state is HandState.HOLDING
+        command = [sys.executable, "-m", "riem_lfd_ros", "gripper", "open"]
+        with Process([*command, "--namespace", robot.namespace]) as run:
+            assert run.popen.wait(90) == 0
+        assert client.hand().state is HandState.EMPTY
+        Goal(robot, skill="fetch", key_pose="grasp", speed_factor=0.1).wait_for("grasp")
+        assert client.open_gripper().code is Code.BUSY
+
+
+def test_a_killed_follower_ends_the_goal_and_the_clients_wait_before_dds_notices(robot):
+    """It is the last test, since the follower stays dead."""
+    with Client(robot.namespace, patience=60) as client:
+        goal = Goal(robot, skill="fetch", key_pose="grasp", speed_factor=0.1).wait_for("grasp")
+        running = next(r for r in reversed(robot.reports) if r.state is State.EXECUTING)
+        client.hand()
+        robot.follower.stop(signal.SIGKILL)
+        with pytest.raises(ConnectionLostError, match="the follower ended") as lost:
+            client.execute(running)
+        assert lost.value.code is Code.CONNECTION_LOST
+        assert goal.result(GoalStatus.STATUS_ABORTED).code == Code.CONNECTION_LOST
+        assert robot.probe.node.count_publishers(f"{robot.namespace}/{messages.COMMANDED_TOPIC}")
