@@ -23,15 +23,18 @@ from riem_lfd_ros.execution.follower.follower import Follower
 from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.follower.solver import Solver
 from riem_lfd_ros.execution.protocol import Feedback
+from riem_lfd_ros.execution.readiness import SelfTest
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.ros.common.frames import Frames
 from riem_lfd_ros.ros.common.obstacle_markers import ObstacleListener
 from riem_lfd_ros.ros.common.running import SERVICE_QOS, run_node, steady_clock
+from riem_lfd_ros.ros.common.self_test import serve_self_test
 from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, StatusPublisher, from_status
 from riem_lfd_ros.ros.follower import links
 from riem_lfd_ros.ros.follower.grippers import GripperServices
 from riem_lfd_ros.ros.follower.parameters import declare_parameters
+from riem_lfd_ros.ros.follower.self_test import follower_self_test
 from riem_lfd_ros.ros.follower.wiring import Wiring
 
 TICK_SECONDS, COMMANDED_SECONDS, READINESS_SECONDS = 0.02, 0.05, 0.25
@@ -76,6 +79,7 @@ class FollowerNode(Node):
             callback_group=ReentrantCallbackGroup(),
         )
         self._gripper_services = GripperServices(self, self._available, self._report)
+        serve_self_test(self, "follower", self._self_test)
         self._ticks = self.create_timer(TICK_SECONDS, self._tick)
         self.create_timer(COMMANDED_SECONDS, self._beat, clock=steady_clock())
         self._readiness = self.create_timer(
@@ -129,6 +133,12 @@ class FollowerNode(Node):
         if self._follower is None:
             raise PlanError(Code.NO_STATE, self._unavailable)
         return self._follower
+
+    def _self_test(self) -> SelfTest:
+        self._wiring.poll()
+        return follower_self_test(
+            self, self._options, self._cell, self._follower, self._unavailable
+        )
 
     def _now(self) -> int:
         return int(self.get_clock().now().nanoseconds)

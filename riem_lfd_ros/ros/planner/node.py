@@ -23,11 +23,13 @@ from riem_lfd_ros.ros import messages
 from riem_lfd_ros.ros.common.frames import Frames
 from riem_lfd_ros.ros.common.obstacle_markers import ObstacleListener
 from riem_lfd_ros.ros.common.running import SERVICE_QOS, run_node, steady_clock
+from riem_lfd_ros.ros.common.self_test import serve_self_test
 from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, StatusPublisher, from_status
 from riem_lfd_ros.ros.planner.action import PerformServer
 from riem_lfd_ros.ros.planner.markers import Display
 from riem_lfd_ros.ros.planner.objects import ObjectReader
 from riem_lfd_ros.ros.planner.requests import RequestReader
+from riem_lfd_ros.ros.planner.self_test import planner_self_test
 from riem_lfd_ros.ros.planner.skills import SkillParameters
 
 OBJECT_SECONDS = 0.05
@@ -75,6 +77,10 @@ class PlannerNode(Node):
             self.create_service(kind, name, callback, qos_profile=SERVICE_QOS)
         self.create_subscription(PoseArray, "riem_lfd/via_poses", self._on_via_poses, 10)
         self.create_timer(OBJECT_SECONDS, self._show_objects, clock=steady_clock())
+        sightings = self._objects.sightings
+        serve_self_test(
+            self, "planner", lambda: planner_self_test(self._skills, connections, sightings)
+        )
         self._action = PerformServer(
             self, self._coordinator, connections, self._skills, self._reader
         )
