@@ -9,7 +9,6 @@
     tool_frame: ""
     pose_source: auto   # auto, tf or topic
     max_pose_age: 1.0   # s
-    preferred_radius: 0.14  # m; tried before tool_radius. It holds a Franka hand
     resume_after: ""    # The last key pose done, where the planner cannot know it
 
     # Each planning setting of skill.yaml is a parameter too. It has the value that the skill was

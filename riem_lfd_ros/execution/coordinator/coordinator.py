@@ -1,7 +1,6 @@
 """Answer requests, and keep a running task true to the obstacles and the objects."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -284,19 +283,6 @@ class Coordinator:
                 self.refuse(PlanError(Code.BLOCKED, reason, obstacle=contact[1].name))
                 return
             self._send_replan(again, point, cause, objects.new_motion(task, again, cause) is None)
-        elif served.wary and (
-            near := served.wary[0].first_contact(task.plan, obstacles, point.time)
-        ):
-            # The plan is still valid, so finding no wider one is not a refusal.
-            with suppress(PlanError):
-                wide = replace(served, skill=served.wary[0])
-                wider = self._again(
-                    replace(task, request=replace(task.request, served=wide)), point, {}
-                )
-                wider = replace(wider, request=replace(wider.request, served=served))
-                self._send_replan(
-                    wider, point, f"{near[1].name} is close to the running plan", True
-                )
 
 
 def _remark(task: Task) -> str:

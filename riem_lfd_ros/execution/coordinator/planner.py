@@ -11,9 +11,8 @@ from riem_lfd_ros.execution.coordinator.sightings import Shift, Sightings
 from riem_lfd_ros.execution.coordinator.task import Inputs, Purpose, Request, Task
 from riem_lfd_ros.execution.protocol import TakeoverPoint
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.trajectory import MotionState, Plan
+from riem_lfd_ros.geometry.trajectory import MotionState
 from riem_lfd_ros.planning.requests import key_index
-from riem_lfd_ros.planning.skill import Skill
 
 # A key pose or an object that moves further than this makes a new motion.
 NEW_MOTION = Shift(0.03, 15.0)
@@ -30,18 +29,15 @@ def make_task(request: Request, inputs: Inputs) -> Task:
         options |= {"objects": inputs.seen, "variant": inputs.variant}
         options["previous"] = None if previous is None else previous.plan
 
-    def plan_with(skill: Skill) -> Plan:
-        if request.purpose is Purpose.TO_START:
-            return skill.plan_to_start(_pose_of(start), inputs.obstacles)
-        if request.purpose is Purpose.SKILL:
-            return skill.plan(start, after=inputs.after, **options)
-        # No goal moves for the sake of a wider berth.
-        allowed = request.tolerance if skill is served.skill else 0.0
-        return skill.plan(start, request.goal, via=request.via, tolerance=allowed, **options)
-
-    plan, after = served.plan_clear_of(inputs.obstacles, plan_with), ""
-    if request.purpose is Purpose.SKILL:
-        names = served.key_pose_names
+    skill, after = served.skill, ""
+    if request.purpose is Purpose.TO_START:
+        plan = skill.plan_to_start(_pose_of(start), inputs.obstacles)
+    elif request.purpose is Purpose.GOAL:
+        plan = skill.plan(
+            start, request.goal, via=request.via, tolerance=request.tolerance, **options
+        )
+    else:
+        plan, names = skill.plan(start, after=inputs.after, **options), served.key_pose_names
         after = inputs.after or names[max(names.index(plan.stops[0].name) - 1, 0)]
     kept = {} if previous is None else previous.objects_at(after, _pose_of(start))
     task = Task(request, inputs, plan, after, {**kept, **inputs.seen})

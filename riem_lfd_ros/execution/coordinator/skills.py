@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sized
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from riem_lfd_ros.errors import Code, PlanError, SettingsError, SkillError
-from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.planning.skill import Skill
 
 SPEED_FACTORS = 0.05, 4.0
@@ -30,7 +28,6 @@ class ServedSkill:
     skill: Skill
     base_frame: str
     tool_frame: str
-    berth: float = 0.0
 
     @property
     def objects(self) -> tuple[str, ...]:
@@ -41,20 +38,6 @@ class ServedSkill:
     def key_pose_names(self) -> list[str]:
         """In order, from "start" to "end"."""
         return [key_pose.name for key_pose in self.skill.key_poses]
-
-    @property
-    def wary(self) -> tuple[Skill, ...]:
-        """The same with larger tool radii, the largest first."""
-        least = self.skill.settings.planning.tool_radius
-        radii = [radius for radius in (self.berth, self.berth / 2) if radius > least]
-        return tuple(self.skill.with_settings(tool_radius=radius) for radius in radii)
-
-    def plan_clear_of(self, obstacles: Sized, plan: Callable[[Skill], Plan]) -> Plan:
-        """Return `plan(skill)` with the widest berth that works, which leaves room for a hand."""
-        for skill in self.wary if obstacles else ():
-            with suppress(PlanError):
-                return plan(skill)
-        return plan(self.skill)
 
     def at_speed(self, factor: float) -> ServedSkill:
         """Return it slowed or quickened. Holds keep their length, and no limit is raised."""
@@ -113,9 +96,7 @@ def load_skills(folder: Path) -> dict[str, Skill]:
     return {name: load_warm(path) for name, path in find_skills(folder).items()}
 
 
-def serve(
-    folder: Path, stored: Skill, given: Mapping[str, float | str], berth: float = 0.0
-) -> ServedSkill:
+def serve(folder: Path, stored: Skill, given: Mapping[str, float | str]) -> ServedSkill:
     """Return a skill with the user's `base_frame`, `tool_frame` and planning settings.
 
     Raises:
@@ -129,5 +110,7 @@ def serve(
                 f"parameter {name} is {stated!r}, but {folder} was recorded with {recorded!r}"
             )
         frames.append(recorded or stated)
-    skill = stored.with_settings(**settings)  # type: ignore[arg-type]
-    return ServedSkill(folder, stored, skill, frames[0], frames[1], berth)
+    # The tool's frame also decides its shape.
+    named = Skill(replace(stored.model, tool_frame=frames[1]))
+    skill = named.with_settings(**settings)  # type: ignore[arg-type]
+    return ServedSkill(folder, stored, skill, frames[0], frames[1])

@@ -47,13 +47,6 @@ class SkillParameters:
             name: declare(node, name, "", description, read_only=False)
             for name, description in CHOICES.items()
         }
-        self._berth = declare(
-            node,
-            "preferred_radius",
-            0.14,
-            "The tool radius that is tried first, so that the whole hand clears obstacles, m",
-            limits=(0.0, 0.5),
-        )
         self._loaded = _load(self._given, None)
         overridden = [name for name in SETTINGS if _has_override(node, name)]
         declared = declare_section(node, self._loaded.stored.settings.planning, read_only=False)
@@ -108,7 +101,7 @@ class SkillParameters:
 
     def _serve(self, loaded: _Loaded, given: Mapping[str, Any]) -> ServedSkill:
         stated = {name: value for name, value in given.items() if name not in ("skill", "skills")}
-        return serve(loaded.folder, loaded.stored, stated, self._berth)
+        return serve(loaded.folder, loaded.stored, stated)
 
     def _check_resume_after(self, parameters: list[Parameter]) -> SetParametersResult:
         names = self.served.key_pose_names

@@ -11,6 +11,7 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from riem_lfd_ros.execution.protocol import NANOSECONDS, Feedback, Takeover, TakeoverPoint, find_id
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.poses import pose_distance, resample
+from riem_lfd_ros.geometry.solids import Sphere
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.ros.common.status import StatusPublisher
 
@@ -92,8 +93,8 @@ def test_an_obstacle_in_the_way_gives_a_takeover_to_the_same_end(planner, goal):
     assert "obstacle ball/0 blocks" in answer.status.reason
     assert pose_distance(answer.plan.poses[-1], order.trajectory.poses[-1]) < 1e-6
     assert [stop.name for stop in answer.order.stops] == [stop.name for stop in order.stops]
-    # The other side of the post has room for the whole hand.
-    assert np.linalg.norm(answer.plan.positions - centre, axis=1).min() > 0.05 + 0.14
+    assert example_skill().first_contact(order.trajectory, [Sphere(centre, 0.05)])
+    assert example_skill().first_contact(answer.plan, [Sphere(centre, 0.05)]) is None
 
 
 def test_an_obstacle_that_only_the_hand_could_hit_gives_a_wider_plan(planner):
@@ -101,7 +102,7 @@ def test_an_obstacle_that_only_the_hand_could_hit_gives_a_wider_plan(planner):
     point, centre = move(planner, order, 1.0), passage(order.trajectory) + np.array([0, 0, 0.09])
     answer = planner.answer_after(lambda: planner.set_obstacles(ball(centre, 0.03)))
     assert_takes_over(answer, point)
-    assert "is close to" in answer.status.reason
+    assert example_skill().first_contact(answer.plan, [Sphere(centre, 0.03)]) is None
 
 
 def test_an_obstacle_behind_the_arm_or_far_off_changes_nothing(planner):
