@@ -1,6 +1,7 @@
 """`riem-lfd doctor`, with the real planner and follower and a stand-in arm."""
 
 import re
+from itertools import pairwise
 
 from support.recordings import riem_lfd
 from support.ros import unique_namespace, wait_until
@@ -12,7 +13,7 @@ def doctor(namespace, wait=60):
     lines = result.stdout.splitlines()
     assert not result.stderr and len(lines) <= 24
     failures = {}
-    for line, below in zip(lines, lines[1:], strict=False):
+    for line, below in pairwise(lines):
         if found := re.match(r"FAIL  (\w+) +(.*)", line):
             assert below.lstrip().startswith("-> "), f"no cure for {line}"
             failures[found[1]] = found[2] + below

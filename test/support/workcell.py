@@ -19,9 +19,10 @@ from riem_lfd_ros.execution.coordinator.skills import serve
 from riem_lfd_ros.execution.coordinator.task import Purpose, Request
 from riem_lfd_ros.execution.follower.follower import Follower
 from riem_lfd_ros.execution.status import State
+from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.geometry.transforms import compose, invert
 
-OPEN, BLOCK = 0.08, 0.04
+OPEN, BLOCK, BETWEEN_FINGERS = 0.08, 0.04, 0.015
 GRASP, RELEASE = {"gripper": BLOCK, "grasp": True}, {"gripper": OPEN}
 PERIOD, FEEDBACK_PERIOD = 20 * MILLISECOND, 50 * MILLISECOND
 
@@ -51,19 +52,36 @@ def placing():
     return with_gripper({}, {"name": "release", **RELEASE}, {})
 
 
+@cache
+def block_skill():
+    """The bundled skill that puts a cube on a square mark."""
+    return Skill.load(example_skill_directory().parent / "block_on_target")
+
+
+def lying(x, y, z, degrees=0.0):
+    half = np.radians(degrees) / 2
+    return np.array([x, y, z, 0, 0, np.sin(half), np.cos(half)])
+
+
+def block_and_target():
+    return {"block": lying(0.55, -0.12, BLOCK / 2, 20), "target": lying(0.42, 0.12, 0, -15)}
+
+
 class Workcell:
-    """`objects` holds the true poses, and the one named `part` can be grasped.
+    """`objects` holds the true poses, and the one named "block" can be grasped.
 
     `camera(name, pose)` gives what is seen, or None. A plan takes `delay` seconds to the follower.
-    `events` lists each grasp and release with the tool's pose.
+    `events` lists each grasp and release with the tool's pose. With `joints`, the follower is in
+    joint mode.
     """
 
-    def __init__(self, skill, tool=None, objects=None, part="block", auto=True, reach=0.015):
-        self.bench = bench = Bench(cartesian=True, auto=auto)
+    def __init__(self, skill, tool=None, objects=None, auto=True, joints=None):
+        mode = {"cartesian": True} if joints is None else {"joints": joints}
+        self.bench = bench = Bench(auto=auto, **mode)
         bench.period, self.auto = PERIOD, auto
         bench.targets[:] = [(bench.now, on_the_way(0.0) if tool is None else tool)]
-        self.objects = {part: on_the_way(1.0)} if objects is None else dict(objects)
-        self.part, self.reach, self.in_hand, self.events = part, reach, None, []
+        self.objects = {"block": on_the_way(1.0)} if objects is None else dict(objects)
+        self.in_hand, self.events = None, []
         self.camera, self.delay, self.alive = lambda name, pose: pose, 0.0, True
         self.sent, self.statuses, self.performance = [], [], None
         self._underway, self._heard, self._fed = [], 0, 0
@@ -144,7 +162,7 @@ class Workcell:
 
     def take_part_away(self):
         self.in_hand = None
-        self.objects[self.part] = self.objects[self.part] + np.eye(7)[2] * 0.5
+        self.objects["block"] = self.objects["block"] + np.eye(7)[2] * 0.5
 
     def run_until(self, condition, limit=60.0):
         deadline = self.bench.now + limit * SECOND
@@ -167,10 +185,10 @@ class Workcell:
                 self.performance.step()
 
     def _move_part(self):
-        hand, tool, part = self.bench.hand, self.bench.pose, self.objects[self.part]
+        hand, tool, part = self.bench.hand, self.bench.pose, self.objects["block"]
         if self.in_hand is not None:
-            part = self.objects[self.part] = compose(tool, self.in_hand)
-        between = np.linalg.norm(part[:3] - tool[:3]) < self.reach and hand.width >= BLOCK
+            part = self.objects["block"] = compose(tool, self.in_hand)
+        between = np.linalg.norm(part[:3] - tool[:3]) < BETWEEN_FINGERS and hand.width >= BLOCK
         hand.object_width = BLOCK if between else 0.0
         pressed = between and hand.width == BLOCK and hand.target < BLOCK
         if pressed != (self.in_hand is not None):
@@ -190,6 +208,8 @@ class Workcell:
                     self.sightings.add(name, pose, bench.now)
         if due or self._heard < len(bench.reports):
             self.coordinator.hear_feedback(bench.follower.feedback(bench.now))
+        else:
+            self.coordinator.watch_scene()
         while self._heard < len(bench.reports):
             status = replace(bench.reports[self._heard], source="follower")
             self._heard += 1

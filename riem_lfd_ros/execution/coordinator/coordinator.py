@@ -1,6 +1,7 @@
 """Answer requests, and keep a running task true to the obstacles and the objects."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from riem_lfd_ros.execution.coordinator.hand import check_hand
 from riem_lfd_ros.execution.coordinator.history import History
 from riem_lfd_ros.execution.coordinator.planner import TaskPlanner, make_task
 from riem_lfd_ros.execution.coordinator.sightings import Sightings
-from riem_lfd_ros.execution.coordinator.task import Inputs, Purpose, Request, Task
+from riem_lfd_ros.execution.coordinator.task import Purpose, Request, Task
 from riem_lfd_ros.execution.outcomes import Outcomes
 from riem_lfd_ros.execution.protocol import (
     ExecutionRequest,
@@ -88,11 +89,7 @@ class Coordinator:
         return self._announce(replace(status, values={**status.values, **values}), None)
 
     def hear_feedback(self, feedback: Feedback) -> None:
-        """Take the follower's report, and replan if the scene has changed.
-
-        Raises:
-            PlanError: The obstacles cannot be read. The follower then brakes by itself.
-        """
+        """Take the follower's report, and then do as `watch_scene` does."""
         before = self.history.last_feedback
         self.history.hear(feedback)
         if feedback.plan_id != before.plan_id and feedback.plan_id not in self._replan_ids:
@@ -101,13 +98,22 @@ class Coordinator:
             self._waiting_id = 0
         if feedback.hand and before.hand and feedback.hand.state is not before.hand.state:
             self._check_waiting_plan()
-        task = self.history.running
+        self.watch_scene()
+
+    def watch_scene(self) -> None:
+        """Read the objects, and replan if they or the obstacles have changed. Call it steadily.
+
+        Raises:
+            PlanError: The obstacles cannot be read. The follower then brakes by itself.
+        """
+        self._connections.read_objects()
+        task, feedback = self.history.running, self.history.feedback
         if task is None or feedback.state is None or feedback.plan_id == self._ended_id:
             return
         if task.served.objects and task.purpose is not Purpose.TO_START:
             self._follow_objects(task, feedback)
-        point = feedback.replan_point or feedback.takeover_point
-        if point and not self.history.awaits_takeover and feedback.plan_id != self._ended_id:
+        point = self.history.replan_point
+        if point and feedback.plan_id != self._ended_id:
             self._avoid_obstacles(task, point)
 
     def hear_status(self, status: Status) -> None:
@@ -190,7 +196,7 @@ class Coordinator:
         task = self.history.get(self._waiting_id)
         if task is not None and task.after and not self.history.moving:
             try:
-                check_hand(task.served.skill.key_poses, task.after, self.history.feedback.hand)
+                check_hand(task.served.key_poses, task.after, self.history.feedback.hand)
             except PlanError as error:
                 self.refuse(error, ends=format_id(self._waiting_id))
                 self._connections.stop()
@@ -213,21 +219,6 @@ class Coordinator:
                 return
         self._announce(replace(refusal, reason=f"{refusal.reason}; no other variant is left"), None)
 
-    def _again(self, task: Task, point: TakeoverPoint, seen: dict[str, Array]) -> Task:
-        """Plan what is left from a takeover point, with the settings that the task began with."""
-        request, after = task.request, None
-        if task.purpose is Purpose.SKILL:
-            after = point.completed or task.after
-        else:
-            goal = request.goal if isinstance(request.goal, str) else task.plan.poses[-1]
-            via = task.via_after(point.time)
-            request = replace(request, purpose=Purpose.GOAL, goal=goal, via=via, tolerance=0.0)
-        obstacles = self._connections.obstacles(task.served.base_frame)
-        again = make_task(request, Inputs(point.state, obstacles, after, seen, task))
-        return replace(
-            again, request=replace(request, purpose=task.purpose), approved=task.approved
-        )
-
     def _send_replan(self, task: Task, point: TakeoverPoint, cause: str, approved: bool) -> int:
         plan_id = self._new_id()
         self._replan_ids = {point.takeover.plan_id, plan_id}
@@ -235,32 +226,44 @@ class Coordinator:
         return plan_id
 
     def _follow_objects(self, task: Task, feedback: Feedback) -> None:
-        assert feedback.state is not None
-        self._connections.read_objects()
         self._watch.hear(task, feedback)
-        point, now = feedback.replan_point or feedback.takeover_point, self._connections.now()
+        point, now = self.history.replan_point, self._connections.now()
         try:
-            if self.history.awaits_takeover:
-                return
-            if point is None:
-                if feedback.state.velocity.any():
-                    self._watch.check_last_moment(task, feedback.completed, now)
-            elif changes := self._watch.changes(task, point.completed, point.state.pose, now):
-                self._replan_for(changes, task, point)
+            if point is not None:
+                if changes := self._watch.changes(task, point.completed, point.state.pose, now):
+                    self._replan_for(changes, task, point)
+            elif not self.history.awaits_takeover:
+                self._check_last_moment(task, feedback, now)
         except Exception as error:  # whatever failed, the plan's key poses are out of date
             self._end(error)
+
+    def _check_last_moment(self, task: Task, feedback: Feedback, now: int) -> None:
+        """Raise `PlanError` where the gripper is about to work on an object that has gone."""
+        assert feedback.state is not None
+        if not (changes := self._watch.last_moment_changes(task, feedback, now)):
+            return
+        with suppress(PlanError):
+            again = self.planner.again(task, feedback.state.pose, feedback.completed, changes)
+            if not self._watch.matter(changes, task, again):
+                return
+        (name,), key_pose = changes, next(iter(task.key_poses_ahead(feedback.completed)))
+        raise PlanError(
+            Code.OBJECT_MOVED,
+            f"object {name!r} moved just before {key_pose}, too late for a replan",
+            object=name,
+            key_pose=key_pose,
+        )
 
     def _replan_for(self, changes: dict[str, Array], task: Task, point: TakeoverPoint) -> None:
         cause = f"object {' and '.join(map(repr, changes))} moved"
         try:
-            again = self._again(task, point, changes)
+            again = self.planner.again(task, point.state, point.completed, changes, point.time)
         except PlanError as error:
             raise PlanError(error.code, f"{cause}: {error}", **error.details) from error
-        if not objects.moves_a_key_pose(task, again):
-            self._watch.dismiss(changes)
+        if not self._watch.matter(changes, task, again):
             return
         if unapproved := objects.new_motion(task, again, cause):
-            if objects.may_be_pushing(task, point.completed, point.state.pose, changes):
+            if objects.may_be_pushing(task, self.history.feedback, changes):
                 raise unapproved
             again = replace(again, approved=again.key_poses_ahead())
         plan_id = self._send_replan(again, point, cause, unapproved is None)
@@ -277,7 +280,7 @@ class Coordinator:
         if contact := served.skill.first_contact(task.plan, obstacles, point.time):
             cause = f"{contact[1].name} blocks the running plan"
             try:
-                again = self._again(task, point, {})
+                again = self.planner.again(task, point.state, point.completed, {}, point.time)
             except PlanError as error:
                 reason = f"{cause}, and no other was found: {error}"
                 self.refuse(PlanError(Code.BLOCKED, reason, obstacle=contact[1].name))

@@ -7,8 +7,6 @@ from riem_lfd_ros.execution.protocol import Hand, HandState
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.skill.model import KeyPose
 
-HOW_TO_START_OVER = "to start over, call riem_lfd/gripper/open and then riem_lfd/plan_to_start"
-
 
 def check_hand(key_poses: Sequence[KeyPose], after: str, hand: Hand | None) -> None:
     """Raise `PlanError` where going on from `after` would carry nothing, or drop something.
@@ -26,14 +24,16 @@ def check_hand(key_poses: Sequence[KeyPose], after: str, hand: Hand | None) -> N
     opens_first = done == 1 and bool(before)
     grasps_next = grasp is None and (opens_first or (bool(ahead) and ahead[0].grasp))
     what = f"the object grasped at {hand.key_pose}" if hand.key_pose else "an object"
+    way = "riem_lfd/plan_to_start"
+    if any(key_pose.anchor for key_pose in key_poses):  # such a skill begins wherever the tool is
+        way = "set resume_after to start, as `riem-lfd run --after start` does"
+    cure = f"to start over, call riem_lfd/gripper/open, and then {way}"
     if hand.state is HandState.LOST and not grasps_next:
-        raise PlanError(
-            Code.OBJECT_LOST, f"the hand has lost {what}; {HOW_TO_START_OVER}", after=after
-        )
+        raise PlanError(Code.OBJECT_LOST, f"the hand has lost {what}; {cure}", after=after)
     if grasp is not None and not _may_hold(hand, grasp):
         raise PlanError(
             Code.OBJECT_LOST,
-            f"the hand does not hold what the skill grasps at {grasp.name}; {HOW_TO_START_OVER}",
+            f"the hand does not hold what the skill grasps at {grasp.name}; {cure}",
             after=after,
         )
     if hand.state is HandState.HOLDING and grasps_next:

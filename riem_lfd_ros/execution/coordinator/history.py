@@ -92,6 +92,13 @@ class History:
         """Whether a takeover has yet to get the follower's verdict."""
         return self._takeover is not None
 
+    @property
+    def replan_point(self) -> TakeoverPoint | None:
+        """The soonest point at which the planner's own replan can take over now."""
+        if self.awaits_takeover:
+            return None
+        return self.feedback.replan_point or self.feedback.takeover_point
+
     def last_performance(self, served: ServedSkill) -> Task | None:
         """Return the task that last ran any of the whole skill, whatever goals came since."""
         task = self._performed

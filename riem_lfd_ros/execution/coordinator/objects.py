@@ -10,9 +10,8 @@ from riem_lfd_ros.execution.protocol import NANOSECONDS, Feedback
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.transforms import compose, invert
 
-# The least shifts that matter: of an object that lies about, of one in the hand and of a key pose.
+# The least shifts that matter: of an object that lies about, and of one in the hand.
 MOVED, SLIPPED = Shift(0.003, 2.0), Shift(0.001, 1.0)
-SAME_KEY_POSE = Shift(0.0005, 0.5)
 # A shift that spoils a grasp or a release which no replan can precede.
 MISSED = Shift(0.01, 10.0)
 # Within these metres of a key pose, the hand itself may be what moves the object.
@@ -40,43 +39,52 @@ class ObjectWatch:
 
     def changes(self, task: Task, completed: str, tool: Array, now: int) -> dict[str, Array]:
         """Return the new poses of the objects that matter, for a replan from `tool`."""
-        expected, changes = task.objects_at(completed, tool), {}
-        for name in self._followed(task, completed):
-            places = [poses[name] for poses in (expected, self._harmless) if name in poses]
-            if all(self._sightings.has_left(name, at, MOVED, now, self._done_at) for at in places):
-                changes[name] = self._sightings.pose(name, now)
+        changes = self._moved(task, completed, tool, self._followed(task, completed), MOVED, now)
         carried = _carried(task, completed)
         if self._grasp is not None and carried and carried not in task.request.objects:
             window = self._done_at - GRASP_NANOSECONDS, self._done_at
             if (seen := self._sightings.pose_between(carried, *window)) is not None:
                 held = compose(compose(tool, invert(self._grasp)), seen)
                 tolerance = self._sightings.tolerance(carried, SLIPPED)
+                expected = task.objects_at(completed, tool)
                 if carried not in expected or tolerance.parts(held, expected[carried]):
                     changes[carried] = held
                 else:
                     self._grasp = None
-        return {name: pose for name, pose in changes.items() if pose is not None}
+        return changes
 
-    def dismiss(self, changes: dict[str, Array]) -> None:
-        """Take changes that moved no key pose as no news, such as a symmetric part's turn."""
+    def last_moment_changes(self, task: Task, feedback: Feedback, now: int) -> dict[str, Array]:
+        """Return the new pose of the object that the gripper is about to work on, if it has one."""
+        assert feedback.state is not None
+        completed, (tool, velocity, _) = feedback.completed, feedback.state
+        ahead = [task.key_pose(name) for name in task.key_poses_ahead(completed)]
+        # At a grasp the fingers may be what moves it, and they tell if it is not there.
+        if not ahead or ahead[0].gripper is None or (ahead[0].grasp and not velocity.any()):
+            return {}
+        names = self._followed(task, completed) & {ahead[0].anchor}
+        return self._moved(task, completed, tool, names, MISSED, now)
+
+    def matter(self, changes: dict[str, Array], old: Task, new: Task) -> bool:
+        """Whether changes move a key pose. Others, as a symmetric part's turn, are dismissed."""
+        noise = [self._sightings.tolerance(name, SLIPPED) for name in changes]
+        least, before = Shift(*np.min(noise, axis=0) / 2), old.key_poses_ahead()
+        ahead = new.key_poses_ahead().items()
+        if any(name not in before or least.parts(before[name], pose) for name, pose in ahead):
+            return True
         self._harmless |= changes
         self._grasp = None
+        return False
 
-    def check_last_moment(self, task: Task, completed: str, now: int) -> None:
-        """Raise `PlanError` where the gripper is about to work on an object that has gone."""
-        for name in list(task.key_poses_ahead(completed))[:1]:
-            key_pose = task.key_pose(name)
-            if key_pose.gripper is None or key_pose.anchor not in self._followed(task, completed):
-                return
-            expected, anchor = task.objects_at(completed, task.plan.poses[0]), key_pose.anchor
-            places = [poses[anchor] for poses in (expected, self._harmless) if anchor in poses]
-            if places and all(self._sightings.has_left(anchor, at, MISSED, now) for at in places):
-                raise PlanError(
-                    Code.OBJECT_MOVED,
-                    f"object {anchor!r} moved just before {name}, too late for a replan; ask again",
-                    object=anchor,
-                    key_pose=name,
-                )
+    def _moved(
+        self, task: Task, completed: str, tool: Array, names: set[str], least: Shift, now: int
+    ) -> dict[str, Array]:
+        sightings, expected, moved = self._sightings, task.objects_at(completed, tool), {}
+        for name in names:
+            places = [poses[name] for poses in (expected, self._harmless) if name in poses]
+            left = all(sightings.has_left(name, at, least, now, self._done_at) for at in places)
+            if left and (pose := sightings.pose(name, now)) is not None:
+                moved[name] = pose
+        return moved
 
     @staticmethod
     def _followed(task: Task, completed: str) -> set[str]:
@@ -86,15 +94,6 @@ class ObjectWatch:
             last = task.key_pose(completed or task.after)
             names -= {last.anchor} & {ahead[0].anchor}  # the tool is at work on it, and may push it
         return names - set(task.request.objects)
-
-
-def moves_a_key_pose(old: Task, new: Task) -> bool:
-    """Whether a replan puts any key pose elsewhere."""
-    before = old.key_poses_ahead()
-    return any(
-        name not in before or SAME_KEY_POSE.parts(before[name], pose)
-        for name, pose in new.key_poses_ahead().items()
-    )
 
 
 def new_motion(old: Task, new: Task, cause: str) -> PlanError | None:
@@ -113,8 +112,10 @@ def new_motion(old: Task, new: Task, cause: str) -> PlanError | None:
     return None
 
 
-def may_be_pushing(task: Task, completed: str, tool: Array, moved: dict[str, Array]) -> bool:
+def may_be_pushing(task: Task, feedback: Feedback, moved: dict[str, Array]) -> bool:
     """Whether the tool is so near its work that it would chase an object which it pushes."""
+    assert feedback.state is not None
+    completed, tool = feedback.completed, feedback.state.pose
     return any(
         task.key_pose(name).anchor in moved and np.linalg.norm(pose[:3] - tool[:3]) < TOUCHING
         for name, pose in list(task.key_poses_ahead(completed).items())[:1]

@@ -73,6 +73,35 @@ class TaskPlanner:
             inputs = replace(inputs, seen=self._see(request, "start"))
         return make_task(request, inputs), point
 
+    def again(
+        self,
+        task: Task,
+        start: Array | MotionState,
+        completed: str,
+        seen: dict[str, Array],
+        time: float = 0.0,
+    ) -> Task:
+        """Plan what is left of a task, with the settings that it began with.
+
+        Args:
+            task: The running one.
+            start: Where its plan is at its own `time`, in seconds.
+            completed: The last key pose that its plan has done by then, or "".
+            seen: The objects that have moved.
+        """
+        request, after = task.request, None
+        if task.purpose is Purpose.SKILL:
+            after = completed or task.after
+        else:
+            goal = request.goal if isinstance(request.goal, str) else task.plan.poses[-1]
+            via = task.via_after(time)
+            request = replace(request, purpose=Purpose.GOAL, goal=goal, via=via, tolerance=0.0)
+        obstacles = self._connections.obstacles(task.served.base_frame)
+        again = make_task(request, Inputs(start, obstacles, after, seen, task))
+        return replace(
+            again, request=replace(request, purpose=task.purpose), approved=task.approved
+        )
+
     def _plan_the_rest(self, request: Request, inputs: Inputs, point: TakeoverPoint | None) -> Task:
         served, history = request.served, self._history
         running = None if point is None else history.running
@@ -81,7 +110,7 @@ class TaskPlanner:
                 Code.BUSY, "the arm is on its way to the start; ask again once it is there"
             )
         after = self._progress(request, _pose_of(inputs.start), point)
-        key_poses, hand = served.skill.key_poses, history.feedback.hand
+        key_poses, hand = served.key_poses, history.feedback.hand
         if after is not None:
             check_hand(key_poses, after, hand)
         inputs = replace(inputs, after=after)
@@ -139,8 +168,8 @@ class TaskPlanner:
         served, history = request.served, self._history
         self._connections.read_objects()
         now, index = self._connections.now(), served.key_pose_names.index(after)
-        carried = served.skill.key_poses[index].carried
-        needed = {key_pose.anchor for key_pose in served.skill.key_poses[index + 1 :]}
+        carried = served.key_poses[index].carried
+        needed = {key_pose.anchor for key_pose in served.key_poses[index + 1 :]}
         self._sightings.require(sorted(needed - {"", carried, *request.objects}), now)
         seen = {name: self._sightings.pose(name, now) for name in served.objects}
         if carried:  # only a hand at rest tells how the object sits in it

@@ -14,8 +14,8 @@ from riem_lfd_ros.geometry.poses import Array, angle_between, continuous
 KEPT_SIGHTINGS, AVERAGED_SIGHTINGS = 40, 10
 # Noise is measured between sightings this far apart, since detectors often smooth their output.
 NOISE_LAG = 5
-# Times the median difference of two sightings, this is over five standard deviations.
-NOISE_FACTOR = 2.5
+# Times the typical difference of two sightings, this is over four standard deviations.
+NOISE_FACTOR = 4.5
 # One sighting alone may be a misdetection.
 CONFIRMATIONS = 2
 
@@ -102,15 +102,23 @@ class Sightings:
 
     def has_left(self, name: str, pose: Array, least: Shift, now: int, since: int = 0) -> bool:
         """Whether an object is seen, since `since`, further from `pose` than `least` and noise."""
-        last = list(self._seen.get(name, ()))[-CONFIRMATIONS:]
-        if len(last) < CONFIRMATIONS or last[0].stamp < since or not self._fresh(name, now):
+        seen = [one.pose for one in self._seen.get(name, ()) if one.stamp >= since]
+        if len(seen) < CONFIRMATIONS or not self._fresh(name, now):
             return False
-        poses = np.array([seen.pose for seen in last])
-        return bool(self.tolerance(name, least).parts(poses, pose).all())
+        last = np.array(seen[-AVERAGED_SIGHTINGS:])
+        if not least.parts(last[-1], pose):
+            return False
+        # A small shift takes more sightings to tell from noise than a large one.
+        noise = self._noise(name) or GREATEST_NOISE
+        large = Shift(*np.maximum(noise, least)).parts(last[-CONFIRMATIONS:], pose).all()
+        small = (
+            len(last) == AVERAGED_SIGHTINGS and self.tolerance(name, least).parts(last, pose).all()
+        )
+        return bool(large or small)
 
     def tolerance(self, name: str, least: Shift) -> Shift:
-        """Return the shift that an object's noise stays within, or `least` where that is more."""
-        return Shift(*np.maximum(self._noise(name) or GREATEST_NOISE, least))
+        """Return what an average of an object's sightings stays within, or `least` if more."""
+        return Shift(*np.maximum(np.divide(self._noise(name) or GREATEST_NOISE, 2), least))
 
     def _fresh(self, name: str, now: int) -> list[_Seen]:
         seen = self._seen.get(name, ())
@@ -121,7 +129,10 @@ class Sightings:
         # A motion spoils `NOISE_LAG` of the differences, and they must stay the fewer.
         if len(poses) <= 3 * NOISE_LAG:
             return None
-        typical = np.median(shift_between(poses[NOISE_LAG:], poses[:-NOISE_LAG]), axis=1)
+        # Each coordinate counts apart, since a camera's noise lies mostly along its depth.
+        poses = continuous(poses)
+        steps = np.median(np.abs(poses[NOISE_LAG:] - poses[:-NOISE_LAG]), axis=0)
+        typical = np.array([np.linalg.norm(steps[:3]), np.degrees(2 * np.linalg.norm(steps[3:]))])
         return Shift(*np.minimum(NOISE_FACTOR * typical, GREATEST_NOISE))
 
     def _mean(self, name: str, poses: list[Array]) -> Array:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 
 from riem_lfd_ros.errors import Code, PlanError, SettingsError, SkillError
 from riem_lfd_ros.planning.skill import Skill
+from riem_lfd_ros.skill.model import KeyPose
 
 SPEED_FACTORS = 0.05, 4.0
 MAX_SKILLS = 100
@@ -32,12 +34,17 @@ class ServedSkill:
     @property
     def objects(self) -> tuple[str, ...]:
         """The names of the objects that it needs."""
-        return tuple(getattr(self.skill, "objects", ()))
+        return self.skill.objects
+
+    @cached_property
+    def key_poses(self) -> tuple[KeyPose, ...]:
+        """In order, from "start" to "end"."""
+        return self.skill.key_poses
 
     @property
     def key_pose_names(self) -> list[str]:
-        """In order, from "start" to "end"."""
-        return [key_pose.name for key_pose in self.skill.key_poses]
+        """Their names."""
+        return [key_pose.name for key_pose in self.key_poses]
 
     def at_speed(self, factor: float) -> ServedSkill:
         """Return it slowed or quickened. Holds keep their length, and no limit is raised."""
@@ -54,7 +61,7 @@ class ServedSkill:
         slower, settings = min(factor, 1.0), self.skill.settings.planning
         scales = {"max_speed": slower, "max_angular_speed": slower}
         scales |= {"max_acceleration": slower**2, "max_angular_acceleration": slower**2}
-        if self.skill.model.roadmap.slowness.any():
+        if self.skill.is_timed:
             scales["pace"] = factor
         elif factor > 1:
             raise PlanError(

@@ -9,6 +9,7 @@ from enum import Enum, auto
 import numpy as np
 
 from riem_lfd_ros.execution.coordinator.skills import ServedSkill
+from riem_lfd_ros.execution.notes import SAME_TIME
 from riem_lfd_ros.geometry.poses import Array, pose_distance
 from riem_lfd_ros.geometry.solids import Obstacle
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan
@@ -105,7 +106,7 @@ class Task:
 
     def key_pose(self, name: str) -> KeyPose:
         """Return the skill's key pose of that name."""
-        return self.served.skill.key_poses[self.served.key_pose_names.index(name)]
+        return self.served.key_poses[self.served.key_pose_names.index(name)]
 
     def last_key_pose(self, completed: str) -> str:
         """Return the skill's progress, given the last key pose that this plan has completed."""
@@ -119,7 +120,8 @@ class Task:
             return {self.request.goal: self.plan.poses[-1]}
         names = [stop.name for stop in self.plan.stops]
         ahead = self.plan.stops[names.index(completed) + 1 if completed in names else 0 :]
-        return {stop.name: self.plan.state_at(stop.time).pose for stop in ahead}
+        rows = np.searchsorted(self.plan.times, [stop.time - SAME_TIME for stop in ahead])
+        return {stop.name: self.plan.poses[row] for stop, row in zip(ahead, rows, strict=True)}
 
     def objects_at(self, completed: str, tool: Array) -> dict[str, Array]:
         """Return where the objects should be, with that key pose done and the tool at `tool`."""

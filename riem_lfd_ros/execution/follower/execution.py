@@ -123,11 +123,15 @@ class Execution(Activity):
 
     def has_goal_of(self, request: ExecutionRequest) -> bool:
         """Whether a takeover ends where this plan does, by the very key poses that are left."""
-        cut = self._cut(request)
-        left = [stop.name for stop in self._stops if stop.time > cut]
-        ours, theirs = self.drive.motion.tool.poses[-1], request.trajectory.poses[-1]
-        same_end = bool(pose_distance(ours, theirs) < SAME_GOAL)
-        return same_end and [stop.name for stop in request.stops] == left
+        cut, ours, theirs = self._cut(request), self.drive.motion.tool, request.trajectory
+        left = [stop for stop in self._stops if stop.time > cut]
+        if [stop.name for stop in request.stops] != [stop.name for stop in left]:
+            return False
+        places = [
+            np.array([*(path.state_at(stop.time).pose for stop in stops), path.poses[-1]])
+            for path, stops in ((ours, left), (theirs, request.stops))
+        ]
+        return bool((pose_distance(*places) < SAME_GOAL).all())
 
     def start_of(self, request: ExecutionRequest, now: int) -> Start:
         """Return the commanded state at a replan's moment, or raise `LateError`."""

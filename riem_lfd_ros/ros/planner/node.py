@@ -32,7 +32,7 @@ from riem_lfd_ros.ros.planner.requests import RequestReader
 from riem_lfd_ros.ros.planner.self_test import planner_self_test
 from riem_lfd_ros.ros.planner.skills import SkillParameters
 
-OBJECT_SECONDS = 0.05
+SCENE_SECONDS = 0.02
 COMPLAINT_SECONDS = 5.0
 
 
@@ -53,7 +53,7 @@ class PlannerNode(Node):
             steady=time.monotonic,
             tool_pose=self._reader.current,
             obstacles=obstacles.current,
-            read_objects=self._read_objects,
+            read_objects=lambda: self._objects.read(self._skills.served.base_frame),
             follower_listens=lambda: self._plans.get_subscription_count() > 0,
             report=self._status.publish,
             send=lambda request: self._plans.publish(messages.to_trajectory(request)),
@@ -76,7 +76,7 @@ class PlannerNode(Node):
         ):
             self.create_service(kind, name, callback, qos_profile=SERVICE_QOS)
         self.create_subscription(PoseArray, "riem_lfd/via_poses", self._on_via_poses, 10)
-        self.create_timer(OBJECT_SECONDS, self._show_objects, clock=steady_clock())
+        self.create_timer(SCENE_SECONDS, self._watch_scene, clock=steady_clock())
         sightings = self._objects.sightings
         serve_self_test(
             self, "planner", lambda: planner_self_test(self._skills, connections, sightings)
@@ -95,7 +95,7 @@ class PlannerNode(Node):
     def _announce_skill(self) -> None:
         skills, served = self._skills, self._skills.served
         for skill in (served.stored, *skills.library.values()):
-            self._objects.watch(getattr(skill, "objects", ()))
+            self._objects.watch(skill.objects)
         self._display.show_skill(served)
         frames = f"{served.tool_frame} in {served.base_frame}"
         if not (served.base_frame and served.tool_frame):
@@ -175,12 +175,8 @@ class PlannerNode(Node):
     def _call_stop(self) -> None:
         self._stop.call_async(Trigger.Request())
 
-    def _read_objects(self) -> None:
-        self._objects.read(self._skills.served.base_frame)
-
-    def _show_objects(self) -> None:
-        """Reading them steadily also tells how noisy they are."""
-        self._read_objects()
+    def _watch_scene(self) -> None:
+        self._guarded(self._coordinator.watch_scene)
 
 
 def main() -> None:

@@ -34,5 +34,5 @@ def planner_self_test(
     if not served.objects:
         checks.append(Check("objects", "the skill needs none"))
     facts = {"base_frame": served.base_frame, "tool_frame": served.tool_frame}
-    works_gripper = any(key_pose.gripper is not None for key_pose in served.skill.key_poses)
+    works_gripper = any(key_pose.gripper is not None for key_pose in served.key_poses)
     return SelfTest(checks, facts | {"works_gripper": str(works_gripper)})

@@ -66,3 +66,15 @@ def test_a_missing_or_stale_object_is_named(name, seconds, code, words):
     with pytest.raises(PlanError, match=words) as refusal:
         sightings.require([name], int(seconds * 1e9))
     assert (refusal.value.code, refusal.value.details["object"]) == (code, name)
+
+
+@given(st.integers(0, 10_000))
+def test_noise_along_one_line_is_no_motion_and_a_shift_within_it_shows_in_time(seed):
+    random, depth = np.random.default_rng(seed), np.r_[0.6, 0.0, 0.8, np.zeros(4)]
+    sightings, now = watched([HERE + random.normal(0, 0.002) * depth for _ in range(40)])
+    planned, left = sightings.pose("nut", now), []
+    for pose in [HERE] * 60 + [HERE + 0.009 * np.eye(7)[1]] * 10:
+        now += STEP
+        sightings.add("nut", pose + random.normal(0, 0.002) * depth, now)
+        left.append(sightings.has_left("nut", planned, MOVED, now))
+    assert not any(left[:60]) and left[-1]

@@ -89,7 +89,7 @@ def test_a_late_subscriber_gets_the_path_and_markers_but_no_trajectory(planner):
     wanted = messages.to_stamp(answer.order.plan_id)
     wait_until(lambda: paths and paths[-1].header.stamp == wanted and len(arrays) >= 2)
     drawn = {marker.ns for array in arrays for marker in array.markers}
-    assert drawn == {"demonstrations", "key_poses", "names", "plan"}
+    assert drawn == {"demonstrations", "corridor", "key_poses", "names", "plan"}
     assert not trajectories
     planner.ask(START, END * np.nan)
     assert wait_until(lambda: not paths[-1].poses)
