@@ -55,7 +55,7 @@ def placing():
 @cache
 def block_skill():
     """The bundled skill that puts a cube on a square mark."""
-    return Skill.load(example_skill_directory().parent / "block_on_target")
+    return Skill.load(example_skill_directory().parent / "block_on_target").with_settings(pace=1.5)
 
 
 def lying(x, y, z, degrees=0.0):

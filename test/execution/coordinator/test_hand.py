@@ -8,6 +8,8 @@ from riem_lfd_ros.errors import Code
 from riem_lfd_ros.execution.coordinator.task import Purpose
 from riem_lfd_ros.execution.status import State
 
+pytestmark = pytest.mark.slow
+
 
 def carrying(skill=None, **options):
     """Return a cell that is on its way back with the block, and the request."""

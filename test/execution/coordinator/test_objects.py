@@ -16,7 +16,7 @@ X, Y, Z = np.eye(7)[:3]
 
 
 def workcell(objects=None, **options):
-    skill = block_skill().with_settings(pace=1.5)
+    skill = block_skill()
     cell = Workcell(skill, skill.key_poses[0].pose, objects or block_and_target(), **options)
     cell.run(1.0)
     return cell

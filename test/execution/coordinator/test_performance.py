@@ -11,6 +11,7 @@ from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.coordinator.task import Purpose
 from riem_lfd_ros.execution.status import State
 
+pytestmark = pytest.mark.slow
 HALFWAY, FAR = on_the_way(0.5), on_the_way(0.0) + np.eye(7)[2] * 0.1
 
 

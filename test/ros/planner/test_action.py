@@ -3,15 +3,17 @@
 import signal
 import sys
 
+import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
 from rclpy.action import ActionClient
 from support import interfaces
 from support.arm import HOME, Hand, TrajectoryController, panda
+from support.camera import Camera
 from support.pouring import on_the_way
 from support.ros import Process, wait_until
 from support.stand_in import StandIn
-from support.workcell import fetching, picking, placing
+from support.workcell import block_and_target, block_skill, fetching, picking, placing
 
 from riem_lfd_ros.errors import Code
 from riem_lfd_ros.execution.coordinator.performance import Phase
@@ -37,17 +39,22 @@ class Goal:
         wait_until(lambda: self.feedback and self.feedback[-1].next_key_pose == key_pose, 120)
         return self
 
+    def ended(self):
+        answer = self.handle.get_result_async()
+        wait_until(answer.done, 240, "the result")
+        return answer.result()
+
     def result(self, status):
-        ended = self.handle.get_result_async()
-        wait_until(ended.done, 120, "the result")
-        assert ended.result().status == status, ended.result().result
-        return ended.result().result
+        ended = self.ended()
+        assert ended.status == status, ended.result
+        return ended.result
 
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     folder = tmp_path_factory.mktemp("skills")
-    for name, skill in (("fetch", fetching), ("pick", picking), ("place", placing)):
+    skills = {"block": block_skill, "fetch": fetching, "pick": picking, "place": placing}
+    for name, skill in skills.items():
         skill().save(folder / name)
     options = {"skills": folder, "use_sim_time": True, "max_pose_age": 60}
     env = interfaces.environment()
@@ -89,7 +96,7 @@ def test_the_constants_are_the_codes_and_the_phases():
 
 def test_of_several_skills_none_is_done_until_one_is_chosen(running):
     assert running.unchosen.code == Code.INVALID_REQUEST
-    assert "choose from fetch, pick, place" in running.unchosen.message
+    assert "choose from block, fetch, pick, place" in running.unchosen.message
 
 
 def test_an_untouched_goal_performs_the_loaded_skill_once(robot):
@@ -146,6 +153,29 @@ def test_a_lost_object_aborts_the_goal_and_any_resume(robot):
         assert run.popen.wait(90) == 1 and "[object_lost]" in run.output
 
 
+def test_objects_come_from_the_goal_or_their_topics_and_one_that_moves_is_followed(robot):
+    from riem_lfd_interfaces.msg import ObjectPose
+
+    lying = block_and_target()
+    missing = Goal(robot, skill="block").result(GoalStatus.STATUS_ABORTED)
+    assert missing.code == Code.OBJECT_MISSING and "riem_lfd/objects/block" in missing.message
+    stated = [
+        ObjectPose(name=name, pose=messages.to_pose_stamped(pose, 0, ""))
+        for name, pose in lying.items()
+    ]
+    planned = Goal(robot, objects=stated, plan_only=True).result(GoalStatus.STATUS_SUCCEEDED)
+    assert planned.code == "planned"
+
+    camera = Camera(robot, lying)
+    wait_until(lambda: Goal(robot, plan_only=True).ended().result.code == "planned")
+    goal = Goal(robot).wait_for("grasp")
+    moved = lying["target"] + 0.02 * np.eye(7)[0]
+    camera.objects["target"] = moved
+    assert goal.result(GoalStatus.STATUS_SUCCEEDED).completed == "end"
+    assert robot.pose[:2] == pytest.approx(moved[:2], abs=0.004)
+    camera.objects.clear()
+
+
 def test_the_example_chains_two_skills_with_the_object_in_the_hand_between(robot):
     example = interfaces.ROOT / "examples" / "chain_skills.py"
     with Process([sys.executable, example, "pick", "place", "--namespace", robot.namespace]) as run:
@@ -156,7 +186,7 @@ def test_the_example_chains_two_skills_with_the_object_in_the_hand_between(robot
 
 def test_the_client_and_the_command_line_work_the_gripper_and_list_the_skills(robot):
     with Client(robot.namespace, patience=60) as client:
-        assert client.skills() == ["fetch", "pick", "place"]
+        assert client.skills() == ["block", "fetch", "pick", "place"]
         assert client.close_gripper().succeeded and client.hand().state is HandState.HOLDING
         command = [sys.executable, "-m", "riem_lfd_ros", "gripper", "open"]
         with Process([*command, "--namespace", robot.namespace]) as run:
