@@ -77,7 +77,7 @@ def run(
             status = robot.run(place, after=after, timeout=timeout)
     if not status.final:
         raise RiemLfdError(
-            "the arm is beyond the skill's reach, so the way to the start is a straight line, now "
+            "the way to the start is a straight line that nobody has shown, and is now "
             "held; check that it is clear, then add --straight or call riem_lfd/execute"
         )
     _print_outcome(status)

@@ -113,8 +113,8 @@ class Client:
     def go_to_start(self, *, straight: bool = False, timeout: float | None = None) -> Status:
         """Go to the nearest demonstrated start. The gripper stays as it is.
 
-        From beyond the skill's reach, that is a straight line which nobody has shown. It runs
-        only with `straight=True`; otherwise it is returned as held, for `execute`.
+        From beyond the skill's reach, or with objects, that is a straight line which nobody has
+        shown. It runs only with `straight=True`; otherwise it is returned as held, for `execute`.
         """
         self._find_follower()
         with self._stopping_on_error():

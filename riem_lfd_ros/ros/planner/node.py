@@ -66,7 +66,7 @@ class PlannerNode(Node):
         )
         self.create_subscription(DiagnosticStatus, STATUS_TOPIC, self._on_status, STATUS_QOS)
 
-        self.get_logger().info("loading the skill; the first start compiles for about a minute")
+        self.get_logger().info("loading the skill; the first start compiles its kernels")
         self._skills = SkillParameters(self, self._announce_skill)
         # Only now, with every kernel warm, can a request arrive.
         for kind, name, callback in (

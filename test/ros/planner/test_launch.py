@@ -1,8 +1,10 @@
 """planner.launch.py and sim_franka.launch.py, and requests through TF."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +20,7 @@ from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.files import example_skill_directory, share_directory
 from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.ros import messages
-from riem_lfd_ros.ros.planner.launch import launched_nodes
+from riem_lfd_ros.ros.planner.launch import ARGUMENTS, launched_nodes
 
 START, END = example_skill().demonstrations[0][[0, -1]]
 
@@ -26,6 +28,13 @@ START, END = example_skill().demonstrations[0][[0, -1]]
 def test_by_default_only_the_planner_starts_and_nothing_overrides_a_file():
     (planner,) = launched_nodes({})
     assert (planner.executable, planner.values) == ("planner_node", {})
+
+
+def test_the_manual_lists_each_argument():
+    page = (Path(__file__).parents[3] / "docs" / "ros-interface.md").read_text()
+    table = page.partition("## Starting the planner")[2].partition("\n## ")[0]
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", table, re.MULTILINE))
+    assert set(re.findall(r"\w+", first_cells)) == ARGUMENTS.keys()
 
 
 def test_a_follower_is_a_preset_or_a_file_and_the_users_config_comes_last(tmp_path):
