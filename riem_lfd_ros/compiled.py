@@ -94,18 +94,16 @@ class _Kernel(CPUDispatcher):
 
 
 class _Progress(event.Listener):
-    """Says how far compiling is: on a terminal, or wherever someone is watching."""
+    """Says how far compiling is: on a terminal, or anywhere within `showing_progress`."""
 
     def __init__(self) -> None:
-        self.watchers: list[Callable[[], None]] = []
+        self.askers = 0
         self._said = -np.inf
 
     def on_start(self, started: event.Event) -> None:
         if not isinstance(started.data["dispatcher"], _Kernel):
             return
-        for watcher in self.watchers:
-            watcher()
-        is_seen = sys.stderr and (self.watchers or sys.stderr.isatty())
+        is_seen = sys.stderr and (self.askers or sys.stderr.isatty())
         if is_seen and time.monotonic() > self._said + PROGRESS_SECONDS:
             self._said, done = time.monotonic(), sum(bool(k.overloads) for k in _kernels)
             print(
@@ -121,13 +119,13 @@ event.register("numba:compile", _progress)
 
 
 @contextmanager
-def watching(on_compile: Callable[[], None]) -> Iterator[None]:
-    """Call `on_compile` whenever a kernel is not in the cache, and show the progress."""
-    _progress.watchers.append(on_compile)
+def showing_progress() -> Iterator[None]:
+    """Show any compiling on standard error, even where that is a log."""
+    _progress.askers += 1
     try:
         yield
     finally:
-        _progress.watchers.remove(on_compile)
+        _progress.askers -= 1
 
 
 def cache_root() -> Path | None:

@@ -27,8 +27,8 @@ def total(x):
 """
 PROGRAM = """
 import outer
-from riem_lfd_ros.compiled import watching
-with watching(lambda: None):
+from riem_lfd_ros.compiled import showing_progress
+with showing_progress():
     print(outer.total(10), len(outer.scaled.overloads))
 """
 

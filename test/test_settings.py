@@ -1,3 +1,6 @@
+from dataclasses import fields
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -44,3 +47,16 @@ def test_a_bad_file_is_refused_with_the_cause(tmp_path, text, reason):
     (tmp_path / "s.yaml").write_text(text)
     with pytest.raises(SettingsError, match=reason):
         Settings.load(tmp_path / "s.yaml")
+
+
+def row(entry):
+    low, high = entry.metadata.get("range", (None, None))
+    default = "`[]`" if entry.default == () else str(entry.default)
+    span = "" if low is None else f"{low:g} to {high:g}"
+    return f"| `{entry.name}` | {default} | {span} | {entry.metadata['description']} |"
+
+
+def test_the_manual_lists_every_setting():
+    lines = (Path(__file__).parents[1] / "docs" / "skills.md").read_text("utf-8").splitlines()
+    for section in (Settings().training, Settings().planning):
+        assert [row(entry) for entry in fields(section) if row(entry) not in lines] == []

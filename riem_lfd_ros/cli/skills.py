@@ -6,7 +6,7 @@ import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -180,11 +180,16 @@ def plan(
         print(f"Wrote {plot}")
 
 
-def _setting(text: str) -> tuple[str, float]:
+def _setting(text: str) -> tuple[str, Any]:
+    import yaml
+
     name, _, value = text.partition("=")
-    if len(numbers := read_numbers(value)) != 1:
-        raise RiemLfdError(f"--set takes NAME=NUMBER, got {text!r}")
-    return name, numbers[0]
+    if len(numbers := read_numbers(value)) == 1:
+        return name, numbers[0]
+    with suppress(yaml.YAMLError, ValueError, RecursionError):
+        if value:
+            return name, yaml.safe_load(value)
+    raise RiemLfdError(f"--set takes NAME=VALUE, got {text!r:.80}")
 
 
 def _obstacle(text: str) -> Obstacle:

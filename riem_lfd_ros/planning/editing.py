@@ -15,6 +15,7 @@ from riem_lfd_ros.planning.scene.scenes import with_key_poses_at
 from riem_lfd_ros.settings import WIDEST_CORRIDOR, Widening
 from riem_lfd_ros.skill.edits import KEY_POSE_NAME, Edit, KeyPlace
 from riem_lfd_ros.skill.model import KeyPose, Model
+from riem_lfd_ros.skill.spread import Spread, link_widths
 
 LONGEST_HOLD = 3600.0
 SPEED_FACTORS = (0.01, 20.0)
@@ -32,10 +33,9 @@ def edited(model: Model, action: str, *arguments: Any) -> Model:
         raise SkillError(str(refusal)) from refusal
     typed = tuple(a if isinstance(a, str) else float(a) for a in arguments)
     edit = Edit(action, typed, tuple(place_of(model, k) for k in keys))
-    findings = [f for f in changed.quality["findings"] if f["mend"] != [list(edit.words)]]
     # A widening is a setting, and is on record there.
     edits = model.edits if action == "widen" else (*model.edits, edit)
-    return replace(changed, edits=edits, quality=changed.quality | {"findings": findings})
+    return replace(changed, edits=edits)
 
 
 def place_of(model: Model, k: int) -> KeyPlace:
@@ -86,7 +86,12 @@ def _move(model: Model, k: int, *offset: Any) -> Model:
         first, last = sorted(places[[k, end]])
         if pose_distance(path[first : last + 1], path[places[k]]).max() <= LEAST_RIGID:
             moved.add(end)
-    return with_key_poses_at(model, {keys[n].name: keys[n].pose + shift for n in moved})
+    model = with_key_poses_at(model, {keys[n].name: keys[n].pose + shift for n in moved})
+    # Passes that lay side by side may have come apart, and a link between them is then no way.
+    r = model.roadmap
+    corridor = Spread(r.consensus, r.axes, r.half_widths, r.smoothing)
+    widths = link_widths(r.poses, corridor, r.segment_starts, r.pairs)
+    return replace(model, roadmap=replace(r, link_widths=widths))
 
 
 def _hold(model: Model, k: int, seconds: Any) -> Model:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from riem_lfd_ros.compiled import showing_progress
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.solids import Obstacle, Sphere
@@ -271,6 +272,7 @@ class Skill(Editable):
             model = replace(model, settings=self.settings)
         return Clearances(model, obstacles).first_contact(trajectory, since)
 
+    @showing_progress()
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that no later request waits for one."""
         if self.model.anchors:

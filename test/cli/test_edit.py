@@ -97,15 +97,14 @@ def test_the_plan_of_a_whole_skill_reads_back_as_a_recording(run, tmp_path, rate
     again = learn(load_demonstrations("plan.csv"))
     for old, new in zip(picking().key_poses, again.key_poses, strict=True):
         assert (new.name, new.gripper) == (old.name, pytest.approx(old.gripper))
-        assert new.hold == pytest.approx(old.hold, abs=0.2)
+        assert new.hold == pytest.approx(old.hold, abs=0.3)  # a stop is slow on both sides
         np.testing.assert_allclose(new.pose, old.pose, atol=0.001)
 
 
 def test_plan_takes_objects_and_moved_key_poses(run):
     run("plan skill --at grasp 0.55 -0.2 0.1 1 0 0 0 --out plan.csv")
-    assert np.loadtxt("plan.csv", delimiter=",", skiprows=1)[:, 1].max() == pytest.approx(
-        0.55, abs=1e-3
-    )
+    table = np.loadtxt("plan.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(table[table[:, -1] == 1][0, 1:4], [0.55, -0.2, 0.1])
     assert "takes NAME x y z" in run("plan skill --at grasp 0.55 -0.2 0.1")
 
     slotting().save("slotting")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from support.motions import learn, shown
 from support.picking import picking, reached
@@ -37,7 +37,8 @@ def seconds(skill, first, last):
     return stops[last].time - stops[first].time - stops[first].hold
 
 
-@settings(max_examples=8)
+@settings(max_examples=8, phases=[Phase.explicit, Phase.generate])
+@example([("move", "end", -0.03, 0.03, 0)])  # away from the start, to which it was linked
 @given(st.lists(EDITS, min_size=1, max_size=4))
 def test_every_promise_holds_after_any_edits(edits):
     skill = picking()
