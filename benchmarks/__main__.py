@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.common import Tasks
 
-NAMES = ["paper", "peers", "shortness", "speed", "obstacles", "scale"]
+NAMES = ["paper", "peers", "shortness", "ablation", "speed", "obstacles", "scale"]
 
 
 def main():

@@ -127,8 +127,9 @@ def test_a_stretch_at_its_limits_can_be_slowed_but_not_quickened():
 
 
 def test_a_widening_makes_room_for_a_detour_until_it_is_taken_back():
-    ball = [Sphere((0.4, -0.1, 0.2), 0.002)]
-    widened = picking().with_widening("start", "grasp", 0.04).with_name("grasp", "pick")
+    marks = (0.3, 0, 0.3, 0), (0.5, -0.2, 0.1, 0, 1, 0.04), (0.5, 0, 0.3, 0)
+    skill, ball = learn([shown(*marks, rate=50)]), [Sphere((0.4, -0.1, 0.2), 0.002)]
+    widened = skill.with_widening("start", "grasp", 0.04).with_name("grasp", "pick")
     plan = widened.plan(obstacles=ball)
     assert Judge(widened).broken(plan, *plan.poses[[0, -1]], ball) == []
     with pytest.raises(SkillError, match="--widen start pick 0"):
