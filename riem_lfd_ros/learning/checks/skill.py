@@ -59,7 +59,7 @@ def check_skill(
         "Trial plans repaired",
         Level.NOTE,
         f"{repaired:.0%} of trial plans need repair. They keep every promise but take longer to "
-        "compute; more training iterations or more alike recordings will help.",
+        "compute; that is usual in a tight corridor, or after a short training.",
         repaired,
         MUCH_REPAIR,
         "share",
