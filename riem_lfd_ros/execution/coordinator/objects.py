@@ -68,7 +68,7 @@ class ObjectWatch:
         """Whether changes move a key pose. Others, as a symmetric part's turn, are dismissed."""
         noise = [self._sightings.tolerance(name, SLIPPED) for name in changes]
         least, before = Shift(*np.min(noise, axis=0) / 2), old.key_poses_ahead()
-        ahead = new.key_poses_ahead().items()
+        ahead = new.key_poses_ahead(new.after).items()
         if any(name not in before or least.parts(before[name], pose) for name, pose in ahead):
             return True
         self._harmless |= changes
