@@ -24,10 +24,10 @@ from riem_lfd_ros.geometry.tool_shapes import (
     tool_point,
 )
 from riem_lfd_ros.planning.kernels.solids import nearest_on_way
-from riem_lfd_ros.planning.slices import pause
 from riem_lfd_ros.planning.stages import Stage, stages_of
 from riem_lfd_ros.skill.arrays import LEAST_WIDTH, ZONE_SLACKS, Solids
 from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.slices import pause
 
 CLEAR_BY = 0.002  # metres beyond the margin, at which a way in or out has left an obstacle
 CACHED_MODELS = 4

@@ -11,11 +11,11 @@ import numpy as np
 from riem_lfd_ros.compiled import kernel
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory
-from riem_lfd_ros.planning.kernels.curve import _jet, put_waypoint, state_at
+from riem_lfd_ros.planning.kernels.curve import jet, put_waypoint, state_at
 from riem_lfd_ros.planning.kernels.geometry import Pose, mix, part
 from riem_lfd_ros.planning.kernels.timing import SHORTEST_STEP
-from riem_lfd_ros.planning.slices import pause
 from riem_lfd_ros.skill.arrays import TABLE_WIDTH, TIME, Limits
+from riem_lfd_ros.slices import pause
 
 BRAKING_SHARE = 0.9  # of the acceleration limits
 GENTLE_RAMP = 0.08  # seconds over which an ordinary plan's acceleration builds up
@@ -71,7 +71,7 @@ def _added(
             k += 1
         t, x, v = times[i] - knots[k], part(pieces, k, 0), part(pieces, k, 7)
         a, jerk = part(pieces, k, 14), part(pieces, k, 21)
-        own = _jet(state_at(plan, max(times[i] - delay, 0.0) / stretch).reshape(1, -1), 0)
+        own = jet(state_at(plan, max(times[i] - delay, 0.0) / stretch).reshape(1, -1), 0)
         put_waypoint(
             table,
             i,

@@ -10,7 +10,6 @@ from riem_lfd_ros.planning.kernels.cells import filled, joined_up, room_for, shi
 from riem_lfd_ros.planning.kernels.corridor import end_cell, nearest, way_in
 from riem_lfd_ros.planning.kernels.geometry import Pose, facing, quotient
 from riem_lfd_ros.planning.kernels.search import costs_to_go, entry_costs
-from riem_lfd_ros.planning.slices import pause
 from riem_lfd_ros.skill.arrays import (
     ANGLE_GAIN,
     ARC,
@@ -25,6 +24,7 @@ from riem_lfd_ros.skill.arrays import (
     Limits,
 )
 from riem_lfd_ros.skill.model import Model, Roadmap
+from riem_lfd_ros.slices import pause
 
 ENTRY_ROOM = 0.0003  # metres from a thin side, at which an end that lay outside enters
 # Half-widths in metres: an offset has no room up to the first, and enough from the second.

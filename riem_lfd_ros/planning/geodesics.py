@@ -38,9 +38,9 @@ from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
 from riem_lfd_ros.planning.kernels.timing import timed
 from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.planning.scene.kernels import offset_alike
-from riem_lfd_ros.planning.slices import pause
 from riem_lfd_ros.skill.arrays import PACE, PATH_WIDTH, WIDEST, Corridor, Limits
 from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.slices import pause
 
 BATCH_CHUNK = 64
 FOLLOWS_WITHIN = 0.01  # metres between the neural ODE's path and the consensus, beyond the spread

@@ -24,6 +24,7 @@ from riem_lfd_ros.planning.kernels.refinement import relax
 from riem_lfd_ros.planning.kernels.search import clear_route, free_route
 from riem_lfd_ros.skill.arrays import ARC, NODE, STRETCH, Corridor, Edges, Indices, Limits
 from riem_lfd_ros.skill.model import Roadmap
+from riem_lfd_ros.slices import pause
 
 # Each try asks for less room, smooths less and keeps nearer to the route: (room, rounds, spacing).
 REFINEMENTS = ((0.006, 24, PATH_SPACING), (0.002, 16, 0.004), (0.0008, 8, 0.002), (0.0, 0, 0.0005))
@@ -52,7 +53,9 @@ class RoadmapPlanner:
 
     def __init__(self, roadmap: Roadmap, limits: Limits, imitation_weight: float) -> None:
         self.roadmap, self.limits, self.imitation_weight = roadmap, limits, imitation_weight
+        pause()
         self.corridor = corridor_of(roadmap, limits)
+        pause()
 
     @cached_property
     def edges(self) -> Edges:
@@ -73,7 +76,9 @@ class RoadmapPlanner:
 
     def nodes(self, start: Pose, goal: Pose) -> Indices:
         """Return the cheapest route's nodes; none where the demonstrations do not connect."""
-        return free_route(self.corridor, self.edges, start, goal)
+        edges = self.edges
+        pause()
+        return free_route(self.corridor, edges, start, goal)
 
     def inside(self, path: Array, room: float = REPAIR_ROOM) -> Array:
         """Return a coarse path, moved only where it has too little room."""
@@ -150,6 +155,7 @@ class RoadmapPlanner:
                 goal=list(goal),
             )
         for swerves in (False, True):
+            pause()
             path, barred = clear_route(
                 self.corridor, self.edges, self.limits, start, goal, clearance.solids, swerves
             )
@@ -208,4 +214,5 @@ class RoadmapPlanner:
         rounds: int,
         keep_shape: bool,
     ) -> Array:
+        pause()
         return relax(path, corridor, clearance.solids, room, rounds, keep_shape)

@@ -7,6 +7,7 @@ import numpy as np
 
 from riem_lfd_ros.geometry.poses import Array, pose_distance
 from riem_lfd_ros.skill.model import KeyPose, Model
+from riem_lfd_ros.slices import pause
 
 ALSO_NEAR = 0.02  # metres by which a stage may be further from a pose than the nearest is
 
@@ -49,6 +50,7 @@ def stages_between(model: Model, stages: list[Stage], start: Array, goal: Array)
         return stages
 
     def near(pose: Array) -> set[Stage]:
+        pause()
         apart, marks = pose_distance(model.roadmap.poses, pose), model.task.marks
         least = np.array(
             [min(apart[a : b + 1].min() for a, b in marks[:, [s.first, s.last]]) for s in stages]

@@ -17,9 +17,9 @@ from riem_lfd_ros.planning.kernels.curve import state_at
 from riem_lfd_ros.planning.requests import Place, key_index, resolve
 from riem_lfd_ros.planning.scene.scenes import NamedPoses, checked_objects
 from riem_lfd_ros.planning.skill import Skill
-from riem_lfd_ros.planning.slices import Sliced
 from riem_lfd_ros.planning.stopping import braking_time, stop_along
 from riem_lfd_ros.skill.arrays import ACCELERATION, POSE, TIME, VELOCITY
+from riem_lfd_ros.slices import Sliced
 
 REPLAN_PERIOD = 0.1
 LONGEST_STEP = 0.1

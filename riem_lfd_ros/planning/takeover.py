@@ -27,7 +27,6 @@ from riem_lfd_ros.planning.kernels.curve import blended
 from riem_lfd_ros.planning.kernels.drawing import centre_at
 from riem_lfd_ros.planning.kernels.geometry import IN_METRES, Pose, facing, moved_by, quotient, unit
 from riem_lfd_ros.planning.kernels.timing import SHORTEST_STEP
-from riem_lfd_ros.planning.slices import pause
 from riem_lfd_ros.planning.via import (
     arrivals,
     heading,
@@ -38,6 +37,7 @@ from riem_lfd_ros.planning.via import (
     without_stopping,
 )
 from riem_lfd_ros.skill.arrays import ARC, FLOOR, PACE, POSE, TIME, VELOCITY, Limits
+from riem_lfd_ros.slices import pause
 
 # Ways to carry on: shares of the speed and acceleration limits, and seconds to shed the difference.
 BLENDS = ((1.0, 1.0, 0.25), (0.97, 0.7, 0.25), (0.9, 0.6, 0.5), (1.0, 0.9, 0.08))

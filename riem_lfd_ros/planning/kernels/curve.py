@@ -20,7 +20,7 @@ Jet = tuple[Pose, Pose, Pose]
 
 
 @kernel
-def _jet(table: Array, i: int) -> Jet:
+def jet(table: Array, i: int) -> Jet:
     """Return a waypoint's coordinates and derivatives: q̇ = ½ ω q and q̈ = ½ (α q + ω q̇)."""
     t, p, v, a = table, POSE, VELOCITY, ACCELERATION
     q = (t[i, p + 3], t[i, p + 4], t[i, p + 5], t[i, p + 6])
@@ -38,7 +38,7 @@ def _jet(table: Array, i: int) -> Jet:
 @kernel
 def segment(table: Array, i: int) -> Bezier:
     """Return the control points of the curve from waypoint i to the next."""
-    return _hermite(_jet(table, i), _jet(table, i + 1), table[i + 1, TIME] - table[i, TIME])
+    return _hermite(jet(table, i), jet(table, i + 1), table[i + 1, TIME] - table[i, TIME])
 
 
 @kernel
@@ -119,14 +119,14 @@ def blended(table: Array, first: Array, last: int) -> Array:
 
     The difference between the two first rows dies away as a quintic.
     """
-    wanted, found, zero = _jet(first, 0), _jet(table, 0), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    wanted, found, zero = jet(first, 0), jet(table, 0), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     miss = minus(wanted[0], found[0]), minus(wanted[1], found[1]), minus(wanted[2], found[2])
     span, result = table[last, TIME], table.copy()
     x = _hermite(miss, (zero, zero, zero), span)
     v = _derivative(x, 1 / span)
     a = _derivative(v, 1 / span)
     for i in range(1, last):
-        (x0, v0, a0), u = _jet(table, i), table[i, TIME] / span
+        (x0, v0, a0), u = jet(table, i), table[i, TIME] / span
         put_waypoint(
             result,
             i,

@@ -15,6 +15,7 @@ from riem_lfd_ros.planning.scene.kernels import distances, lowest_heights
 from riem_lfd_ros.planning.scene.layout import Layout
 from riem_lfd_ros.planning.scene.placing import Placement, Request, place
 from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.slices import pause
 
 CACHED_LAYOUTS = 8
 SAME_PLACE = 0.005  # metres
@@ -78,6 +79,7 @@ class Scenes:
 
 def _carried(model: Model, placement: Placement) -> Model:
     """Return a model whose roadmap and key poses have moved with their anchors."""
+    pause()
     layout, roadmap, task = placement.layout, model.roadmap, model.task
     rows = (
         layout.node_rows
@@ -85,6 +87,7 @@ def _carried(model: Model, placement: Placement) -> Model:
         else placement.blend.at(roadmap.progress)
     )
     poses, consensus = (placement.carried(p, rows) for p in (roadmap.poses, roadmap.consensus))
+    pause()
     rises = placement.tools[:, 2] - layout.heights
     rises[0] = rises[1]  # where the tool starts says nothing of the table
     roadmap = replace(
