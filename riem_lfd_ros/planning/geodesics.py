@@ -38,7 +38,7 @@ from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
 from riem_lfd_ros.planning.kernels.timing import timed
 from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.planning.scene.kernels import offset_alike
-from riem_lfd_ros.skill.arrays import PACE, PATH_WIDTH, WIDEST, Corridor, Limits
+from riem_lfd_ros.skill.arrays import PACE, PATH_WIDTH, WIDEST, Corridor, Indices, Limits
 from riem_lfd_ros.skill.model import Model
 from riem_lfd_ros.slices import pause
 
@@ -189,11 +189,13 @@ class Geodesics:
         clearance: Clearance,
         first: Candidates,
         from_tool: bool = True,
+        spans: Indices | None = None,
     ) -> Leg:
         """Return the first of some paths that passes the checks, or else a repair.
 
         The offset of an end from the corridor goes where there is room. With `from_tool`, that of
-        the start is an error of the arm instead, and is taken out first.
+        the start is an error of the arm instead, and is taken out first. A repair keeps to any
+        (D, 2) `spans` of nodes, if those join the two ends.
         """
         self.admit(start, "start", clearance, is_tool=True)
         self.admit(goal, "goal", clearance)
@@ -201,9 +203,9 @@ class Geodesics:
         if end_cell(corridor, goal) < 0 or not (from_tool or end_cell(corridor, start) >= 0):
             corridor = self._offsets.onto(start, goal, from_tool)
         try:
-            return self._leg_in(self.routes.within(corridor), start, goal, clearance, first)
+            return self._leg_in(self.routes.within(corridor), start, goal, clearance, first, spans)
         except PlanError as refusal:
-            raise self._with_cure(refusal, start, goal, clearance) from None
+            raise self._with_cure(refusal, start, goal, clearance, spans) from None
 
     def admit(self, pose: Pose, role: str, clearance: Clearance, *, is_tool: bool = False) -> None:
         """Refuse a pose beyond the reach, in an obstacle or, unless the tool is there, too low."""
@@ -217,6 +219,7 @@ class Geodesics:
         goal: Pose,
         clearance: Clearance,
         first: Candidates,
+        spans: Indices | None,
     ) -> Leg:
         corridor, way_in = routes.corridor, None
         inside = entry(corridor, start)[1]
@@ -226,9 +229,13 @@ class Geodesics:
             index = contact(way_in, clearance.solids, 2 * TRACE_STEP, 0.0)[1]
             if index >= 0:
                 raise refusals.blocked(clearance, index, "the way from the start into the corridor")
-        candidates = _then_repairs(
-            first(routes, inside, goal), routes.candidates(inside, goal, clearance)
-        )
+
+        def tries() -> Iterator[tuple[Array, str]]:
+            yield from first(routes, inside, goal)
+            for path in routes.along(spans, inside, goal).candidates(inside, goal, clearance):
+                yield path, "repaired"
+
+        candidates = tries()
         while True:
             pause()
             path, source = next(candidates)
@@ -243,22 +250,19 @@ class Geodesics:
         return RoadmapPlanner(self.routes.roadmap, limits, 1.0)
 
     def _with_cure(
-        self, refusal: PlanError, start: Pose, goal: Pose, clearance: Clearance
+        self,
+        refusal: PlanError,
+        start: Pose,
+        goal: Pose,
+        clearance: Clearance,
+        spans: Indices | None,
     ) -> PlanError:
         """Return a refusal that first names the widening which would cure it, if one would."""
         if self.limits.least_radius >= self.limits.radius:
             return refusal
         try:
             inside = entry(self._widest.corridor, goal)[1]
-            leg = self._leg_in(self._widest, start, inside, clearance, lambda *_: ())
+            leg = self._leg_in(self._widest, start, inside, clearance, lambda *_: (), spans)
         except PlanError:
             return refusal
         return refusals.too_tight(refusal, self.model, self.corridor, leg.path)
-
-
-def _then_repairs(
-    first: Iterable[tuple[Array, str]], repairs: Iterator[Array]
-) -> Iterator[tuple[Array, str]]:
-    yield from first
-    for path in repairs:
-        yield path, "repaired"

@@ -74,6 +74,18 @@ class RoadmapPlanner:
         moved.corridor, moved.edges = corridor, self.edges
         return moved
 
+    def along(self, spans: Indices | None, start: Pose, goal: Pose) -> RoadmapPlanner:
+        """Return the planner for (D, 2) spans of nodes alone; itself unless they join two poses."""
+        if spans is None:
+            return self
+        edges, kept = self.edges, np.zeros(len(self.corridor.cells), bool)
+        for first, last in spans:
+            kept[first : last + 1] = True
+        is_open = kept[edges.target] & np.repeat(kept, np.diff(edges.first))
+        only = copy(self)
+        only.edges = edges._replace(cost=np.where(is_open, edges.cost, np.inf))
+        return only if len(only.nodes(start, goal)) else self
+
     def nodes(self, start: Pose, goal: Pose) -> Indices:
         """Return the cheapest route's nodes; none where the demonstrations do not connect."""
         edges = self.edges

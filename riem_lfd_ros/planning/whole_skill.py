@@ -62,8 +62,10 @@ class WholeSkillPlanner:
         def leg_from(k: int, start: Pose) -> Leg:
             at_key = start == poses[k]
             candidates = partial(self._candidates, variant, k, at_key)
+            # Where a task ends as it began, the rest of it is a way round, and no detour.
+            spans = self.marks[:, k : k + 2] if len(self.keys) > 2 else None
             return self.geodesics.leg(
-                start, poses[k + 1], clearances.on_leg(k), candidates, not at_key
+                start, poses[k + 1], clearances.on_leg(k), candidates, not at_key, spans
             )
 
         rests = [k for k, key in enumerate(self.keys) if k > leg and key.at_rest]

@@ -4,6 +4,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from support.motions import learn, shown
+from support.picking import picking
 from support.skills import example_skill
 
 from benchmarks.clearance import distances
@@ -71,6 +72,16 @@ def test_one_recording_leaves_no_room_for_a_detour_until_it_is_widened():
         wide = skill.with_settings(**change)
         plan = wide.plan(demo.poses[0], demo.poses[-1], obstacles=pin)
         assert Judge(wide).broken(plan, demo.poses[0], demo.poses[-1], pin) == []
+
+
+@pytest.mark.slow
+def test_a_blocked_leg_is_not_reached_by_doing_the_rest_of_the_task_backwards():
+    skill, pin = picking(), [Sphere((0.4, -0.1, 0.2), 0.002, name="a pin")]
+    assert skill.first_contact(skill.plan(), pin)
+    with pytest.raises(PlanError, match=r"--widen start grasp .* a pin"):
+        skill.plan(obstacles=pin)
+    wide = skill.with_settings(min_corridor_radius=0.04)
+    assert wide.plan(obstacles=pin).duration < 1.1 * wide.plan().duration
 
 
 @given(st.integers(0, 10_000))
