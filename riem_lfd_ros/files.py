@@ -24,9 +24,9 @@ def share_directory() -> Path:
     raise RiemLfdError(f"share/{package.name} is missing above {package}; install it again")
 
 
-def example_skill_directory() -> Path:
-    """Return the folder of the bundled skill."""
-    return share_directory() / "models" / "cup_around_post"
+def example_skill_directory(name: str = "cup_around_post") -> Path:
+    """Return the folder of a bundled skill; the other is "block_on_target", which has objects."""
+    return share_directory() / "models" / name
 
 
 def expand_home(path: Path) -> Path:

@@ -62,7 +62,7 @@ def choose_scene(arguments: Arguments) -> Scene:
 
 def pick_and_place_directory() -> Path:
     """Return the folder of the bundled skill that puts the block on its target."""
-    return example_skill_directory().with_name("block_on_target")
+    return example_skill_directory("block_on_target")
 
 
 def block(x: float, y: float, yaw: float = 0.0) -> Body:

@@ -27,6 +27,7 @@ def write_anchor(anchor: Anchor) -> dict[str, Any]:
         "shown_tools": anchor.shown_tools.tolist(),
         "spread": float(anchor.spread),
         "certain": bool(anchor.certain),
+        "finger": anchor.finger.tolist(),
         "approach": None if np.isinf(anchor.approach) else float(anchor.approach),
         "retreat": None if np.isinf(anchor.retreat) else float(anchor.retreat),
     }
@@ -50,6 +51,7 @@ def read_anchor(entry: dict[str, Any]) -> Anchor:
         shown_tools=read_poses(entry["shown_tools"]),
         spread=float(entry["spread"]),
         certain=bool(entry["certain"]),
+        finger=np.array(entry.get("finger", [0, 0, 0]), dtype=float).reshape(3),
         approach=np.inf if entry["approach"] is None else float(entry["approach"]),
         retreat=np.inf if entry["retreat"] is None else float(entry["retreat"]),
     )
@@ -77,6 +79,7 @@ def check_anchors(model: Model) -> None:
             anchor.action in get_args(Action)
             and {anchor.object, anchor.carried} <= {"", *model.objects}
             and len(anchor.shown_objects) == len(anchor.shown_tools)
+            and np.isfinite(anchor.finger).all()
             and min(anchor.approach, anchor.retreat) >= 0
             for anchor in model.anchors
         )

@@ -6,7 +6,7 @@ follows an object into any other scene.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -65,6 +65,7 @@ class Anchor:
         shown_tools: (D, 7) the tool likewise.
         spread: The metres by which the recordings typically differ there, in the object's frame.
         certain: Whether they varied enough to tell this frame from every other.
+        finger: (3,) from the tool to an open finger, in the tool's frame; 0 where unknown.
         approach: Within these metres the way in moves rigidly; infinite where that is unknown.
         retreat: The same for the way out.
         place: Its index on the whole skill's path.
@@ -85,6 +86,7 @@ class Anchor:
     shown_tools: Array
     spread: float
     certain: bool
+    finger: Array = field(default_factory=lambda: np.zeros(3))
     approach: float = np.inf
     retreat: float = np.inf
     place: int = 0

@@ -21,6 +21,7 @@ from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, Edges, Floats, Indices, Lim
 from riem_lfd_ros.skill.edits import Edit
 
 LINK_ROOM = 0.001  # what the middle of a link must leave of the corridor's greatest radius
+ONE_PASS = 15  # nodes of progress between two that lie on the same pass of the motion
 
 Weights = dict[str, Floats]
 
@@ -76,6 +77,15 @@ class Roadmap:
         """Return the edges that lie in the corridor, in both directions, for the kernels."""
         least = np.maximum(self.least_widths[self.pairs].min(1), limits.least_radius)
         kept = (self.link_widths <= least) | (least >= limits.radius)
+        if self.learnt is not None:
+            # Two passes that met, such as an end and a start, may have been moved apart.
+            now, then = (pose_distance(*p[self.pairs.T]) for p in (self.consensus, self.learnt))
+            is_one_pass = np.abs(np.diff(self.progress[self.pairs])[:, 0]) <= ONE_PASS
+            kept &= (
+                is_one_pass
+                | (now <= then + LINK_ROOM)
+                | ~are_links(self.pairs, self.segment_starts)
+            )
         pairs, costs = self.pairs[kept], self.costs[kept]
         here, there = self.poses[pairs.T]
         distances, angles = pose_distance(here, there), angle_between(here[:, 3:], there[:, 3:])

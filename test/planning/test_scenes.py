@@ -1,5 +1,7 @@
 """Plans in scenes that nobody showed."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -186,7 +188,7 @@ def cubing():
         places = layout(seed, yaw=0.7)
         steps = [HOME, *fetch("part", places["part"], places["slot"])]
         places["part"] = places["part"] + [0, 0, 0, seed * np.pi / 2]
-        return recording(steps, places, seed)
+        return replace(recording(steps, places, seed), tool_frame="panda_hand_tcp")
 
     return learn([demo(seed) for seed in range(4)])
 
@@ -199,6 +201,23 @@ def test_of_symmetric_variants_the_wrist_turns_least(cubing, seed):
     assert angle_between(poses[1:, 3:], poses[:-1, 3:]).max() < np.radians(46)
     turns = angle_between(plan.quaternions[1:], plan.quaternions[:-1]).sum()
     assert turns < np.radians(200)
+
+
+@given(st.floats(-3, 3), st.floats(-3, 3))
+def test_the_open_fingers_keep_off_a_neighbour(cubing, yaw, bearing):
+    part = np.array([0.45, -0.05, 0.02, yaw])
+    slot = part + 0.07 * np.array([np.cos(bearing), np.sin(bearing), 0, 0])
+    plan = cubing.plan(TOOL, objects={"part": at(part), "slot": at(slot)})
+    across, along = np.abs(compose(invert(pose_at(plan, "grasp")), at(slot))[:2])
+    assert across > along - 0.01
+
+
+def test_a_way_is_found_between_ends_that_a_scene_has_parted():
+    there_and_back = [HOME, *fetch("part", PLACES["part"], PLACES["slot"]), HOME]
+    skill = learn([recording(there_and_back, {}, seed) for seed in range(2)])
+    end = tool_at(HOME + [0.03, 0, 0, 0])
+    plan = skill.plan("start", "end", at={"end": end})
+    assert pose_distance(plan.poses[-1], end) < 1e-6
 
 
 def test_the_other_variants_can_be_asked_for(cubing):

@@ -12,6 +12,7 @@ from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.geometry.poses import Array, arc_lengths, continuous
 from riem_lfd_ros.geometry.transforms import compose, invert, typical
 from riem_lfd_ros.learning.objects.events import Event, find_events
+from riem_lfd_ros.learning.objects.fingers import open_finger
 from riem_lfd_ros.planning.kernels.geometry import IN_METRES
 from riem_lfd_ros.planning.scene.blending import LEAST_RIGID, Station, blend, furthest_so_far
 from riem_lfd_ros.planning.scene.kernels import carry, choose_turns
@@ -49,7 +50,8 @@ def into_reference_scene(demos: Sequence[Demonstration], settings: Settings) -> 
     if not any(event.frame.object for event in events):
         return ReferenceScene(list(demos), (), _first_seen(demos[0]))
     chosen = _reference_recording(events)
-    anchors = [_anchor(event, chosen) for event in events]
+    finger = open_finger(demos, events)
+    anchors = [_anchor(event, chosen, finger) for event in events]
     arriving, leaving = _frames(events, anchors)
     for k, (before, after) in enumerate(pairwise(events)):
         if after.frame.follows:
@@ -88,7 +90,7 @@ def _reference_recording(events: list[Event]) -> int:
     return int((chords / chords.max(1, keepdims=True))[blends].min(0).argmax())
 
 
-def _anchor(event: Event, chosen: int) -> Anchor:
+def _anchor(event: Event, chosen: int, finger: Array) -> Anchor:
     """Return an event's anchor in the scene of the chosen recording."""
     frame, fit = event.frame, event.frame.agreement
     object_pose, held = frame.objects[chosen], frame.tools_in_carried[chosen]
@@ -107,6 +109,7 @@ def _anchor(event: Event, chosen: int) -> Anchor:
         shown_tools=frame.seen.tools,
         spread=fit.spread,
         certain=event.certain,
+        finger=finger * (event.action in ("grasp", "release")),
     )
 
 

@@ -19,6 +19,7 @@ NO_MOVE = IDENTITY[None]
 WRIST = np.array([[0, 0, -0.1, 0, 0, 0, 1.0]])  # a point of the hand, in the tool's frame
 POSITION = np.repeat([1.0, 0.0], [3, 4])
 AS_SHOWN = 0.015  # a variant this much further from what was shown than the nearest is not used
+ENOUGH_ROOM, SAME_ROOM = 0.055, 0.005  # metres from a finger to another object's origin
 DISTINCT = np.cos(np.radians(40) / 2)  # variants that turn the tool less are one
 
 
@@ -78,10 +79,13 @@ class Anchoring:
             [outer, products(self._turned_effector[effector : effector + 1], held)]
         )
 
-    def variants(self, object_pose: Array, held: Array, before: Array, every: bool) -> list[int]:
+    def variants(
+        self, object_pose: Array, held: Array, before: Array, neighbours: list[Array], every: bool
+    ) -> list[int]:
         """Return the variants in which the tool was shown, from the least turn of the wrist on.
 
-        The turn counts from the tool pose `before`. Without `every`, only the first is returned.
+        The turn counts from the tool pose `before`. Variants that bring an open finger near one of
+        the objects `neighbours` come last. Without `every`, only the first is returned.
         """
         if len(self._effectors) == 1:
             return [0]
@@ -90,11 +94,24 @@ class Anchoring:
         if not self.anchor.any_variant:
             apart = distances(self._as_compared(object_pose, tools), self._shown)
             likeness[apart > apart.min() + AS_SHOWN] = -1
+        if neighbours and self.anchor.finger.any():
+            room = np.where(likeness < 0, -1, self._finger_room(tools, neighbours))
+            likeness += room >= room.max() - SAME_ROOM
         chosen = [int(likeness.argmax())]
         for k in np.argsort(-likeness)[: (likeness >= 0).sum()] if every else ():
             if (np.abs(tools[chosen, 3:] @ tools[k, 3:]) < DISTINCT).all():
                 chosen.append(int(k))
         return chosen
+
+    def _finger_room(self, tools: Array, neighbours: list[Array]) -> Array:
+        """Return the metres from each tool's nearer finger to any object, up to enough."""
+        tips = products(tools, self._fingers)[:, None, :3]
+        apart = np.linalg.norm(tips - np.concatenate(neighbours)[:, :3], axis=2)
+        return np.minimum(apart.reshape(len(tools), -1).min(1), ENOUGH_ROOM)
+
+    @cached_property
+    def _fingers(self) -> Array:
+        return IDENTITY + np.outer([1, -1], np.r_[self.anchor.finger, np.zeros(4)])
 
     @cached_property
     def _shown(self) -> Array:

@@ -201,7 +201,11 @@ class _Placing:
         held = self._tool_in_carried(k) if anchoring.anchor.carried else NO_MOVE
         # A replan keeps its variant, which noise could otherwise change.
         before = k if self.previous else k - 1
-        variants = anchoring.variants(lay, held, self.tools[before : before + 1], self.variant > 0)
+        own = name, anchoring.anchor.carried
+        others = [] if self.previous else [p for n, p in self.objects.items() if n not in own]
+        variants = anchoring.variants(
+            lay, held, self.tools[before : before + 1], others, self.variant > 0
+        )
         self.variant, choice = divmod(self.variant, len(variants))
         return anchoring.frame(lay, held, variants[choice])
 

@@ -8,6 +8,7 @@ from support.scenes import ABOVE, HOME, beside, fetch, layout, part_into_slot, r
 
 from riem_lfd_ros import DemonstrationError, Settings, SettingsError
 from riem_lfd_ros.geometry.poses import pose_distance
+from riem_lfd_ros.geometry.transforms import rotate
 from riem_lfd_ros.learning.objects.reference import into_reference_scene
 from riem_lfd_ros.skill.anchor_summary import anchor_findings, anchor_lines
 
@@ -133,3 +134,17 @@ def test_a_recording_that_never_saw_an_object_is_named():
     blind = replace(blind, objects={"part": blind.objects["part"]})
     with pytest.raises(DemonstrationError, match=r"demo_1\.csv: the object 'slot' is never seen"):
         learnt([part_into_slot(0), blind])
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_the_fingers_open_along_the_axis_on_which_they_slide_a_part(axis):
+    def demo(seed):
+        shown = part_into_slot(seed)
+        part, grasp = shown.objects["part"].copy(), np.argmax(shown.gripper < 0.041)
+        slide = np.eye(3)[axis] * 0.002 * (-1) ** seed
+        part[:grasp, :3] += rotate(shown.poses[grasp, 3:], slide)
+        return replace(shown, objects=shown.objects | {"part": part})
+
+    grasp = learnt([demo(seed) for seed in range(3)])[1]
+    np.testing.assert_allclose(grasp.finger, 0.055 * np.eye(3)[axis])
+    assert not learnt([part_into_slot(seed) for seed in range(3)])[1].finger.any()
