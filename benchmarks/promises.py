@@ -141,9 +141,9 @@ class Judge:
             return 0.0
         return LONGEST_MOVE * self.outside(np.array(off), MOVED_DEPTH, MOVED_ROOM).max()
 
-    def broken(self, plan, start, goal, obstacles=(), via=()):
+    def broken(self, plan, start, goal, obstacles=(), via=(), rate=RATE):
         """Return the promises that a plan breaks. `start` is a pose or a `MotionState`."""
-        dense, settings = plan.sample(RATE), self.settings
+        dense, settings = plan.sample(rate), self.settings
         moving = start if hasattr(start, "velocity") else (start, np.zeros(6), np.zeros(6))
         ends = np.array([moving[0], goal])
         turned = (
@@ -164,7 +164,7 @@ class Judge:
             "corridor": self.outside(dense.poses, enough=allowance).max() <= allowance,
             "floor": dense.positions[:, 2].min() >= floor,
             "limits": limit_use(dense.times, dense.poses, settings) <= 1.001,
-            "continuous acceleration": jumps <= 0.2 * settings.max_acceleration,
+            "continuous acceleration": jumps <= 0.2 * RATE / rate * settings.max_acceleration,
             "clearance": self.hand.clears(dense, getattr(plan, "stops", ()), obstacles),
         }
         return [promise for promise, is_kept in kept.items() if not is_kept]
