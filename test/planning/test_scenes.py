@@ -215,7 +215,7 @@ def test_the_open_fingers_keep_off_a_neighbour(cubing, yaw, bearing):
 def test_a_way_is_found_between_ends_that_a_scene_has_parted():
     there_and_back = [HOME, *fetch("part", PLACES["part"], PLACES["slot"]), HOME]
     skill = learn([recording(there_and_back, {}, seed) for seed in range(2)])
-    end = tool_at(HOME + [0.03, 0, 0, 0])
+    end = TOOL + SIDEWAYS / 2
     plan = skill.plan("start", "end", at={"end": end})
     assert pose_distance(plan.poses[-1], end) < 1e-6
 
