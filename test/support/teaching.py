@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from support.gazebo import Simulation
+from support.gazebo import Simulation, call_gazebo
 from support.skills import QUICK
 
 from riem_lfd_ros import load_demonstrations, train
@@ -28,7 +28,9 @@ class Classroom(Simulation):
         self._learnt.update(files)
         demonstrations = load_demonstrations(files)
         assert len(demonstrations) == 3
+        call_gazebo("control", "WorldControl", "pause: true")  # which frees a core
         skill = train(demonstrations, settings=settings, progress=False)
+        call_gazebo("control", "WorldControl", "pause: false")
         assert (skill.base_frame, skill.tool_frame) == (BASE_FRAME, TOOL_FRAME)
         self.load(skill)
         return skill
