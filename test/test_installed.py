@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 import riem_lfd_ros
-from riem_lfd_ros.demonstrations.synthetic import cup_around_post
+from riem_lfd_ros.demonstrations.synthetic import block_on_target, cup_around_post
 from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.collisions import Links
 from riem_lfd_ros.settings import Settings, TrainingSettings
 from riem_lfd_ros.sim import panda
+from riem_lfd_ros.sim.scene import pick_and_place_directory
 
 pytestmark = pytest.mark.slow
 
@@ -35,18 +36,24 @@ def test_an_export_that_fails_to_load_shows_the_cause(monkeypatch, tmp_path):
         from riem_lfd_ros import Settings  # noqa: F401
 
 
-def test_a_skill_trains_saves_and_plans(tmp_path):
-    demonstrations = cup_around_post(4)
+def test_a_skill_with_objects_trains_saves_and_plans(tmp_path):
     quick = TrainingSettings(
         vae_iterations=200, teacher_paths=300, regression_iterations=200, ode_iterations=5
     )
-    riem_lfd_ros.train(demonstrations, settings=Settings(quick), progress=False).save(
-        tmp_path / "skill"
-    )
-    start, goal = demonstrations[0].poses[[0, -1]]
-    for folder in (tmp_path / "skill", example_skill_directory()):
-        plan = riem_lfd_ros.Skill.load(folder).plan(start, goal)
-        assert plan.positions[-1] == pytest.approx(goal[:3], abs=1e-6)
+    skill = riem_lfd_ros.train(block_on_target(3), settings=Settings(quick), progress=False)
+    skill.save(tmp_path / "skill")
+    objects = {"block": [0.4, -0.1, 0.02, 0, 0, 0, 1], "target": [0.6, 0.1, 0, 0, 0, 0, 1]}
+    for folder in (tmp_path / "skill", pick_and_place_directory()):
+        plan = riem_lfd_ros.Skill.load(folder).plan(objects=objects)
+        reached = {stop.name: plan.state_at(stop.time).pose[:3] for stop in plan.stops}
+        assert reached["grasp"] == pytest.approx([0.4, -0.1, 0.02], abs=0.002)
+        assert reached["release"] == pytest.approx([0.6, 0.1, 0.021], abs=0.002)
+
+
+def test_the_bundled_example_plans_to_a_goal():
+    start, goal = cup_around_post(1)[0].poses[[0, -1]]
+    plan = riem_lfd_ros.Skill.load(example_skill_directory()).plan(start, goal)
+    assert plan.positions[-1] == pytest.approx(goal[:3], abs=1e-6)
 
 
 def test_the_simulated_pandas_collision_model_builds():

@@ -16,12 +16,14 @@ from dataclasses import asdict
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from nav_msgs.srv import GetPlan
 from support.ros import Probe, Process, ros_arguments, unique_namespace
 from support.skills import QUICK
 
-from riem_lfd_ros.demonstrations.synthetic import cup_around_post
+from riem_lfd_ros import load_demonstrations
+from riem_lfd_ros.demonstrations.synthetic import BLOCK_SIZE, block_on_target, cup_around_post
 from riem_lfd_ros.demonstrations.writing import write_csv
 from riem_lfd_ros.geometry.poses import format_pose
 from riem_lfd_ros.ros.messages import to_pose_stamped
@@ -32,23 +34,20 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 FOLDERS = ["riem_lfd_ros", "config", "launch", "models", "resource"]
 FILES = ["setup.py", "setup.cfg", "pyproject.toml", "package.xml", ".gitignore"]
 OFFLINE = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir"]
-DEMOS = cup_around_post(4)
-START, GOAL = DEMOS[0].poses[[0, -1]]
+START, GOAL = cup_around_post(1)[0].poses[[0, -1]]
+BLOCK, TARGET = "0.41 -0.13 0.02", "0.6 0.12 0"
 
 
 class Machine:
-    """A copy of the source, and an empty prefix to install it in.
-
-    Numba's cache goes by each file's path and date. Every test uses the same prefix and sets the
-    same date, so that the kernels compile once.
-    """
+    """A copy of the source, and an empty prefix to install it in."""
 
     def __init__(self, home):
         self.home, self.source, self.prefix = home, home / "src" / "riem_lfd_ros", home / "prefix"
         for folder in (self.source, self.prefix):
             shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(home / "snapshot", self.source)
-        self.env = {**os.environ, "XDG_CACHE_HOME": str(home / "cache")}
+        self.env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        self.command = self.prefix / "bin" / "riem-lfd"
         self.packages = Path(sysconfig.get_path("purelib", "venv", {"base": self.prefix}))
 
     def run(self, *command, cwd=None):
@@ -68,21 +67,25 @@ class Machine:
         (self.packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
         python = self.prefix / "bin" / "python"
         self.run(python, "-m", "pip", "install", *OFFLINE, "--ignore-installed", *what)
-        self.set_dates()
         script = "from riem_lfd_ros import files; print(files.example_skill_directory())"
         return Path(self.run(python, "-c", script).strip())
 
-    def set_dates(self):
-        for path in self.packages.rglob("*.py"):
-            os.utime(path, (10**9, 10**9))
+    def train_and_plan(self, name, example):
+        self.run(self.command, "train", "demos", "--out", name, "--config", "quick.yaml")
+        objects = ["--object", f"block {BLOCK} 0 0 0 1", "--object", f"target {TARGET} 0 0 0 1"]
+        path = self.plan(name, *objects)
+        for place in (BLOCK, TARGET):
+            at = [*map(float, place.split()[:2]), BLOCK_SIZE / 2]
+            assert np.linalg.norm(path - at, axis=1).min() < 0.003
+        path = self.plan(example, "--start", format_pose(START), "--goal", format_pose(GOAL))
+        assert path[-1] == pytest.approx(GOAL[:3], abs=1e-4)
 
-    def train_and_plan(self, name):
-        command, skill, plan = self.prefix / "bin" / "riem-lfd", name, self.home / f"{name}.csv"
-        self.run(command, "train", "demos", "--out", skill, "--config", "quick.yaml")
-        ends = ["--start", format_pose(START), "--goal", format_pose(GOAL)]
-        self.run(command, "plan", skill, *ends, "--out", plan)
-        last_row = plan.read_text().splitlines()[-1].split(",")
-        assert list(map(float, last_row[1:4])) == pytest.approx(GOAL[:3], abs=1e-4)
+    def plan(self, *arguments):
+        """Return the positions of a plan."""
+        self.run(self.command, "plan", *arguments, "--out", "plan.csv")
+        path = load_demonstrations([self.home / "plan.csv"])[0].poses[:, :3]
+        (self.home / "plan.csv").unlink()
+        return path
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +96,7 @@ def home(tmp_path_factory):
         shutil.copytree(CHECKOUT / name, home / "snapshot" / name, ignore=skip)
     for name in FILES:
         shutil.copy(CHECKOUT / name, home / "snapshot")
-    for demo in DEMOS:
+    for demo in block_on_target(3):
         write_csv(demo, home / "demos" / demo.name)
     (home / "quick.yaml").write_text(json.dumps({"training": asdict(QUICK.training)}))
     return home
@@ -122,7 +125,7 @@ def test_a_wheel_installs_trains_and_plans(machine):
     shutil.rmtree(machine.source)
     example = machine.pip_install(*(machine.home / "dist").glob("*.whl"))
     assert example.is_relative_to(machine.prefix) and any(example.iterdir())
-    machine.train_and_plan("from_wheel")
+    machine.train_and_plan("from_wheel", example)
 
 
 def test_a_git_url_installs_trains_and_plans(machine):
@@ -132,19 +135,18 @@ def test_a_git_url_installs_trains_and_plans(machine):
     example = machine.pip_install(f"git+{machine.source.as_uri()}")
     shutil.rmtree(machine.source)
     assert example.is_relative_to(machine.prefix) and any(example.iterdir())
-    machine.train_and_plan("from_git")
+    machine.train_and_plan("from_git", example)
 
 
 def test_an_editable_install_puts_the_command_on_the_path(machine):
     assert machine.pip_install("--editable", machine.source).is_relative_to(machine.source)
-    assert "convert" in machine.run(machine.prefix / "bin" / "riem-lfd", "--help")
+    assert "convert" in machine.run(machine.command, "--help")
 
 
 def test_colcon_builds_a_planner_that_answers(machine):
     places = ["--base-paths", "src", "--merge-install", "--install-base", machine.prefix]
     machine.run(sys.executable, "-m", "colcon", "build", *places)
     shutil.rmtree(machine.source)
-    machine.set_dates()
     share, programs = machine.prefix / "share", machine.prefix / "lib" / "riem_lfd_ros"
     assert (share / "ament_index/resource_index/packages/riem_lfd_ros").is_file()
     assert (share / "riem_lfd_ros/launch/record.launch.py").is_file()
