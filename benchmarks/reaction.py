@@ -8,6 +8,7 @@ camera must see twice. Commands change from the moment at which the replan takes
 """
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -85,7 +86,7 @@ def main():
     parser.add_argument("--trials", type=int, default=10)
     parser.add_argument("--only", nargs="+", choices=SKILLS, default=SKILLS)
     options = parser.parse_args()
-    keep_on_loopback()
+    keep_on_loopback(os.environ)
     models = example_skill_directory().parent
     with StandIn(wall_time=True) as robot, Client(robot.namespace) as client:
         robot.start("riem_lfd_ros.ros.planner.node", {"skills": models})

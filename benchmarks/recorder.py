@@ -68,6 +68,7 @@ def measure(arm: Arm, pid: int, seconds: float, folder: str) -> None:
     sent, written = arm.sent - before, int((demo.poses[:, 0] > (before + 0.5) * 1e-6).sum())
     print(f"{sent} sent at {sent / elapsed:.0f} Hz, {written} in the file, {sent - written} lost")
     print(f"the recorder used {100 * cpu / elapsed:.0f}% of one core")
+    print(f"that is {1e6 * cpu / sent:.0f} µs for each pose")
 
 
 def main() -> None:

@@ -7,6 +7,7 @@
     max_object_age: 2.0 # s
     base_frame: ""      # For a skill whose recordings name no frames
     tool_frame: ""
+    tool_shape: ""      # As in skill.yaml, but spheres are text too; empty for the skill's own
     pose_source: auto   # auto, tf or topic
     max_pose_age: 1.0   # s
     resume_after: ""    # The last key pose done, where the planner cannot know it

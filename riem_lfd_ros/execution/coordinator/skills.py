@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -117,6 +119,10 @@ def serve(folder: Path, stored: Skill, given: Mapping[str, float | str]) -> Serv
                 f"parameter {name} is {stated!r}, but {folder} was recorded with {recorded!r}"
             )
         frames.append(recorded or stated)
+    if shape := str(settings.pop("tool_shape", "")):
+        settings["tool_shape"] = shape
+        with suppress(ValueError, RecursionError):  # a name; the setting rejects any other text
+            settings["tool_shape"] = json.loads(shape)
     # The tool's frame also decides its shape.
     named = Skill(replace(stored.model, tool_frame=frames[1]))
     skill = named.with_settings(**settings)  # type: ignore[arg-type]

@@ -97,8 +97,10 @@ def declare_section(
 
 def read_section(node: Node, section: AnySection, prefix: str = "") -> AnySection:
     """Return a declared section with the values that its parameters have now."""
-    names = [entry.name for entry in _numeric(section)]
-    return section.changed({name: node.get_parameter(prefix + name).value for name in names})
+    now = {entry.name: node.get_parameter(prefix + entry.name).value for entry in _numeric(section)}
+    return section.changed(
+        {name: new for name, new in now.items() if new != getattr(section, name)}
+    )
 
 
 def _numeric(section: Section) -> list[Field[Any]]:

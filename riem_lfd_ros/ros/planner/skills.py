@@ -21,6 +21,7 @@ CHOICES = {
     "skills": "A folder of skills, all loaded at once and chosen by name",
     "base_frame": "The frame of the skill's poses, where its recordings name none",
     "tool_frame": "The frame that was recorded, where the skill's recordings name none",
+    "tool_shape": "What must clear obstacles, as in skill.yaml but as text; empty for the skill's",
 }
 SETTINGS = [entry.name for entry in fields(PlanningSettings) if "range" in entry.metadata]
 

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 import yaml
 from rcl_interfaces.srv import DescribeParameters, ListParameters
-from support.planner import BASE, Planner
+from support.planner import BASE, Planner, ball
 from support.pouring import on_the_way, out_and_back
 from support.ros import start_node, wait_until
 from support.skills import example_skill
 
+from riem_lfd_ros.errors import Code
 from riem_lfd_ros.files import example_skill_directory, share_directory
 from riem_lfd_ros.settings import PlanningSettings
 
@@ -46,7 +47,8 @@ def test_each_parameter_is_described_and_the_config_file_and_the_manual_hold_the
         assert entry.description
         assert isinstance(values[entry.name], str) or entry.floating_point_range
     config = yaml.safe_load((share_directory() / "config" / "planner.yaml").read_bytes())
-    assert values == {**config["/**"]["ros__parameters"], **asdict(PlanningSettings())}
+    numeric = {name: x for name, x in asdict(PlanningSettings()).items() if isinstance(x, float)}
+    assert values == {**config["/**"]["ros__parameters"], **numeric}
 
     manual = (Path(__file__).parents[3] / "docs" / "ros-interface.md").read_text()
     table = manual.partition("## Planner parameters")[2].partition("\n## ")[0]
@@ -58,6 +60,16 @@ def test_each_parameter_is_described_and_the_config_file_and_the_manual_hold_the
     assert {name: (yaml.safe_load(default) or "", when) for name, default, when in rows} == {
         name: (values[name], changeable[name]) for name in config["/**"]["ros__parameters"]
     }
+
+
+def test_the_tools_shape_is_a_name_or_spheres_as_text(planner):
+    planner.set_obstacles(ball(END[:3] + np.array([0.3, 0, 0]), 0.02))
+    assert planner.set("tool_shape", "[[0, 0, 0, 0.4]]").successful
+    assert planner.ask(START, END).status.code is Code.BLOCKED
+    assert "tool_shape must be" in planner.set("tool_shape", "[[0, 0").reason
+    for name in ("ball", ""):
+        assert planner.set("tool_shape", name).successful and planner.ask(START, END).order
+    planner.set_obstacles()
 
 
 def test_a_limit_changes_at_run_time_and_a_bad_one_is_rejected(planner):

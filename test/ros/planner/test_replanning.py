@@ -134,7 +134,7 @@ def test_a_replan_that_came_late_is_made_again(planner):
 
 
 def test_a_replan_keeps_the_via_poses_ahead_and_drops_those_behind(planner):
-    behind, ahead = SHOWN[8], SHOWN[97] + np.array([0, 0, 0.015, 0, 0, 0, 0])
+    behind, ahead = SHOWN[[8, 97]] + np.outer([0.008, 0.015], np.eye(7)[2])
     request = PoseArray(poses=[messages.to_pose(pose) for pose in (behind, ahead, END)])
     order = planner.answer_after(lambda: planner.publish("riem_lfd/via_poses", request)).order
     plan = order.trajectory
