@@ -26,6 +26,7 @@ STILL_METRES = 0.001
 SHORTEST_SEGMENT = 0.005
 # A stalled tracker moves by less than this share of the steps around it, for at most these seconds.
 STALLED_SHARE, LONGEST_STALL = 0.1, 0.5
+CATCH_UP_RATIO = 2.0  # the most between its leap and what the tool would have travelled meanwhile
 STALL_FLANK = 4  # samples on each side, which shape the bridge
 PACE_STEP, PACE_SMOOTHING = 0.003, 0.004
 # Slower than both this share of the median speed and this many m/s is hesitation, not pace.
@@ -85,9 +86,9 @@ def bridged(demo: Demonstration) -> Array:
         while first > 0 and steps[first - 1] < STALLED_SHARE * steps[leap + 1]:
             first -= 1
         seconds = 0.0 if demo.times is None else demo.times[leap] - demo.times[first]
-        # The leap must be about what the tool would have travelled meanwhile.
         travelled = (leap + 1 - first) * (steps[first - 1] + steps[leap + 1]) / 2
-        if first > 0 and seconds <= LONGEST_STALL and 0.5 < steps[leap] / travelled < 2:
+        catches_up = travelled / CATCH_UP_RATIO < steps[leap] < travelled * CATCH_UP_RATIO
+        if first > 0 and seconds <= LONGEST_STALL and catches_up:
             frozen[first + 1 : leap + 1] = True
     for first, end in np.flatnonzero(np.diff(np.r_[frozen, False])).reshape(-1, 2) + 1:
         around = np.arange(max(first - STALL_FLANK, 0), min(end + STALL_FLANK, len(poses)))
@@ -108,7 +109,10 @@ def find_breaks(demo: Demonstration) -> list[Break]:
     jumps = np.zeros(len(metres), dtype=bool)
     if len(moving):
         usual = median_filter(metres[moving], size=11, mode="mirror")
-        jumps[moving] = metres[moving] > np.maximum(JUMP_METRES, JUMP_RATIO * usual)
+        # A stalled tracker may also send nothing, while the tool travels on.
+        periods = seconds[moving] / period if period else 1.0
+        ratio = np.maximum(JUMP_RATIO, CATCH_UP_RATIO * periods)
+        jumps[moving] = metres[moving] > np.maximum(JUMP_METRES, ratio * usual)
     return [
         Break(int(k) + 1, "gap" if gaps[k] else "jump", float(metres[k]), float(seconds[k]))
         for k in np.flatnonzero(gaps | jumps)

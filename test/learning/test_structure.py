@@ -81,3 +81,14 @@ def test_a_stalled_tracker_is_bridged():
     assert find_breaks(stalled) == []
     assert pose_distance(bridged(stalled), demo.poses).max() < 0.001
     assert [segment.whole for segment in clean(stalled)] == [True]
+
+
+@pytest.mark.parametrize(("displaced", "kinds"), [(0.0, []), (0.15, ["jump"])])
+def test_a_tracker_that_falls_silent_for_a_moment_jumps_only_if_it_lands_elsewhere(
+    displaced, kinds
+):
+    demo = Teacher(0, PICK).to(HOLE + 0.2 * UP, 1.2, 0.03).recording()
+    demo.poses[34:, 1] += displaced
+    kept = np.r_[:27, 34 : len(demo.poses)]
+    silent = replace(demo, poses=demo.poses[kept], times=demo.times[kept])
+    assert [cut.kind for cut in find_breaks(silent)] == kinds
