@@ -7,7 +7,17 @@ from pathlib import Path
 
 from benchmarks.common import Tasks
 
-NAMES = ["paper", "peers", "shortness", "ablation", "speed", "obstacles", "scale"]
+NAMES = [
+    "paper",
+    "peers",
+    "shortness",
+    "ablation",
+    "drawing",
+    "fidelity",
+    "speed",
+    "obstacles",
+    "scale",
+]
 
 
 def main():

@@ -46,7 +46,7 @@ def find_structure(segments: list[Segment], settings: PlanningSettings) -> Struc
         segment_starts=starts,
         pairs=pairs,
         costs=np.zeros(len(pairs)),
-        link_widths=spread.link_widths(poses, corridor, starts, pairs),
+        link_widths=spread.link_widths(poses, corridor, starts, pairs, radius),
         progress=spread.progress_along(paths, whole[variants[0].rows[0]] if whole else 0),
         lowest=np.full(len(poses), poses[:, 2].min()),
         least_widths=np.zeros(len(poses)),

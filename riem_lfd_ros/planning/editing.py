@@ -88,9 +88,9 @@ def _move(model: Model, k: int, *offset: Any) -> Model:
             moved.add(end)
     model = with_key_poses_at(model, {keys[n].name: keys[n].pose + shift for n in moved})
     # Passes that lay side by side may have come apart, and a link between them is then no way.
-    r = model.roadmap
+    r, radius = model.roadmap, model.settings.planning.corridor_radius
     corridor = Spread(r.consensus, r.axes, r.half_widths, r.smoothing)
-    widths = link_widths(r.poses, corridor, r.segment_starts, r.pairs)
+    widths = link_widths(r.poses, corridor, r.segment_starts, r.pairs, radius)
     return replace(model, roadmap=replace(r, link_widths=widths))
 
 

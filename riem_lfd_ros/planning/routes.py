@@ -31,6 +31,7 @@ REFINEMENTS = ((0.006, 24, PATH_SPACING), (0.002, 16, 0.004), (0.0008, 8, 0.002)
 BENDING_ROUNDS = 16
 # Of the corridor's radius. A taught path keeps further in, since the network will not be exact.
 REPAIR_ROOM, TEACHING_ROOM = 0.1, 0.35
+LINK_AVERSION = 50.0  # per metre of a link, on the last try
 SHORTENING_ROUNDS = (200, 100)
 SMOOTHING_ROUNDS, SMOOTHING_ROOM = 3, 0.0015
 
@@ -161,6 +162,9 @@ class RoadmapPlanner:
             yield self.fitted(path)
             yield self.fitted(path, self._beside(nodes), 2 * REPAIR_ROOM)
             yield from self._refinements(self._polyline(nodes, start, goal), clearance)
+            nodes = self._by_short_links(start, goal)
+            yield self.consensus(nodes, start, goal)
+            yield from self._refinements(self._polyline(nodes, start, goal), clearance)
             raise PlanError(
                 Code.NO_PATH,
                 f"no path to {format_pose(goal[:3])} stays within the corridor",
@@ -182,6 +186,14 @@ class RoadmapPlanner:
             obstacles=names,
             clearance=clearance.margin,
         )
+
+    def _by_short_links(self, start: Pose, goal: Pose) -> Indices:
+        """Return the route that keeps most to the demonstrations: a long link may pinch."""
+        edges = self.edges
+        sources = np.repeat(np.arange(len(edges.first) - 1), np.diff(edges.first))
+        dearer = LINK_AVERSION * edges.distance * (np.abs(edges.target - sources) != 1)
+        pause()
+        return free_route(self.corridor, edges._replace(cost=edges.cost + dearer), start, goal)
 
     def _beside(self, nodes: Indices) -> Corridor:
         """Return the corridor of one route alone.

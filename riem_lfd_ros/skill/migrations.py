@@ -56,7 +56,7 @@ def _version_1_corridor(contents: Contents) -> None:
         key["at_rest"] = True
     corridor = spread.joined_spread(parts)
     roadmap |= corridor._asdict() | {
-        "link_widths": spread.link_widths(poses, corridor, starts, pairs),
+        "link_widths": spread.link_widths(poses, corridor, starts, pairs, radius),
         "progress": spread.progress_along(paths, whole[groups[0][0]] if whole else 0),
         "lowest": np.full(len(poses), poses[:, 2].min()),
         "least_widths": np.zeros(len(poses)),

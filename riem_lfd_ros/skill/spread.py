@@ -194,10 +194,13 @@ def joined_spread(parts: Sequence[Spread]) -> Spread:
     return Spread(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
-def link_widths(poses: Array, spread: Spread, segment_starts: Indices, pairs: Indices) -> Array:
+def link_widths(
+    poses: Array, spread: Spread, segment_starts: Indices, pairs: Indices, radius: float
+) -> Array:
     """Return the least half-width at which each edge lies in the corridor; 0 if it always does.
 
     Cells are convex, so a link does if one of its points lies in the cells of both its ends.
+    `radius` is the corridor's greatest; `Roadmap.edges` holds a link's middle to it.
     """
     following = np.arange(1, len(poses) + 1)
     following[segment_starts[1:] - 1] -= 1
@@ -222,6 +225,9 @@ def link_widths(poses: Array, spread: Spread, segment_starts: Indices, pairs: In
         here, there = poses[first[closed]], poses[second[closed]]
         points = here + share * (facing(there, here) - here)
         deepest = np.maximum(depth(first[closed], points), depth(second[closed], points))
+        if share != 0.5:
+            further = max(share, 1 - share) * pose_distance(here, there)
+            deepest = np.maximum(deepest, further / radius)
         closed = closed[deepest > LINK_DEPTH]
     needed, ends = np.zeros(len(pairs)), pairs[closed].T
     middles = (poses[ends[0]] + facing(poses[ends[1]], poses[ends[0]])) / 2

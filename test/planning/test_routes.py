@@ -4,9 +4,11 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+import pytest
 from hypothesis import given
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import dijkstra
+from support.flaws import dropped_block, junk_start, sound
 from support.motions import near_example
 from support.skills import example_skill
 
@@ -64,3 +66,19 @@ def test_a_consensus_that_crosses_a_hole_is_kept_on_one_side_and_near_the_rim():
     beside = next(tries)
     assert passes(beside)
     assert 0.02 < np.abs(beside[:, 1]).max() < 0.035
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("radius", [0.04, 0.035])
+def test_long_links_across_a_thin_corridor_refuse_no_pair_of_demonstrated_poses(radius):
+    demos = [*sound(2), junk_start("junk.csv"), dropped_block("dropped.csv")]
+    roadmap = find_structure([clean(demo)[0] for demo in demos], PlanningSettings()).roadmap
+    limits = roadmap.limits(PlanningSettings(corridor_radius=radius))
+    routes, junk = RoadmapPlanner(roadmap, limits, 1.0), roadmap.segments[2][:110:4]
+    goals = np.random.default_rng(0).choice(roadmap.poses, len(junk))
+    for start, goal in zip(junk.tolist(), goals.tolist(), strict=True):
+        tables = (
+            timed(path, limits, 0.0)
+            for path in routes.candidates(tuple(start), tuple(goal), NO_OBSTACLES)
+        )
+        assert any(keeps_clear(table, routes.corridor, NO_OBSTACLES.solids) for table in tables)
