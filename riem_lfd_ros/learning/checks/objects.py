@@ -27,7 +27,7 @@ def check_objects(demos: Sequence[Demonstration], anchors: Sequence[Anchor]) -> 
         if not (actions.closes[n] and (name := worked[n + 1].carried)):
             continue
         releases = actions.shown[n + 1] if n + 1 < len(actions.shown) else {}
-        found = []
+        found: list[Finding] = []
         for k, grasp in actions.shown[n].items():
             last = releases[k].sample if k in releases else len(demos[k].poses) - 1
             found += _drift(demos[k], name, key, grasp.sample, last)
