@@ -7,7 +7,7 @@ else
 INSTALL := --editable '.[ros,interfaces,sim,dev]'
 endif
 
-.PHONY: demo test lint setup example
+.PHONY: demo test quick lint setup example
 
 demo: setup
 	rm -rf out/demo
@@ -17,6 +17,10 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m pytest
+
+# What needs no ROS, Gazebo, browser or long training.
+quick: setup
+	$(BIN)/python -m pytest -m "not slow" --ignore test/ros --ignore test/gazebo
 
 lint: setup
 	$(BIN)/ruff check .

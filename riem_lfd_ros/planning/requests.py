@@ -1,7 +1,9 @@
 """Check what a caller asks for, once, and turn it into poses."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from itertools import islice
+from numbers import Real
 from typing import cast
 
 import numpy as np
@@ -24,6 +26,7 @@ from riem_lfd_ros.skill.model import Model
 # A pose, a bare position, or the name of a key pose.
 Place = ArrayLike | str
 
+MAX_VIA_POSES, MAX_BATCH = 256, 200_000
 FURTHEST = 1e6
 SAME_POSITION = 0.01  # orientations shown this much further off than the nearest count as there
 MOVED_GOAL_TARGETS, MOVED_GOAL_STEPS, MOVED_GOAL_ROOM = 24, 12, 0.002
@@ -39,6 +42,20 @@ def key_index(model: Model, name: object) -> int:
             f"no key pose is named {name!r:.60}; choose from: {', '.join(names) or 'none'}",
         )
     return names.index(name)
+
+
+def checked_via(via: Iterable[Place], tolerance: float) -> list[Place]:
+    """Return the via poses as a list, once they and the goal's tolerance have passed."""
+    if not isinstance(via, Iterable) or isinstance(via, str):
+        raise PlanError(Code.INVALID_REQUEST, f"via must be a list of poses, got {via!r:.60}")
+    via = list(islice(via, MAX_VIA_POSES + 1))
+    if len(via) > MAX_VIA_POSES:
+        raise PlanError(Code.INVALID_REQUEST, f"more than the limit of {MAX_VIA_POSES} via poses")
+    if not (isinstance(tolerance, float | Real) and 0 <= tolerance < math.inf):
+        raise PlanError(
+            Code.INVALID_REQUEST, f"the tolerance must be 0 or more metres, got {tolerance!r:.60}"
+        )
+    return via
 
 
 def full_pose(pose: ArrayLike, role: str) -> list[float]:
@@ -116,6 +133,12 @@ def resolve_pairs(
     model: Model, starts: ArrayLike, goals: ArrayLike
 ) -> tuple[Array, Array, dict[int, PlanError]]:
     """Return (N, 7) starts and goals, without the malformed pairs, and the refusal of each such."""
+    if not (isinstance(starts, Sized) and isinstance(goals, Sized) and len(starts) == len(goals)):
+        raise PlanError(Code.INVALID_REQUEST, "starts and goals must be two lists of one length")
+    if len(starts) > MAX_BATCH:
+        raise PlanError(
+            Code.INVALID_REQUEST, f"more than the limit of {MAX_BATCH} pairs in a batch"
+        )
     firsts, lasts = _rows(starts), _rows(goals)
     pairs, refusals = np.zeros((2, len(firsts), 7)), {}
     if all(

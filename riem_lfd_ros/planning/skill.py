@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +22,7 @@ from riem_lfd_ros.planning.clearance import Clearances
 from riem_lfd_ros.planning.editable import Editable
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.goals import plan_to_goal
-from riem_lfd_ros.planning.kernels.geometry import Pose
-from riem_lfd_ros.planning.requests import Place, key_index, moved_goals, resolve, resolve_pairs
+from riem_lfd_ros.planning.requests import Place, checked_via, key_index, resolve, resolve_pairs
 from riem_lfd_ros.planning.scene.placing import Request
 from riem_lfd_ros.planning.scene.scenes import NamedPoses, Scenes
 from riem_lfd_ros.planning.takeover import checked_state, try_every_way
@@ -34,10 +30,6 @@ from riem_lfd_ros.planning.whole_skill import WholeSkillPlanner, check_can_open
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill import storage
 from riem_lfd_ros.skill.model import KeyPose, Model, check_pace
-
-MAX_VIA_POSES = 256
-MAX_BATCH = 200_000
-MOVED_GOAL_TRIES = 4
 
 
 class Skill(Editable):
@@ -53,11 +45,14 @@ class Skill(Editable):
 
     @classmethod
     def load(cls, folder: str | Path) -> Skill:
-        """Read a skill folder, or raise `SkillError`."""
+        """Read the skill in `folder`, of any released format, or raise `SkillError`."""
         return cls(storage.load_model(Path(folder)))
 
     def save(self, folder: str | Path) -> None:
-        """Write a skill folder. It may replace a skill, and nothing else."""
+        """Write the skill to `folder`, atomically, or raise `SkillError`.
+
+        It may replace a skill, and nothing else.
+        """
         storage.save_model(self.model, Path(folder))
 
     @property
@@ -167,18 +162,7 @@ class Skill(Editable):
             request = self._scenes.request(objects, at, variant)
             return self._plan_in_scene(request, start, goal, after, previous, options)
         clearances = Clearances(self.model, obstacles)
-        if not isinstance(via, Iterable) or isinstance(via, str):
-            raise PlanError(Code.INVALID_REQUEST, f"via must be a list of poses, got {via!r:.60}")
-        via = list(islice(via, MAX_VIA_POSES + 1))
-        if len(via) > MAX_VIA_POSES:
-            raise PlanError(
-                Code.INVALID_REQUEST, f"more than the limit of {MAX_VIA_POSES} via poses"
-            )
-        if not (isinstance(tolerance, float | Real) and 0 <= tolerance < math.inf):
-            raise PlanError(
-                Code.INVALID_REQUEST,
-                f"the tolerance must be 0 or more metres, got {tolerance!r:.60}",
-            )
+        via = checked_via(via, tolerance)
         if goal is None:
             if via:
                 raise PlanError(Code.INVALID_REQUEST, "via poses need a goal")
@@ -198,14 +182,7 @@ class Skill(Editable):
         )
         roles = ["start", *(f"via pose {k + 1}" for k in range(len(via))), "goal"]
         poses = resolve(self.model, [first, *via, goal], roles)
-        try:
-            return plan_to_goal(self._geodesics, poses, clearances, state)
-        except PlanError:
-            if tolerance > 0 and (
-                moved := self._plan_near(state, poses, clearances, float(tolerance))
-            ):
-                return moved
-            raise
+        return plan_to_goal(self._geodesics, poses, clearances, state, float(tolerance))
 
     def plan_as_shown(self) -> Plan:
         """Return the whole skill, with any objects at `shown_objects`, or raise `PlanError`."""
@@ -232,16 +209,6 @@ class Skill(Editable):
         """
         if (placed := self.placed(objects)) is not self:
             return placed.plan_batch(starts, goals, obstacles=obstacles)
-        if not (
-            isinstance(starts, Sized) and isinstance(goals, Sized) and len(starts) == len(goals)
-        ):
-            raise PlanError(
-                Code.INVALID_REQUEST, "starts and goals must be two lists of one length"
-            )
-        if len(starts) > MAX_BATCH:
-            raise PlanError(
-                Code.INVALID_REQUEST, f"more than the limit of {MAX_BATCH} pairs in a batch"
-            )
         firsts, lasts, refusals = resolve_pairs(self.model, starts, goals)
         plans = self._geodesics.plan_batch(firsts, lasts, Clearances(self.model, obstacles))
         for index, refusal in refusals.items():
@@ -253,6 +220,13 @@ class Skill(Editable):
 
         From beyond the reach the plan is a slow straight line, through space that nobody showed.
         Its source is then "straight", and a person should approve it.
+
+        Args:
+            pose: Where the tool is, as for `plan`.
+            obstacles: As for `plan`.
+
+        Raises:
+            PlanError: The way is blocked, or over 2 m long.
         """
         (start,) = resolve(self.model, [pose], ["start"])
         return approach.plan_to_start(
@@ -265,6 +239,11 @@ class Skill(Editable):
         """Return when, from `since` on, a trajectory is first blocked, and by what.
 
         A plan's key poses, or else its ends, tell whether the hand carries a load.
+
+        Args:
+            trajectory: A plan of this skill, or any trajectory of its tool.
+            obstacles: As for `plan`; a malformed one raises `PlanError`.
+            since: Seconds on the trajectory's own clock, as is the result.
         """
         scene = getattr(trajectory, "scene", None)
         model = self.model if scene is None else scene.model
@@ -342,22 +321,6 @@ class Skill(Editable):
             start = MotionState(start, np.zeros(6), np.zeros(6))  # type: ignore[arg-type]
         (pose,) = resolve(self.model, [start.pose], ["start"])
         return checked_state(start, pose, self._geodesics.limits)
-
-    def _plan_near(
-        self, state: MotionState | None, poses: list[Pose], clearances: Clearances, tolerance: float
-    ) -> Plan | None:
-        """Return the plan to the least moved goal that works, if any does."""
-        admitted, clearance = [], clearances.between(poses[0], poses[-1])
-        for goal in moved_goals(
-            self.model, self._geodesics.limits, poses[-1], clearance, tolerance
-        ):
-            with suppress(PlanError):
-                self._geodesics.admit(goal, "goal", clearance)
-                admitted.append(goal)
-        for goal in admitted[:: max(1, len(admitted) // MOVED_GOAL_TRIES)]:
-            with suppress(PlanError):
-                return plan_to_goal(self._geodesics, [*poses[:-1], goal], clearances, state)
-        return None
 
 
 def _any_given(objects: object, at: object, previous: object, variant: object) -> bool:

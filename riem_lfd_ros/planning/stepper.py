@@ -185,7 +185,11 @@ class Stepper:
             self._previous, self._reached = None, "start"  # the task begins anew
         if self._previous is None:
             return {"objects": self._objects}
-        return {"objects": self._news, "previous": self._previous, "after": self._reached}
+        # Only a hand at rest tells how its load sits in it.
+        is_moving = self._time < self._table[-1, TIME]
+        load = model.anchored_key_poses[key_index(model, self._reached)].carried
+        news = {n: pose for n, pose in self._news.items() if not (is_moving and n == load)}
+        return {"objects": news, "previous": self._previous, "after": self._reached}
 
     def _brake(self) -> None:
         if not self._braking and self._time < self._table[-1, TIME]:

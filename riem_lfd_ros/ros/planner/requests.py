@@ -15,7 +15,7 @@ from riem_lfd_ros.execution.coordinator.task import Purpose, Request
 from riem_lfd_ros.execution.protocol import NANOSECONDS
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array, pose_distance
 from riem_lfd_ros.geometry.solids import UPRIGHT
-from riem_lfd_ros.planning.skill import MAX_VIA_POSES
+from riem_lfd_ros.planning.requests import MAX_VIA_POSES
 from riem_lfd_ros.ros.common.frames import FrameError, Frames, Transform
 from riem_lfd_ros.ros.common.parameters import declare
 from riem_lfd_ros.ros.common.running import steady_clock
