@@ -9,6 +9,7 @@ from support.skills import example_skill
 
 from riem_lfd_ros import Demonstration, Skill
 from riem_lfd_ros.demonstrations.cleaning import clean
+from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.learning.structure import find_structure
 from riem_lfd_ros.skill import format as skill_format
 
@@ -69,3 +70,14 @@ def test_a_skill_keeps_its_recordings_exactly(tmp_path):
     Skill(replace(example_skill().model, recordings=recordings)).save(tmp_path)
     for saved, loaded in zip(recordings, Skill.load(tmp_path).model.recordings, strict=True):
         np.testing.assert_equal(vars(loaded), vars(saved) | {"times_are_seconds": True})
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"place": 10**6}, {"object": "nut"}, {"tool": [0] * 7}, {"shown_tools": []}, {"approach": -1}],
+)
+def test_a_damaged_anchor_is_refused(damage):
+    contents = skill_format.write(Skill.load(example_skill_directory("block_on_target")).model)
+    contents.sections["anchors"][1] |= damage
+    with pytest.raises(ValueError, match="anchor"):
+        skill_format.read(contents)

@@ -22,18 +22,21 @@ POSITION_NOISE, TILT_NOISE, TURN_NOISE = 0.002, np.radians(2), np.radians(4)
 PRIOR = {1: 0.0, 2: 0.0, 4: 0.0, 3: 0.4, 6: 0.4, ANY_TURN: 0.3}
 ROUND_LEAD = 2.5  # nats over all recordings: a thing wrongly taken for round is gripped askew
 UNIFORM_TURN = 2 * np.pi / np.sqrt(2 * np.pi * np.e)  # the normal spread with as much entropy
+TIE, FREE_TURN_RATIO = 0.02, 1.2
 UPRIGHT = np.radians(20)
 
 
 class Sightings(NamedTuple):
     """One place of the task in each of D recordings, as (D, 7) poses.
 
-    `tools_in_carried` is None where the hand carries nothing.
+    `tools_in_carried` is None where the hand carries nothing. `tools_before` is the tool at the
+    place before, where that is known.
     """
 
     objects: Array
     tools: Array
     tools_in_carried: Array | None
+    tools_before: Array | None = None
 
     @property
     def effectors(self) -> Array:
@@ -81,7 +84,7 @@ def best_agreement(seen: Sightings, symmetric: bool, turns: int | None = None) -
     """
     fits = [_fit(seen, *pair) for pair in _symmetries(seen, symmetric, turns)]
     # Of symmetries that differ only in whose they are, take the first.
-    return next(fit for fit in fits if fit.cost <= min(other.cost for other in fits) + 0.02)
+    return next(fit for fit in fits if fit.cost <= min(other.cost for other in fits) + TIE)
 
 
 def _symmetries(
@@ -126,9 +129,21 @@ def _fit(seen: Sightings, own: Symmetry, effector: Symmetry) -> Agreement:
     if own.is_round or effector.is_round:
         cost += ROUND_LEAD / max(len(relative) - 1, 1)
         # A person who need not turn the wrist for a round thing does not.
-        turn = angle_between(seen.tools[:, 3:], typical(seen.tools)[3:])
+        turn = _scatter(seen.tools)
+        if seen.tools_before is not None:
+            turn = min(
+                turn, _scatter(compose(invert(seen.tools_before), seen.tools)), key=deviation
+            )
+        beside = _scatter(compose(invert(seen.objects), seen.tools))
+        if effector.is_round and deviation(beside) > FREE_TURN_RATIO * deviation(turn):
+            cost += 2 * TIE  # the hand ignored the object's yaw, so prefer to call that round
     cost += np.log(np.hypot(min(deviation(turn), UNIFORM_TURN) / TURN_NOISE, 1))
 
     own_turn, effector_turn = np.divmod(chosen, len(effector.rotations))
     turns = invert(own.rotations[own_turn]), invert(effector.rotations[effector_turn])
     return Agreement(float(cost), own, effector, *turns, folded, float(np.sqrt(np.mean(metres**2))))
+
+
+def _scatter(poses: Array) -> Array:
+    """Return the angle of each pose from the typical one."""
+    return angle_between(poses[:, 3:], typical(poses)[3:])

@@ -224,7 +224,7 @@ class _Finder:
         held = self._tools_in(carried, before, samples) if carried else None
 
         def frame(name: str, objects: Array, follows: bool = False) -> Frame:
-            seen = Sightings(objects, tools, held)
+            seen = Sightings(objects, tools, held, self.tools(since))
             turns = 1 if follows else setting.turns
             return Frame(name, follows, seen, best_agreement(seen, bool(name), turns))
 
