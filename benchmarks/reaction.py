@@ -64,7 +64,8 @@ class Trials:
         self.client.stop()
         wait_until(lambda: robot.commanded.state is None)
         if ended.state is not State.REPLACED:
-            print(f"  no takeover: {ended}")
+            since = (report for report in robot.reports if report.plan_id >= first.plan_id)
+            print("  no takeover:", *since, sep="\n    ")
             return None
         taken = replans[int(ended.values["successor"].replace(".", ""))]
         moments = np.array([min(replans), taken.takeover.moment])
