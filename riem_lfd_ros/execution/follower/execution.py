@@ -87,8 +87,10 @@ class Execution(Activity):
             return action.key_pose
         return self.completed
 
-    def progress(self, now: int) -> tuple[float, float]:
-        """Return the plan's own time, and the seconds left at the present speed."""
+    def progress(self, now: int) -> tuple[float | None, float]:
+        """Return the plan's own time, if it still runs, and the seconds left at this speed."""
+        if self._backing_off:
+            return None, 0.0
         drive, time = self.drive, self.drive.time(now)
         return self._plan_time(time), max(drive.motion.end - time, 0.0) / drive.playback.speed
 

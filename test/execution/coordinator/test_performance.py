@@ -95,6 +95,15 @@ def test_a_follower_that_falls_silent_ends_the_goal_and_refuses_the_next():
     assert cell.perform().result.code == Code.CONNECTION_LOST
 
 
+def test_a_blocked_arm_ends_the_goal_once_its_target_is_drawn_back():
+    cell = Workcell(fetching())
+    cell.perform(after="start")
+    cell.run(1.0)
+    cell.bench.blocked = cell.bench.sense()
+    result = cell.result()
+    assert result.code == Code.TRACKING and "drawn back" in result.message
+
+
 def test_a_speed_factor_scales_the_time_and_raises_no_limit():
     served = Workcell(fetching()).served
     durations = [served.at_speed(factor).skill.plan().duration for factor in (0.5, 1.0)]
