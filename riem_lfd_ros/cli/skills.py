@@ -57,11 +57,13 @@ def train(
     recordings = old.recordings if old else load_demonstrations(demos, **reading)
     check_destination(out, recordings)
 
-    from riem_lfd_ros.learning import retraining, training
+    from riem_lfd_ros.learning import training
     from riem_lfd_ros.planning.skill import Skill
 
     if old:
-        skill = retraining.retrain(Skill(old), seed, settings)
+        from riem_lfd_ros.learning.retraining import retrain
+
+        skill = retrain(Skill(old), seed, settings)
     else:
         skill = Skill(training.learn(recordings, seed or 0, settings, progress=True))
         _name_replaced_edits(out)

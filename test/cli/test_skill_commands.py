@@ -16,6 +16,8 @@ from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.report.page import save_report
 from riem_lfd_ros.report.plan_plot import save_plan_plot
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = example_skill_directory()
 
 

@@ -36,6 +36,7 @@ def shifted(demo, rows):
     return replace(demo, poses=poses, name="jumpy.csv")
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_skill_whatever_the_quaternion_signs(capsys):
     demos = [DEMO, shown(A, B, C, shift=(0.01, 0, 0))]
     flipped = [replace(demo, poses=demo.poses.copy()) for demo in demos]
@@ -96,6 +97,7 @@ def test_what_a_lasting_jump_displaced_is_not_learnt():
     assert max(segment.poses[:, 0].max() for segment in segments) < 0.46
 
 
+@pytest.mark.slow
 def test_a_gap_is_never_planned_across():
     kept = np.r_[:120, 260 : len(DEMO.poses)]
     demo = Demonstration(DEMO.poses[kept], DEMO.times[kept] + 18 * (kept > 120), name="gappy.csv")
@@ -118,6 +120,7 @@ def test_a_gap_is_never_planned_across():
     ],
     ids=["pure rotation", "pure translation", "plane", "one centimetre"],
 )
+@pytest.mark.slow
 def test_one_degenerate_demonstration_trains_and_plans(marks):
     demo = shown(*marks, speed=0.05)
     skill = learn([demo])
@@ -126,6 +129,7 @@ def test_one_degenerate_demonstration_trains_and_plans(marks):
     assert pose_distance(resample(plan.poses, 50), resample(demo.poses, 50)).max() < 0.012
 
 
+@pytest.mark.slow
 def test_the_imitation_weight_chooses_between_the_consensus_and_the_shortest_way():
     demos = [shown(A, (0.4, 0, z, 0), (0.4, 0.2, 0.1, 0)) for z in (0.2, 0.23, 0.26)]
     short = replace(QUICK, training=replace(QUICK.training, imitation_weight=0))
@@ -164,6 +168,7 @@ def test_settings_as_a_plain_mapping_are_told_how_to_load():
         train([DEMO], settings={"planning": {"max_speed": 0.1}})
 
 
+@pytest.mark.slow
 def test_old_weights_shorten_training_only_where_the_motion_is_the_same():
     demos = [DEMO, shown(A, B, C, shift=(0.01, 0, 0))]
     old = learn(demos)
@@ -177,6 +182,7 @@ def test_old_weights_shorten_training_only_where_the_motion_is_the_same():
     )
 
 
+@pytest.mark.slow
 def test_a_skill_keeps_its_own_copy_of_each_recording_under_its_own_name():
     demos = [shown(A, B, C, name=name) for name in ("a/x.csv", "b/x.csv", "x_2.csv")]
     kept = learn(demos).model.recordings
