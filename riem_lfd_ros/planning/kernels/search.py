@@ -24,6 +24,7 @@ BAND_COST = 0.01  # about one step along a stroke
 CAUTION_METRES, CAUTION_COST = 0.02, 3.0  # how an obstacle reshapes the metric around it
 # A node near an obstacle also has 26 places around it, in the directions of a cube's cells.
 PLACES, ON_NODE, SWERVE_SHARE, SWERVE_COST = 27, 13, 0.88, 2.0
+UNMET = -2
 
 
 @kernel
@@ -168,12 +169,14 @@ def clear_route(
     entries, exits = entry_costs(corridor, start), entry_costs(corridor, goal)
     estimate = costs_to_go(edges, exits, np.full(len(cells), math.inf))[0]
     spent, previous = np.full(len(cells) * PLACES, math.inf), np.full(len(cells) * PLACES, -1)
+    # For each state, once it is met: its nearest obstacle, and the gap to spare.
+    nearest, rooms = np.full(len(spent), UNMET), np.empty(len(spent))
     barred = np.full(len(solids.rows), math.inf)
     keys = np.empty(len(target) + len(cells) * (PLACES * 8 if swerves else 1))
     items, size = np.empty(len(keys), np.int64), 0
     for i in range(len(cells)):
         if entries[i] + estimate[i] < math.inf:
-            solid = blocker(solids, start, part(cells, i, NODE), 0.0, wanted)
+            solid = blocker(solids, start, part(cells, i, NODE), 0.0, 0.0, wanted)
             if solid < 0:
                 spent[i * PLACES + ON_NODE] = entries[i]
                 size = _push(keys, items, size, entries[i] + estimate[i], i * PLACES + ON_NODE)
@@ -187,11 +190,11 @@ def clear_route(
         if key > spent[state] + estimate[i] + 1e-12:
             continue
         here = _place(cells, state, swerve)
-        room = closest(solids, here)[1] - wanted
+        room = closest(solids, here)[1] - wanted if nearest[state] == UNMET else rooms[state]
         caution = 1 + CAUTION_COST * max(0.0, 1 - room / CAUTION_METRES) ** 2
         caution *= 1.0 if on_node else SWERVE_COST
         arrives = on_node and spent[state] + exits[i] < best
-        if arrives and blocker(solids, here, goal, room, wanted) < 0:
+        if arrives and blocker(solids, here, goal, room, 0.0, wanted) < 0:
             last, best = state, spent[state] + exits[i]
 
         sides = 6 if swerves and (not on_node or room < swerve) else 0
@@ -206,7 +209,12 @@ def clear_route(
             if step < 0 or total >= spent[step] or size == len(keys):
                 continue
             there = _place(cells, step, swerve)
-            solid = blocker(solids, here, there, room, wanted)
+            if nearest[step] == UNMET:
+                nearest[step], gap, _ = closest(solids, there)
+                rooms[step] = gap - wanted
+            solid = nearest[step]
+            if rooms[step] >= 0:
+                solid = blocker(solids, here, there, room, rooms[step], wanted)
             if solid >= 0:
                 barred[solid] = min(barred[solid], estimate[i])
             else:

@@ -123,15 +123,15 @@ def sweep(step: Pose, lever: float, norm: float) -> float:
 
 
 @kernel
-def blocker(solids: Solids, a: Pose, b: Pose, room: float, wanted: float) -> int:
+def blocker(solids: Solids, a: Pose, b: Pose, early: float, late: float, wanted: float) -> int:
     """Return the first obstacle whose gap is below `wanted` on the line from a to b, or −1.
 
-    `room` is by how much the gap at a is known to be greater, or 0.
+    The gap is known to be greater by `early` at a and by `late` at b; 0 will always do.
     """
     step = minus(facing(b, a), a)
     span = max(sweep(step, solids.lever, math.sqrt(1 - angular_dot(step, step) / 4)), 1e-12)
-    u = max(room, 0.0) / span
-    while u < 1:
+    u = max(early, 0.0) / span
+    while u < 1 - late / span:
         index, gap, _ = closest(solids, unit(mix(1.0, a, u, step)))
         if gap < wanted:
             return index
