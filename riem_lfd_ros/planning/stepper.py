@@ -147,7 +147,7 @@ class Stepper:
 
     def _begin_replan(self) -> None:
         time, self._since_planning = self._time + REPLAN_LEAD, 0.0
-        options = self._scene() | {"obstacles": self._obstacles}
+        options: dict[str, Any] = {"obstacles": self._obstacles, **self._scene()}
         work = Sliced(partial(self._skill.plan, self._state_at(time), self._goal, **options))
         self._replan = _Replan(work, time, self._goal, self._obstacles, self._objects)
 

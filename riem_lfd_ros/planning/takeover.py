@@ -176,7 +176,7 @@ class _Takeover:
                     self.pose,
                     end,
                     self.clearance,
-                    lambda routes, *ends, nodes=nodes: [(routes.consensus(nodes, *ends), "")],  # type: ignore[misc]
+                    lambda routes, *ends, nodes=nodes: [(routes.consensus(nodes, *ends), "")],
                 )
                 if (table := self.carrying_on([stop])) is not None:
                     onward = legs_from(end)
@@ -192,7 +192,7 @@ class _Takeover:
         nodes = np.arange(starts[segment - 1], starts[segment])
         arc, here = corridor.cells[nodes, ARC], centre_at(corridor.cells, cell + share)
         chord = [centre_at(corridor.cells, float(min(cell + k, nodes[-1]))) for k in (0, 1)]
-        onward = np.subtract(*(facing(centre, self.pose) for centre in chord[::-1]))
+        onward = np.subtract(facing(chord[1], self.pose), facing(chord[0], self.pose))
         speed = np.linalg.norm(self.velocity) * np.sign((onward * IN_METRES) @ self.velocity)
         seconds = stopping_time(self.state.velocity, self.limits) + STOPPING_RESERVE
         for time in (0.6 * seconds, 1.2 * seconds):

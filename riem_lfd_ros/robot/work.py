@@ -56,7 +56,7 @@ def work_on(
     rows, found = obstacle_rows(obstacles), []
     near = distances(points[moments], rows) < radius + SIZE_ERROR
     near[0] &= [obstacle in touched for obstacle in obstacles]
-    for index in np.flatnonzero(near.any(0)):
+    for index in np.flatnonzero(near.any(0)).tolist():
         apart, at = distances(points, rows[[index]])[:, 0], np.array(moments)[near[:, index]]
         away = np.r_[-np.inf, times[apart >= radius + SIZE_ERROR], np.inf]
         spans = [(away[k - 1], away[k]) for k in np.unique(np.searchsorted(away, times[at]))]

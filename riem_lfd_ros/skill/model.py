@@ -19,6 +19,7 @@ from riem_lfd_ros.settings import PlanningSettings, Settings, Widening
 from riem_lfd_ros.skill.anchors import Anchor
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, Edges, Floats, Indices, Limits, Networks
 from riem_lfd_ros.skill.edits import Edit
+from riem_lfd_ros.slices import pause
 
 LINK_ROOM = 0.001  # what the middle of a link must leave of the corridor's greatest radius
 ONE_PASS = 15  # nodes of progress between two that lie on the same pass of the motion
@@ -77,24 +78,32 @@ class Roadmap:
         """Return the edges that lie in the corridor, in both directions, for the kernels."""
         least = np.maximum(self.least_widths[self.pairs].min(1), limits.least_radius)
         kept = (self.link_widths <= least) | (least >= limits.radius)
+        is_link = are_links(self.pairs, self.segment_starts)
         if self.learnt is not None:
             # Two passes that met, such as an end and a start, may have been moved apart.
-            now, then = (pose_distance(*p[self.pairs.T]) for p in (self.consensus, self.learnt))
+            pause()
             is_one_pass = np.abs(np.diff(self.progress[self.pairs])[:, 0]) <= ONE_PASS
-            kept &= (
-                is_one_pass
-                | (now <= then + LINK_ROOM)
-                | ~are_links(self.pairs, self.segment_starts)
+            meet = np.flatnonzero(kept & is_link & ~is_one_pass)
+            now, then = (
+                pose_distance(*p[self.pairs[meet].T]) for p in (self.consensus, self.learnt)
             )
+            kept[meet] = now <= then + LINK_ROOM
         pairs, costs = self.pairs[kept], self.costs[kept]
+        pause()
         here, there = self.poses[pairs.T]
-        distances, angles = pose_distance(here, there), angle_between(here[:, 3:], there[:, 3:])
+        metres = np.linalg.norm(here[:, :3] - there[:, :3], axis=1)
+        pause()
+        angles = angle_between(here[:, 3:], there[:, 3:])
+        distances = np.hypot(metres, METRES_PER_RADIAN * angles)
+        pause()
         room = np.minimum(
             limits.radius - distances / 2, METRES_PER_RADIAN * (limits.angle - angles / 2)
         )
-        kept = (room >= LINK_ROOM) | ~are_links(pairs, self.segment_starts)
+        kept = (room >= LINK_ROOM) | ~is_link[kept]
+        pause()
         source, target = np.r_[pairs[kept], pairs[kept, ::-1]].T
         order = np.argsort(source, kind="stable")
+        pause()
         return Edges(
             np.searchsorted(source[order], np.arange(len(self.poses) + 1)),
             target[order],

@@ -82,6 +82,7 @@ def test_a_stated_load_is_carried_throughout_a_skill_with_no_gripper():
     assert CUP.with_settings(load_radius=0.06).first_contact(STILL, below)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10_000))
 def test_a_turn_on_the_spot_meets_what_a_dense_check_meets(seed):
     random = np.random.default_rng(seed)

@@ -84,6 +84,7 @@ def test_a_blocked_leg_is_not_reached_by_doing_the_rest_of_the_task_backwards():
     assert wide.plan(obstacles=pin).duration < 1.1 * wide.plan().duration
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10_000))
 def test_clutter_that_leaves_one_demonstration_clear_is_passed(seed):
     random = np.random.default_rng(seed)

@@ -19,6 +19,7 @@ DEMO = SKILL.demonstrations[0]
 NEAR, FAR = (Box((x, 0.05, 0.2), (0.25, 0.02, 0.4), name="wall") for x in (0.3, 0.6))
 
 
+@pytest.mark.slow
 @given(near_example(), near_example(0.03), st.floats(0, 1), st.sampled_from([1, 20]), st.booleans())
 def test_a_replan_takes_over_the_motion_and_keeps_every_promise(first, second, share, pace, flip):
     skill = SKILL.with_settings(pace=pace)
