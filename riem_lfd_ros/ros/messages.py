@@ -25,6 +25,7 @@ from riem_lfd_ros.execution.protocol import (
 )
 from riem_lfd_ros.geometry.poses import Array, continuous
 from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory
+from riem_lfd_ros.ros.common.waypoints import pack
 
 PLAN_SERVICE, TO_START_SERVICE = "plan_geodesic", "riem_lfd/plan_to_start"
 EXECUTE_SERVICE, STOP_SERVICE = "riem_lfd/execute", "riem_lfd/stop"
@@ -99,16 +100,28 @@ def to_trajectory(request: ExecutionRequest) -> MultiDOFJointTrajectory:
     return _message(header, request.tool_frame, timed, write_request(request))
 
 
-def from_trajectory(message: MultiDOFJointTrajectory) -> ExecutionRequest:
-    """Return the plan in a message, or raise `PlanError` where it is malformed."""
-    if not 2 <= len(message.points) <= MAX_WAYPOINTS:
+def serialize_trajectory(request: ExecutionRequest) -> bytes:
+    """Return what `to_trajectory` gives, ready to publish and far sooner."""
+    plan, header = request.trajectory, to_header(request.plan_id, request.base_frame)
+    head = _message(header, request.tool_frame, [], write_request(request))
+    return pack(head, np.c_[plan.times, plan.poses, plan.velocities, plan.accelerations])
+
+
+def from_trajectory(
+    message: MultiDOFJointTrajectory, rows: Array | None = None
+) -> ExecutionRequest:
+    """Return the plan in a message, or raise `PlanError` where it is malformed.
+
+    `rows` stand for its points, where `ros.common.waypoints.unpack` has read them.
+    """
+    count = len(message.points if rows is None else rows)
+    if not 2 <= count <= MAX_WAYPOINTS:
         raise PlanError(
-            Code.INVALID_REQUEST,
-            f"a plan needs 2 to {MAX_WAYPOINTS} waypoints, got {len(message.points)}",
+            Code.INVALID_REQUEST, f"a plan needs 2 to {MAX_WAYPOINTS} waypoints, got {count}"
         )
     with _reading_notes():
         notes = _notes(message)
-        times, poses, velocities, accelerations = _waypoints(message)
+        times, poses, velocities, accelerations = _checked(_rows(message) if rows is None else rows)
         if times[0] != 0 or not (np.diff(times) > 0).all():
             raise PlanError(Code.INVALID_REQUEST, "a plan's times must rise strictly from 0")
         plain = ExecutionRequest(
@@ -134,7 +147,7 @@ def from_commanded(message: MultiDOFJointTrajectory) -> Feedback:
     with _reading_notes():
         notes, stamp = _notes(message), nanoseconds(message.header.stamp)
         moments = [stamp + nanoseconds(point.time_from_start) for point in message.points]
-        states = map(MotionState, *_waypoints(message)[1:])
+        states = map(MotionState, *_checked(_rows(message))[1:])
         return read_feedback(notes, stamp, list(zip(moments, states, strict=True)))
 
 
@@ -203,7 +216,7 @@ def _notes(message: MultiDOFJointTrajectory) -> dict[str, Any]:
     return {**json.loads(names[1].removeprefix(NOTES_PREFIX))}
 
 
-def _waypoints(message: MultiDOFJointTrajectory) -> tuple[Array, Array, Array, Array]:
+def _rows(message: MultiDOFJointTrajectory) -> Array:
     rows = np.empty((len(message.points), 20))
     for index, point in enumerate(message.points):
         if not (point.transforms and point.velocities and point.accelerations):
@@ -216,6 +229,10 @@ def _waypoints(message: MultiDOFJointTrajectory) -> tuple[Array, Array, Array, A
         rows[index, 1:8] = *_xyz(pose.translation), *_xyz(pose.rotation), pose.rotation.w
         rows[index, 8:14] = from_twist(point.velocities[0])
         rows[index, 14:] = from_twist(point.accelerations[0])
+    return rows
+
+
+def _checked(rows: Array) -> tuple[Array, Array, Array, Array]:
     if (wild := ~(np.abs(rows) < 1e6).all(axis=1)).any():
         raise PlanError(
             Code.INVALID_REQUEST,

@@ -31,6 +31,7 @@ from riem_lfd_ros.ros.common.obstacle_markers import ObstacleListener
 from riem_lfd_ros.ros.common.running import SERVICE_QOS, run_node, steady_clock
 from riem_lfd_ros.ros.common.self_test import serve_self_test
 from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, StatusPublisher, from_status
+from riem_lfd_ros.ros.common.waypoints import unpack
 from riem_lfd_ros.ros.follower import links
 from riem_lfd_ros.ros.follower.grippers import GripperServices
 from riem_lfd_ros.ros.follower.parameters import declare_parameters
@@ -66,7 +67,9 @@ class FollowerNode(Node):
 
         trajectory_type = MultiDOFJointTrajectory
         self._commanded = self.create_publisher(trajectory_type, messages.COMMANDED_TOPIC, 1)
-        self.create_subscription(trajectory_type, messages.TRAJECTORY_TOPIC, self._on_plan, 10)
+        self.create_subscription(
+            trajectory_type, messages.TRAJECTORY_TOPIC, self._on_plan, 10, raw=True
+        )
         self.create_subscription(DiagnosticStatus, STATUS_TOPIC, self._on_status, STATUS_QOS)
         self.create_subscription(Twist, "riem_lfd/jog", self._on_jog, links.newest())
         self.create_service(Trigger, "riem_lfd/stop", self._on_stop, qos_profile=SERVICE_QOS)
@@ -201,14 +204,15 @@ class FollowerNode(Node):
         topic = self.resolve_topic_name(options.command_topic)
         self._report(Status(State.READY, f"{options.mode} commands go to {topic}; plans {when}"))
 
-    def _on_plan(self, message: MultiDOFJointTrajectory) -> None:
+    def _on_plan(self, data: bytes) -> None:
+        message, rows = unpack(data)
         plan_id = messages.nanoseconds(message.header.stamp)
         # A client takes `ready` for a restart, so it must come before the word on any plan.
         if not self._readiness.is_canceled():
             self._announce_readiness()
         try:
             self._available().drop_pending(plan_id)
-            self._available().receive(messages.from_trajectory(message), self._now())
+            self._available().receive(messages.from_trajectory(message, rows), self._now())
         except PlanError as error:
             self._report(Status.from_error(State.REFUSED, error, plan_id))
         self._pace()

@@ -56,7 +56,7 @@ class PlannerNode(Node):
             read_objects=lambda: self._objects.read(self._skills.served.base_frame),
             follower_listens=lambda: self._plans.get_subscription_count() > 0,
             report=self._status.publish,
-            send=lambda request: self._plans.publish(messages.to_trajectory(request)),
+            send=lambda request: self._plans.publish(messages.serialize_trajectory(request)),
             stop=self._call_stop,
             log_bug=lambda: self.get_logger().error(traceback.format_exc()),
         )
