@@ -39,7 +39,6 @@ def test_a_ready_cell_passes_and_each_fault_of_a_broken_one_is_named():
         robot.reporting = False
         robot.probe.node.destroy_subscription(robot.input)
         robot.wait(1.5)
-        failures, output = doctor(robot.namespace)
-        print(output)
+        failures, _ = doctor(robot.namespace)
         assert set(failures) == {"arm", "controller", "gripper", "rate"}
         assert not robot.controller.windows and not robot.hand.commands
