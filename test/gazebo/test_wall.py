@@ -36,5 +36,4 @@ def test_the_tool_springs_5_mm_at_most(sim, degrees):
     assert (outcome.state, outcome.code) == (State.STOPPED, Code.TRACKING), str(outcome)
     sim.robot.wait(1.0)
     spring = max(errors_at(pose, held)[0] for pose in sim.robot.trace(since)[1])
-    print(f"{1000 * spring:.2f} mm after: {outcome}")
     assert spring < 0.005, str(outcome)

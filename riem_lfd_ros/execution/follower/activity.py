@@ -86,10 +86,10 @@ class Activity:
         if not drive.at_rest(now) and not (
             self._backing_off and drive.time(now) >= drive.motion.end
         ):
-            if self._backing_off and (
-                measured is None or self._back_off.arm_moves(self.target(measured.stamp), measured)
-            ):
+            if self._backing_off and measured is None:
                 self.stop(now, error)
+            elif measured and self._back_off.arm_moves(self.target(measured.stamp), measured):
+                drive.brake(now)
             return
         if measured is None:
             self.abandon(error)

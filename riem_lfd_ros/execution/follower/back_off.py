@@ -2,7 +2,8 @@
 
 The target goes straight to the measured state. That shrinks the controller's force without turning
 it, so the arm stays where it is. An arm that only sags would sink with its target, so a short trial
-step comes first, and is undone if the arm follows it.
+step comes first, and is undone if the arm follows it. An arm may slide along what blocks it as the
+force falls, so this is repeated while a gap remains.
 """
 
 from enum import Enum, auto
@@ -14,6 +15,7 @@ from riem_lfd_ros.robot.motion import Motion
 LEAST_ERROR, TRIAL_TRAVEL = 0.003, 0.002
 # An arm that moves by more than this, and by this share of its target's travel, is not blocked.
 LEAST_MOVE, FOLLOWING_SHARE = 0.005, 0.5
+MAX_ROUNDS = 4
 
 
 class _Stage(Enum):
@@ -35,7 +37,7 @@ class BackOff:
 
     def __init__(self, solver: Solver, allowed: Gap) -> None:
         """An arm that rests within `allowed` of its target is left alone."""
-        self.blocked = False
+        self.blocked, self._rounds = False, 0
         self._solver, self._allowed, self._stage = solver, allowed, _Stage.NEW
 
     def cancel(self) -> None:
@@ -47,7 +49,9 @@ class BackOff:
         arm, stage = Start.at_rest(measured.pose, measured.joints), self._stage
         error, self._stage = target.distance(arm), _Stage.DONE
         near = Gap.between(target.tool.pose, measured.pose).within(*self._allowed)
-        if stage is _Stage.NEW and error > LEAST_ERROR and not near:
+        new_round = stage in (_Stage.NEW, _Stage.RETURN) and self._rounds < MAX_ROUNDS
+        if new_round and error > LEAST_ERROR and not near:
+            self._rounds += 1
             self._stage, self._origin, self._anchor = _Stage.TRIAL, target, arm
             return self._solver.straight(target, arm, TRIAL_TRAVEL / error)
         if stage is not _Stage.TRIAL:

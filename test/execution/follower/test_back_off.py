@@ -47,6 +47,15 @@ def test_after_a_glancing_contact_the_target_goes_to_the_arm_beside_the_path(car
     assert pose_distance(bench.path()[-1], bench.pose) < 0.001
 
 
+def test_an_arm_that_slips_back_as_the_force_falls_still_gets_its_target():
+    bench, _, plan_id = under_way(0.6, cartesian=True)
+    bench.blocked = bench.sense()
+    bench.run(1.4)
+    bench.blocked = bench.blocked._replace(pose=bench.pose + np.eye(7)[0] * 0.011)
+    assert "drawn back" in bench.outcome(plan_id, limit=4).reason
+    assert pose_distance(bench.path()[-1], bench.pose) < 0.001
+
+
 def test_an_arm_blocked_just_short_of_its_goal_is_relieved_soon_after_the_timeout():
     bench = Bench(settle_timeout=1.0)
     plan_id = bench.submit(line(bench.pose, (0, 0.05, 0), 1.0))
@@ -63,6 +72,7 @@ def test_the_target_stops_going_back_once_the_arm_is_free(cartesian):
     bench, _, plan_id = under_way(0.6, cartesian=cartesian)
     bench.blocked = bench.sense()
     bench.run(1.8)
+    assert bench.follower.feedback(bench.now).state is not None
     bench.blocked = None
     freed_at = bench.pose
     bench.outcome(plan_id, limit=0.6)
