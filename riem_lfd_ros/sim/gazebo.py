@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from riem_lfd_ros.errors import RiemLfdError
+from riem_lfd_ros.files import expand_home
 
 PREFIX_VARIABLE = "RIEM_LFD_GAZEBO"
 CONDA_INSTALL = (
@@ -69,7 +70,7 @@ class Gazebo:
 def find_gazebo() -> Gazebo:
     """Return the Gazebo in the conda prefix that RIEM_LFD_GAZEBO names, else the one on PATH."""
     if named := os.environ.get(PREFIX_VARIABLE):
-        executable = Path(named).expanduser().absolute() / "bin" / "gz"
+        executable = expand_home(Path(named)).absolute() / "bin" / "gz"
         if not executable.is_file():
             raise SimulationError(
                 f"{PREFIX_VARIABLE} names {named}, which has no bin/gz. {HOW_TO_INSTALL}"

@@ -28,6 +28,7 @@ from riem_lfd_ros.execution.follower.hand import GripperAction
 from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.protocol import HandState
 from riem_lfd_ros.execution.status import State, Status
+from riem_lfd_ros.files import expand_home
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.ros.common.gripper import (
     CLOSE_SERVICE,
@@ -65,7 +66,7 @@ def connect_gripper(
         raise SettingsError(f"gripper {gripper.kind!r} needs the parameters {', '.join(missing)}")
     if gripper.kind == "switch":
         return _switch(node, name, gripper.sensor_topic, settings)
-    path = Path(urdf).expanduser()
+    path = expand_home(Path(urdf))
     gripper.read_urdf(path.read_bytes() if path.is_file() else None)
     fingers = Fingers(states(gripper.topic), gripper)
     if gripper.kind == "topic":

@@ -6,6 +6,7 @@ from pathlib import Path
 from rclpy.node import Node
 
 from riem_lfd_ros.errors import SettingsError
+from riem_lfd_ros.files import expand_home
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.ros.common.parameters import declare, declare_section
 
@@ -54,7 +55,7 @@ def declare_parameters(node: Node) -> FollowerParameters:
         ),
         auto_execute=declare(node, "auto_execute", False, "Run a plan without riem_lfd/execute"),
         urdf=text("urdf", "", "A URDF file; if empty, the topic robot_description is read"),
-        package_paths=[Path(folder).expanduser() for folder in folders if folder],
+        package_paths=[expand_home(Path(folder)) for folder in folders if folder],
         joint_states_topic=text("joint_states_topic", "joint_states", "The arm's joint states"),
         joint_acceleration=per_joint("joint_acceleration", 5.0, "Limit, rad/s²"),
         joint_jerk=per_joint("joint_jerk", 2500.0, "Limit, rad/s³"),

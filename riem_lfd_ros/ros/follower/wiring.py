@@ -14,6 +14,7 @@ from riem_lfd_ros.errors import PlanError, SettingsError
 from riem_lfd_ros.execution.follower.cell import Measured
 from riem_lfd_ros.execution.follower.controller import Controller
 from riem_lfd_ros.execution.follower.solver import Solver
+from riem_lfd_ros.files import expand_home
 from riem_lfd_ros.ros.common.frames import Frames
 from riem_lfd_ros.ros.follower.controllers import CartesianController, JointController
 from riem_lfd_ros.ros.follower.grippers import connect_gripper
@@ -56,7 +57,7 @@ class Wiring:
         self._joint_states("")
         arm_type, frames = _arm_type(), (options.base_frame, options.tool_frame)
         if options.urdf:
-            path = Path(options.urdf).expanduser()
+            path = expand_home(Path(options.urdf))
             self._use_arm(arm_type.load(path, *frames, options.package_paths), on_ready)
             return
 

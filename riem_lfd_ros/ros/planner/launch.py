@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from riem_lfd_ros.errors import SettingsError
-from riem_lfd_ros.files import share_directory
+from riem_lfd_ros.files import expand_home, share_directory
 from riem_lfd_ros.sim.gazebo import find_ros_executable
 
 # Each name's default and description.
@@ -38,7 +38,7 @@ def launched_nodes(given: Mapping[str, str]) -> list[LaunchedNode]:
     """Return the nodes for these launch arguments, or raise `SettingsError`."""
     arguments = {name: given.get(name, default) for name, (default, _) in ARGUMENTS.items()}
     config = share_directory() / "config"
-    users = [Path(arguments["config"]).expanduser()] if arguments["config"] else []
+    users = [expand_home(Path(arguments["config"]))] if arguments["config"] else []
     if users and not users[0].is_file():
         raise SettingsError(f"config names {users[0]}, which is not a file")
     # An argument that is left out must not override the user's file.
@@ -63,7 +63,7 @@ def launched_nodes(given: Mapping[str, str]) -> list[LaunchedNode]:
 def _recorded_frame(skill: str) -> str:
     """Read the manifest alone, since a launch file cannot count on the planner's packages."""
     try:
-        manifest = json.loads((Path(skill).expanduser() / "manifest.json").read_bytes())
+        manifest = json.loads((expand_home(Path(skill)) / "manifest.json").read_bytes())
         return str(manifest["base_frame"]) if skill else ""
     except (OSError, ValueError, KeyError, TypeError):  # the planner says what is wrong with it
         return ""
@@ -77,7 +77,7 @@ def _on(arguments: Mapping[str, str], name: str) -> bool:
 
 def _preset(name: str, folder: Path) -> Path:
     presets = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
-    path = presets.get(name, Path(name).expanduser())
+    path = presets.get(name, expand_home(Path(name)))
     if not path.is_file():
         raise SettingsError(
             f"follower must be a parameter file or one of {', '.join(presets)}, got {name!r}"

@@ -11,7 +11,7 @@ from rclpy.parameter import Parameter
 
 from riem_lfd_ros.errors import Code, PlanError, RiemLfdError, SettingsError
 from riem_lfd_ros.execution.coordinator.skills import ServedSkill, load_skills, load_warm, serve
-from riem_lfd_ros.files import example_skill_directory
+from riem_lfd_ros.files import example_skill_directory, expand_home
 from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.ros.common.parameters import declare, declare_section
 from riem_lfd_ros.settings import PlanningSettings
@@ -155,13 +155,13 @@ def _has_override(node: Node, name: str) -> bool:
 
 def _load(given: Mapping[str, Any], library: dict[str, Skill] | None) -> _Loaded:
     """Read what the parameters name. The folder of skills is read only if `library` is None."""
-    home, name = Path(given["skills"]).expanduser().absolute(), given["skill"]
+    home, name = expand_home(Path(given["skills"])).absolute(), given["skill"]
     if library is None:
         library = load_skills(home) if given["skills"] else {}
     name = name or next(iter(library), "")
     if name in library:
         return _Loaded(library, home / name, library[name])
-    folder = Path(name).expanduser().absolute() if name else example_skill_directory()
+    folder = expand_home(Path(name)).absolute() if name else example_skill_directory()
     if library and not folder.exists():
         raise SettingsError(f"there is no skill {name!r}; choose from {', '.join(library)}")
     return _Loaded(library, folder, load_warm(folder))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from riem_lfd_ros.errors import SettingsError
-from riem_lfd_ros.files import share_directory
+from riem_lfd_ros.files import expand_home, share_directory
 
 SERVICES = {action: f"riem_lfd/record/{action}" for action in ("start", "stop", "discard")}
 STATE_TOPIC = "riem_lfd/record/state"
@@ -38,7 +38,7 @@ LAUNCH_ARGUMENTS = {
 def launch_parameters(arguments: Mapping[str, str]) -> tuple[str, dict[str, str | bool]]:
     """Return the parameter file that the launch arguments name, and the values that they set."""
     default = share_directory() / "config" / "recorder.yaml"
-    file = Path(arguments.get("params_file") or default).expanduser()
+    file = expand_home(Path(arguments.get("params_file") or default))
     if not file.is_file():
         raise SettingsError(f"params_file {file} does not exist")
     values: dict[str, str | bool] = {n: arguments[n] for n in PARAMETERS if arguments.get(n)}

@@ -12,6 +12,7 @@ from std_srvs.srv import Trigger
 from riem_lfd_ros.demonstrations.options import frame_name
 from riem_lfd_ros.demonstrations.recording import count_recordings, move_aside
 from riem_lfd_ros.errors import DemonstrationError, SettingsError
+from riem_lfd_ros.files import expand_home
 from riem_lfd_ros.ros.common.frames import TF_INSTALLED, Frames
 from riem_lfd_ros.ros.common.objects import declare_objects
 from riem_lfd_ros.ros.common.parameters import declare
@@ -38,7 +39,7 @@ class RecorderNode(Node):
             if name != "objects"
         }
         objects = declare_objects(self, PARAMETERS["objects"][1])
-        self._folder = Path(text["folder"]).expanduser().absolute()
+        self._folder = expand_home(Path(text["folder"])).absolute()
         self._tool = frame_name(text["tool_frame"])
         self._recording: Recording | None = None
         self._last: Recording | None = None  # the one that discard moves aside
