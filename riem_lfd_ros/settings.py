@@ -238,7 +238,7 @@ class TrainingSettings(Section):
 
 @dataclass(frozen=True)
 class Settings:
-    """All settings. `config/skill.yaml` lists the defaults."""
+    """All settings, as `training` and `planning`. `config/skill.yaml` lists the defaults."""
 
     training: TrainingSettings = field(default_factory=TrainingSettings)
     planning: PlanningSettings = field(default_factory=PlanningSettings)
@@ -249,7 +249,11 @@ class Settings:
 
     @classmethod
     def from_mapping(cls, sections: object) -> Settings:
-        """Return the defaults, changed by `{"training": {...}, "planning": {...}}`."""
+        """Return the defaults, changed by `sections`: `{"training": {...}, "planning": {...}}`.
+
+        Raises:
+            SettingsError: A name is unknown, or a value out of range.
+        """
         if not isinstance(sections, dict) or not set(sections) <= {"training", "planning"}:
             raise SettingsError("settings go under the headings 'training' and 'planning'")
         training, planning = (sections.get(name) or {} for name in ("training", "planning"))
@@ -259,7 +263,7 @@ class Settings:
 
     @classmethod
     def load(cls, path: str | Path) -> Settings:
-        """Read a YAML file that holds any of the settings."""
+        """Read any of the settings from the YAML file at `path`, or raise `SettingsError`."""
         try:
             if Path(path).stat().st_size > MAX_FILE_BYTES:
                 raise SettingsError(f"larger than the limit of {MAX_FILE_BYTES} bytes")

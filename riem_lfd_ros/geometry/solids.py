@@ -73,7 +73,10 @@ class Obstacle:
 
 
 class Sphere(Obstacle):
-    """A ball."""
+    """A ball of `radius` metres around the (3,) `centre`, in the base frame.
+
+    A refusal repeats its `name`. A size or a place that is not valid raises `PlanError`.
+    """
 
     def __init__(self, centre: ArrayLike, radius: float, *, name: str = "") -> None:
         half_size = np.full(3, _numbers(radius, (), "a sphere's radius"))
@@ -81,7 +84,10 @@ class Sphere(Obstacle):
 
 
 class Box(Obstacle):
-    """A box; `size` holds its three full edge lengths."""
+    """A box, whose (3,) `size` holds its full edge lengths in metres.
+
+    `orientation` is `qx qy qz qw`. `centre`, `name` and the errors are as for `Sphere`.
+    """
 
     def __init__(
         self,
@@ -95,7 +101,10 @@ class Box(Obstacle):
 
 
 class Cylinder(Obstacle):
-    """A cylinder along its own z axis; `centre` is halfway up."""
+    """A cylinder of `radius` and `height` metres along its own z axis; `centre` is halfway up.
+
+    `orientation`, `name` and the errors are as for `Box`.
+    """
 
     def __init__(
         self,

@@ -22,6 +22,7 @@ LEAST_GAIN = 0.1  # of the time that quickening a stretch was to save
 class Editable(ABC):
     """Each method returns a new skill, or raises `SkillError` with the cause.
 
+    `key_pose`, `first` and `last` are the names of key poses.
     An edit is refused if the whole skill could be planned before it, and cannot be afterwards.
     """
 

@@ -58,6 +58,7 @@ class Stepper:
     _replan: _Replan | None
 
     def __init__(self, skill: Skill, start: Place) -> None:
+        """Rest at `start`, a place of `skill` as for `Skill.plan`, or raise `PlanError`."""
         skill.warm_up()
         (pose,) = resolve(skill.model, [start], ["start"])
         self.state = MotionState(np.array(pose), np.zeros(6), np.zeros(6))
@@ -77,7 +78,11 @@ class Stepper:
         self.step()
 
     def set_goal(self, goal: Place) -> None:
-        """Head for a pose, position or key pose. A malformed one raises and changes nothing."""
+        """Head for `goal`: a (7,) pose, a (3,) position or a key pose's name.
+
+        Raises:
+            PlanError: It is malformed; nothing changes then.
+        """
         (_, pose) = resolve(self._skill.model, [self.state.pose, goal], ["start", "goal"])
         # A key pose moves with its object, so it is kept by its name.
         goal = goal if isinstance(goal, str) else pose
@@ -99,7 +104,7 @@ class Stepper:
                 self._stale, self.status = True, "moving"
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> None:
-        """Replace the obstacles."""
+        """Replace the obstacles, or raise `PlanError` if they are not valid."""
         self._obstacles = checked_obstacles(obstacles)
         self._look_ahead()
 
@@ -110,7 +115,11 @@ class Stepper:
         self._brake()
 
     def step(self, seconds: float = 0.001) -> MotionState:
-        """Advance, and return the state to command."""
+        """Advance by `seconds`, and return the state to command.
+
+        Raises:
+            PlanError: The step is not above 0 and at most `LONGEST_STEP`.
+        """
         if not 0 < seconds <= LONGEST_STEP:
             raise PlanError(
                 Code.INVALID_REQUEST,
