@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from riem_lfd_ros.planning.chains import then
 from riem_lfd_ros.planning.clearance import Clearance, Clearances
 from riem_lfd_ros.planning.corridor import Offsets, entry, widened
 from riem_lfd_ros.planning.kernels.checks import contact
-from riem_lfd_ros.planning.kernels.corridor import end_cell
+from riem_lfd_ros.planning.kernels.corridor import end_cell, witness
 from riem_lfd_ros.planning.kernels.drawing import consensus_along, drawn, matched
 from riem_lfd_ros.planning.kernels.geometry import (
     IN_METRES,
@@ -201,6 +202,10 @@ class Geodesics:
         self.admit(goal, "goal", clearance)
         corridor = self.corridor
         if end_cell(corridor, goal) < 0 or not (from_tool or end_cell(corridor, start) >= 0):
+            # A goal just inside the rim is no reason to leave the corridor, if a path reaches it.
+            if from_tool and witness(corridor, -1, goal, 1.0)[1] <= 1:
+                with suppress(PlanError):
+                    return self._leg_in(self.routes, start, goal, clearance, first, spans)
             corridor = self._offsets.onto(start, goal, from_tool)
         try:
             return self._leg_in(self.routes.within(corridor), start, goal, clearance, first, spans)

@@ -43,7 +43,6 @@ from riem_lfd_ros.slices import pause
 BLENDS = ((1.0, 1.0, 0.25), (0.97, 0.7, 0.25), (0.9, 0.6, 0.5), (1.0, 0.9, 0.08))
 BLEND_SWEEPS = 2
 PEAK_OVER_MEAN = 1.875  # of the speed at which a quintic takes out an offset
-INSIDE_DEPTH = 0.99
 STOPPING_RESERVE = 0.1  # seconds
 
 LegsFrom = Callable[[Pose], list[Leg]]
@@ -212,7 +211,7 @@ class _Takeover:
             return table
         cell, depth = witness(legs[0].corridor, -1, self.pose, 0.0)
         floor = legs[0].corridor.cells[cell, FLOOR]
-        was_inside = depth <= INSIDE_DEPTH and self.pose[2] > floor
+        was_inside = depth <= 1 and self.pose[2] > floor
         for slower in (1, 3):
             seconds = slower * PEAK_OVER_MEAN * offset / entry_speed(offset)
             moved = _blended(table, _row(self.state), seconds, legs)

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -154,6 +155,21 @@ def test_repeated_replans_do_not_creep_out_of_the_corridor():
         run(stepper, 0.1, poses)
         assert stepper.status == "moving"
     assert_smooth(poses)
+
+
+@pytest.mark.slow
+def test_replans_between_goals_at_the_rim_stay_inside():
+    skill, random = SKILL.with_settings(min_corridor_radius=0.04), np.random.default_rng(0)
+    goals = np.repeat(DEMO[20:26], 3000, axis=0)
+    goals[:, :3] += random.normal(0, 0.03, (len(goals), 3))
+    goals = goals[np.abs(JUDGE.stray(goals) - 0.03695) < 0.00295]
+    plan, time = skill.plan(DEMO[20], goals[0]), 0.0
+    for _ in range(300):
+        assert JUDGE.stray(plan.at(np.linspace(time, time + 0.1, 8)).poses).max() < 0.04001
+        state = plan.state_at(time := time + 0.1)
+        apart = np.linalg.norm(goals[:, :3] - state.pose[:3] - 0.1 * state.velocity[:3], axis=1)
+        with suppress(PlanError):
+            plan, time = skill.plan(state, goals[random.choice(np.argsort(apart)[:40])]), 0.0
 
 
 def test_a_replan_in_motion_takes_over_after_its_lead_whatever_the_step():
