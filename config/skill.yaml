@@ -5,7 +5,7 @@ training:
   # Units in each hidden layer of the three networks (16 to 256)
   width: 64
   # Midpoint steps of the neural ODE (4 to 64)
-  ode_steps: 20
+  ode_steps: 10
   # Optimiser steps on the ELBO (10 to 100000)
   vae_iterations: 600
   # Roadmap paths that the neural ODE learns from (50 to 50000)

@@ -221,7 +221,7 @@ class TrainingSettings(Section):
 
     latent_dimensions: int = setting(4, 2, 8, "Size of the latent space")
     width: int = setting(64, 16, 256, "Units in each hidden layer of the three networks")
-    ode_steps: int = setting(20, 4, 64, "Midpoint steps of the neural ODE")
+    ode_steps: int = setting(10, 4, 64, "Midpoint steps of the neural ODE")
     vae_iterations: int = setting(600, 10, 100_000, "Optimiser steps on the ELBO")
     teacher_paths: int = setting(2000, 50, 50_000, "Roadmap paths that the neural ODE learns from")
     regression_iterations: int = setting(

@@ -71,7 +71,7 @@ def imitation_misses(vae: PoseVae, curves: Tensor, targets: Tensor) -> Tensor:
 
 
 def path_points(settings: TrainingSettings) -> int:
-    """Return how many points a teacher's path needs. Training solves in half a plan's steps."""
+    """Return how many points a teacher's path needs: training solves many steps in half as many."""
     steps = min(settings.ode_steps, max(FEWEST_TRAINING_STEPS, settings.ode_steps // 2))
     return POINTS_PER_STEP * steps + 1
 
