@@ -69,11 +69,6 @@ class Roadmap:
         """The poses of each segment."""
         return [self.poses[first:end] for first, end in pairwise(self.segment_starts)]
 
-    @property
-    def open_pairs(self) -> Indices:
-        """The (E, 2) edges that lie in the corridor as it was shown."""
-        return self.pairs[self.link_widths == 0]
-
     def edges(self, limits: Limits) -> Edges:
         """Return the edges that lie in the corridor, in both directions, for the kernels."""
         least = np.maximum(self.least_widths[self.pairs].min(1), limits.least_radius)
