@@ -96,7 +96,7 @@ def running_recorder(folder, namespace="", params_file=None, **parameters):
     values = {"folder": folder, "pose_topic": "current_pose", "tool_frame": "tcp", **parameters}
     with (
         start_node(
-            "riem_lfd_ros.ros.recorder.node", values, namespace, None, params_file
+            "riem_lfd_ros.ros.recorder.node", values, namespace, {"/clock": "clock"}, params_file
         ) as process,
         Probe(namespace) as probe,
     ):

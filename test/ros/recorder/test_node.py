@@ -133,10 +133,10 @@ def test_messages_lost_in_a_stall_are_counted_exactly(tmp_path):
             send(number)
         os.kill(recorder.process.popen.pid, signal.SIGCONT)
         with repeating(send):
-            wait_until(lambda: numbers(read(tmp_path))[-1] > 6000)
+            recorder.wait_for(lambda state: float(state.get("seconds", 0)) >= 6)
             answer = recorder.call("stop").message
     missed = (np.diff(numbers(read(tmp_path)))[1:] - 1).sum()
-    assert missed > 0
+    assert missed > 0 and numbers(read(tmp_path))[-1] > 5900
     assert f" {missed} missed" in answer
 
 
@@ -184,7 +184,7 @@ def test_on_simulated_time_it_waits_for_the_clock_and_ends_if_that_restarts(tmp_
         recorder.wait_for_message("neither does /clock")
         assert not recorder.call("start").success
         assert names(tmp_path) == []
-        clock = recorder.probe.publisher(Clock, "/clock")
+        clock = recorder.probe.publisher(Clock, "clock")
 
         def tick_from(seconds):
             return lambda k: clock.publish(Clock(clock=Time(seconds=seconds + k).to_msg()))
