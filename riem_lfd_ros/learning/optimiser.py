@@ -5,6 +5,7 @@ The method is from Vyas et al., "SOAP: Improving and Stabilizing Shampoo using A
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -44,6 +45,17 @@ class _Basis:
         self.left, self.right = left, right
 
 
+class _Slot(NamedTuple):
+    """A parameter, and its views of the optimiser's state."""
+
+    parameter: Tensor
+    basis: _Basis | None
+    turned: Tensor
+    mean: Tensor
+    square: Tensor
+    step: Tensor
+
+
 class _Soap:
     """Adam's state lies in flat tensors, so that one call serves every parameter."""
 
@@ -52,7 +64,7 @@ class _Soap:
         self.flat = torch.zeros(4, sum(sizes))  # gradient, mean, square and step, in the bases
         self.steps = 0
         self.slots = [
-            (
+            _Slot(
                 parameter.detach(),
                 _Basis(*parameter.shape) if parameter.ndim == 2 else None,
                 *(row.view(parameter.shape) for row in part),
@@ -80,7 +92,7 @@ class _Soap:
         mean.lerp_(turned, max(MEAN_RATE, 1 / self.steps))
         square.lerp_(turned.square_(), max(SQUARE_RATE, 1 / self.steps))
         torch.div(mean, square.sqrt().add_(1e-12), out=step)
-        for parameter, basis, *_, step in self.slots:
+        for parameter, basis, _, _, _, step in self.slots:
             if basis is None:
                 parameter.sub_(step, alpha=rate * VECTOR_RATE)
             else:

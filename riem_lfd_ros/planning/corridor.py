@@ -149,7 +149,7 @@ def _opened(corridor: Corridor, starts: Indices, pose: Pose) -> Corridor:
         ([RADIUS_GAIN], pose_distance(nodes[near], here)),
         ([ANGLE_GAIN], METRES_PER_RADIAN * angle_between(nodes[near, 3:], here[3:])),
     ):
-        block = np.ix_(near, columns)
+        block = np.ix_(near, np.array(columns))
         cells[block] = np.minimum(cells[block], RECORDED_DEPTH / (needed[:, None] + 1e-12))
     joined = joined_up(cells, starts, corridor.radius, corridor.angle)
     return joined._replace(stretch=joined.stretch + nearest(corridor, pose)[1] + OPENED_METRES)

@@ -97,7 +97,7 @@ def too_tight(refusal: PlanError, model: Model, corridor: Corridor, path: Array)
         cure = (
             f"between {first} and {last} (`riem-lfd edit SKILL --widen {first} {last} {radius:g}`)"
         )
-        details = {"widen": [first, last, radius]}
+        details: dict[str, object] = {"widen": [first, last, radius]}
     else:
         cure, details = f"(min_corridor_radius: {radius:g})", {"min_corridor_radius": radius}
     message = (

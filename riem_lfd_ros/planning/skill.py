@@ -295,7 +295,7 @@ class Skill(Editable):
         """Carry the skill to where the objects lie, and plan there."""
         if not (previous is None or getattr(previous, "scene", None)):
             raise PlanError(Code.INVALID_REQUEST, "`previous` must be a plan with objects or `at`")
-        before = previous and previous.scene.placement
+        before = None if previous is None else previous.scene.placement
         done = 0 if before is None else before.request.done
         if after is not None or (goal is None and isinstance(start, str)):
             done = key_index(self.model, start if after is None else after)

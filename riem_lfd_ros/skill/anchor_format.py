@@ -51,7 +51,7 @@ def read_anchor(entry: dict[str, Any]) -> Anchor:
         shown_tools=read_poses(entry["shown_tools"]),
         spread=float(entry["spread"]),
         certain=bool(entry["certain"]),
-        finger=np.array(entry.get("finger", [0, 0, 0]), dtype=float).reshape(3),
+        finger=np.array(entry["finger"], dtype=float).reshape(3),
         approach=np.inf if entry["approach"] is None else float(entry["approach"]),
         retreat=np.inf if entry["retreat"] is None else float(entry["retreat"]),
     )

@@ -39,7 +39,7 @@ def write(model: Model) -> Contents:
         "edits": [edit.to_mapping() for edit in model.edits],
         "quality": model.quality,
     }
-    parts = {
+    parts: dict[str, Arrays] = {
         "vae": model.vae,
         "node": model.field,
         "roadmap": _write_roadmap(model.roadmap) | {"marks": model.task.marks.astype(np.int32)},
@@ -66,11 +66,9 @@ def read(contents: Contents) -> Model:
             _read_recording(contents, index, entry)
             for index, entry in enumerate(sections["recordings"])
         ),
-        edits=tuple(map(Edit.from_mapping, sections.get("edits", ()))),
-        anchors=tuple(map(read_anchor, sections.get("anchors", ()))),
-        objects={
-            name: read_poses([pose])[0] for name, pose in dict(sections.get("objects", {})).items()
-        },
+        edits=tuple(map(Edit.from_mapping, sections["edits"])),
+        anchors=tuple(map(read_anchor, sections["anchors"])),
+        objects={name: read_poses([pose])[0] for name, pose in dict(sections["objects"]).items()},
     )
     _check_networks(model)
     check_anchors(model)
@@ -122,7 +120,7 @@ def _read_key_pose(entry: dict[str, Any]) -> KeyPose:
 
 
 def _write_roadmap(roadmap: Roadmap) -> Arrays:
-    return {
+    arrays: Arrays = {
         "poses": roadmap.poses,
         "consensus": roadmap.consensus,
         "slowness": roadmap.slowness,
@@ -136,7 +134,10 @@ def _write_roadmap(roadmap: Roadmap) -> Arrays:
         "progress": roadmap.progress,
         "lowest": roadmap.lowest,
         "least_widths": roadmap.least_widths,
-    } | ({} if roadmap.learnt is None else {"learnt": roadmap.learnt})
+    }
+    if roadmap.learnt is not None:
+        arrays["learnt"] = roadmap.learnt
+    return arrays
 
 
 def _read_roadmap(contents: Contents) -> Roadmap:

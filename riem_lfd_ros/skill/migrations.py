@@ -14,7 +14,7 @@ from riem_lfd_ros.skill.format import FORMAT_VERSION, read_segments
 
 
 def _from_version_1(contents: Contents) -> None:
-    """Version 1 kept no recordings, and called the roadmap's file "demonstrations"."""
+    """Version 1 kept no recordings, edits or objects, and called the roadmap "demonstrations"."""
     roadmap = contents.parts["roadmap"] = contents.parts.pop("demonstrations")
     roadmap["segment_starts"] = roadmap.pop("stroke_starts")
     for name in ("segment_starts", "marks"):
@@ -22,7 +22,7 @@ def _from_version_1(contents: Contents) -> None:
     # It stated every setting, so the usual tool_radius was no choice of a ball.
     contents.sections["settings"]["planning"]["tool_shape"] = "auto"
     _version_1_corridor(contents)
-    contents.sections["recordings"] = []
+    contents.sections |= {"recordings": [], "edits": [], "anchors": [], "objects": {}}
     contents.parts["recordings"] = {}
     quality = contents.sections["quality"]
     quality["findings"] = [finding.to_mapping() for finding in _version_1_findings(quality)]

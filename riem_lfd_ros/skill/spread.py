@@ -99,7 +99,7 @@ def align(paths: Sequence[Array], number: int, radius: float) -> Alignment:
     )
     poses = np.array(
         [
-            facing(interpolate(at, np.arange(len(paths[k])), paths[k]), path)
+            facing(interpolate(at, np.arange(len(paths[k]), dtype=float), paths[k]), path)
             for k, at in zip(segments, places, strict=True)
         ]
     )

@@ -125,5 +125,5 @@ def serve(folder: Path, stored: Skill, given: Mapping[str, float | str]) -> Serv
             settings["tool_shape"] = json.loads(shape)
     # The tool's frame also decides its shape.
     named = Skill(replace(stored.model, tool_frame=frames[1]))
-    skill = named.with_settings(**settings)  # type: ignore[arg-type]
+    skill = named.with_settings(**settings)
     return ServedSkill(folder, stored, skill, frames[0], frames[1])

@@ -82,9 +82,11 @@ class GripperParameters:
             return
         if urdf is None:
             latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            self._node.create_subscription(
-                String, "robot_description", lambda message: self.read_urdf(message.data), latched
-            )
+
+            def on_description(message: String) -> None:
+                self.read_urdf(message.data)
+
+            self._node.create_subscription(String, "robot_description", on_description, latched)
             return
         try:
             self._infer(GripperDescription.from_urdf(self.joints, urdf))
