@@ -13,7 +13,7 @@ from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.kernels.geometry import QUATERNION_METRES
 from riem_lfd_ros.settings import Settings, TrainingSettings
 from riem_lfd_ros.skill.arrays import Indices
-from riem_lfd_ros.skill.model import Roadmap, Weights
+from riem_lfd_ros.skill.model import ONE_PASS, Roadmap, Weights
 
 BATCH, BATCH_LANDMARKS = 192, 32
 RATE = 0.01
@@ -54,6 +54,15 @@ def _signed_alike(roadmap: Roadmap) -> Tensor:
     return _tensor(np.concatenate(signed))
 
 
+def _neighbours(roadmap: Roadmap) -> Indices:
+    """Return the edges that stay short in the latent space.
+
+    Two passes that no plan may cross between must lie apart there, or a geodesic would cross.
+    """
+    is_one_pass = np.abs(np.diff(roadmap.progress[roadmap.pairs])[:, 0]) <= ONE_PASS
+    return roadmap.pairs[is_one_pass | (roadmap.link_widths == 0)]
+
+
 def _tensor(array: np.ndarray) -> Tensor:
     return torch.tensor(array, dtype=torch.float32)
 
@@ -62,7 +71,7 @@ def still_fits(weights: Weights, roadmap: Roadmap, radius: float) -> bool:
     """Return whether a VAE lies so near a changed roadmap that a short training will mend it."""
     vae, poses = PoseVae.from_weights(weights), roadmap.poses
     misses = pose_distance(vae.decode(vae.encode(_tensor(poses))).numpy(), poses)
-    extent = landmark_distances(poses, roadmap.pairs)[1].max() / (EXTENT * float(vae.scale))
+    extent = landmark_distances(poses, _neighbours(roadmap))[1].max() / (EXTENT * float(vae.scale))
     return bool(misses.max() < RESUMED_MISS * radius and abs(extent - 1) < RESUMED_EXTENT)
 
 
@@ -95,7 +104,7 @@ def learn_manifold(
     there are `initial` weights, and beside the ELBO it pays for latent distances that differ from
     the graph's.
     """
-    landmarks, graph_distances = landmark_distances(roadmap.poses, roadmap.pairs)
+    landmarks, graph_distances = landmark_distances(roadmap.poses, _neighbours(roadmap))
     if initial:
         vae = PoseVae.from_weights(initial).requires_grad_(True)
     else:

@@ -66,7 +66,9 @@ from riem_lfd_ros.skill.arrays import (
 DECODING_ERROR = 0.004
 # Metres beyond a cell: the path has left this segment; it has left them all.
 STRAYED, LOST = 0.008, 0.03
-LONGEST_SPUR = 0.015  # what the consensus may run between two points, beyond thrice their distance
+# What the consensus may run between two points, beyond thrice their distance: for a path that may
+# keep its depth, and for one that is drawn further in, which takes every dip that it cut off.
+SHORT_SPUR, LONG_SPUR = 0.015, 0.1
 # An end's own offset fades over this many times its size, and this many metres at least.
 END_FADE, SHORTEST_FADE = 4.0, 0.03
 FLOOR_ROOM = 0.001
@@ -168,15 +170,16 @@ def _fading(distance: float, span: float) -> float:
 
 
 @kernel
-def _samples(cells: Array, path: Array, places: Array) -> Array:
+def _samples(cells: Array, path: Array, places: Array, spur: float) -> Array:
     """Return rows of a fractional point and its fractional node; nodes that hold detail get one."""
     count = len(path)
     for k in range(len(path) - 1):
-        count += int(abs(places[k + 1] - places[k])) + 1 if _follows(cells, path, places, k) else 0
+        if _follows(cells, path, places, k, spur):
+            count += int(abs(places[k + 1] - places[k])) + 1
     samples, count = np.empty((count, 2)), 0
     for k in range(len(path)):
         samples[count, 0], samples[count, 1], count = k, places[k], count + 1
-        if k < len(path) - 1 and _follows(cells, path, places, k):
+        if k < len(path) - 1 and _follows(cells, path, places, k, spur):
             here, there = places[k], places[k + 1]
             began = _column_at(cells, here, ARC)
             span, step = _column_at(cells, there, ARC) - began, 1 if there > here else -1
@@ -190,10 +193,10 @@ def _samples(cells: Array, path: Array, places: Array) -> Array:
 
 
 @kernel
-def _follows(cells: Array, path: Array, places: Array, k: int) -> bool:
+def _follows(cells: Array, path: Array, places: Array, k: int, spur: float) -> bool:
     """Return whether a path follows one segment from point k to the next."""
     span = _column_at(cells, places[k + 1], ARC) - _column_at(cells, places[k], ARC)
-    return abs(span) <= 3 * length(minus(row(path, k + 1), row(path, k))) + LONGEST_SPUR
+    return abs(span) <= 3 * length(minus(row(path, k + 1), row(path, k))) + spur
 
 
 @kernel
@@ -209,7 +212,8 @@ def drawn(cells: Array, path: Array, places: Array, most: float) -> Array:
 
     Away from the ends it lies at most `most` deep.
     """
-    last, arc, samples = len(path) - 1, travelled(path), _samples(cells, path, places)
+    last, arc = len(path) - 1, travelled(path)
+    samples = _samples(cells, path, places, SHORT_SPUR if most >= 1 else LONG_SPUR)
     start, goal, total = row(path, 0), row(path, last), max(arc[-1], 1e-12)
     early, start_depth = _end_offset(cells, places[0], start)
     late, goal_depth = _end_offset(cells, places[last], goal)
