@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
-from support.motions import taught
+from support.motions import shown, taught
 
 from benchmarks import fine_tasks as fine
 from benchmarks.fine_tasks import HOLE
 from benchmarks.promises import Judge
-from riem_lfd_ros import Code, PlanError, Sphere, Stepper
+from riem_lfd_ros import Code, PlanError, Sphere, Stepper, train
 from riem_lfd_ros.geometry.poses import pose_distance, resample
 
 pytestmark = pytest.mark.slow
@@ -153,3 +153,11 @@ def test_the_gripper_works_where_the_moving_fingers_took_hold_and_let_go():
     places = demo.poses[np.flatnonzero(demo.gripper < 0.021)[[0, -1]]]
     acts = plan.at([stop.time for stop in plan.stops if stop.name in ("grasp", "release")])
     assert pose_distance(acts.poses, places).max() < 0.003
+
+
+def test_the_networks_plan_round_a_loop_that_one_recording_leaves_open():
+    corners = [(0.4, 0, 0.2), (0.6, 0, 0.2), (0.6, 0.2, 0.2), (0.4, 0.2, 0.2), (0.4, 0.05, 0.2)]
+    skill = train([shown(*((*corner, 0) for corner in corners))], progress=False)
+    plan = skill.plan([0.42, 0, 0.2], [0.4, 0.07, 0.2])
+    assert plan.source == "node"
+    assert plan.positions[:, 0].max() > 0.599
