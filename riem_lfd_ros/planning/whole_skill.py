@@ -25,6 +25,7 @@ from riem_lfd_ros.skill.model import KeyPose, Model, Variant
 SKILL_DEPTH = (
     0.12  # how far from the consensus the whole skill lies, at most, as a share of the room
 )
+LEG_SPLITS = 2
 CLEARLY_NEARER = 0.01  # metres
 
 
@@ -192,7 +193,7 @@ class WholeSkillPlanner:
         for ends in self._routes(variant, leg, at_key, start):
             nodes = _nodes(cells, ends, start, goal)
             path, places = consensus_along(cells, nodes, start, goal)
-            if (beside := self.geodesics.beside(cells, path, places)) is not None:
+            if (beside := self.geodesics.beside(cells, path, places, LEG_SPLITS)) is not None:
                 yield drawn(cells, beside, places, SKILL_DEPTH), "node"
             path = drawn(cells, path, places, SKILL_DEPTH)
             yield path, "repaired"
