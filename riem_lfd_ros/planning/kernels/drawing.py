@@ -73,7 +73,7 @@ SHORT_SPUR, LONG_SPUR = 0.015, 0.1
 END_FADE, SHORTEST_FADE = 4.0, 0.03
 FLOOR_ROOM = 0.001
 # In smoothing lengths: the spacing of a finished path, and the reach of its smoothing spline.
-SPACING_SHARE, SPLINE_SHARE = 1.5, 0.7
+SPACING_SHARE, SPLINE_SHARE = 1.5, 0.8
 
 
 @kernel

@@ -36,7 +36,7 @@ from riem_lfd_ros.skill.arrays import (
 
 AIMED_SHARE = 0.98  # of each limit, by the passes
 ALLOWED_SHARE = 0.995  # of each limit, by the final curve
-TURNING_SHARE = 0.8  # of the acceleration limits, so that some is left to change speed
+TURNING_SHARE = 0.88  # of the acceleration limits, so that some is left to change speed
 USUAL_STEPS, FEWEST_STEPS = 97, 6
 SHORTEST_STEP = 0.02  # seconds; acceleration never changes faster than over one step
 STEP_IN_POINTS = 2.5  # the most path points that one step may pass, so that corners stay
