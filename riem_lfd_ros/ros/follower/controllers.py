@@ -3,12 +3,13 @@
 import time
 from collections import deque
 from collections.abc import Sequence
-from statistics import median_low
+from statistics import median_high, median_low
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.publisher import Publisher
+from rclpy.serialization import serialize_message
 from rclpy.subscription import Subscription
 from rclpy.validate_topic_name import validate_topic_name
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
@@ -99,6 +100,7 @@ class JointController:
     def __init__(self, node: Node, topic: str, state_topic: str, names: Sequence[str]) -> None:
         self._clock, self._names = node.get_clock(), list(names)
         self._publisher = node.create_publisher(JointTrajectory, topic, 1)
+        self._builds = deque([0], maxlen=CYCLES_TRIED)  # how long the last scaled windows took, ns
         beside = self._publisher.topic_name.rpartition("/")[0] + "/controller_state"
         self.state = ControllerStates(node, state_topic or beside, bool(state_topic), names).read
 
@@ -116,16 +118,19 @@ class JointController:
     def send(self, window: Window) -> bool:
         """Send a window, unless building it has taken past its deadline."""
         if window.speed == 1:
-            return self._publish(window, 0)
+            return self._publish(self._serialised(window), 0, window.deadline)
         for _ in range(CYCLES_TRIED):
-            state = self.state()
+            state, began = self.state(), self._clock.now().nanoseconds
             assert state is not None
-            earliest, timed = for_next_cycle(window, state, self._clock.now().nanoseconds)
-            if self._publish(timed, earliest):
+            # Building may take longer than a cycle, so aim at one that comes after it.
+            earliest, timed = for_next_cycle(window, state, began + median_high(self._builds))
+            serialised = self._serialised(timed)
+            self._builds.append(self._clock.now().nanoseconds - began)
+            if self._publish(serialised, earliest, timed.deadline):
                 return True
         return False
 
-    def _publish(self, window: Window, earliest: int) -> bool:
+    def _serialised(self, window: Window) -> bytes:
         assert window.points.joints is not None
         rows = zip(*(values.tolist() for values in window.points.joints), strict=True)
         message = JointTrajectory(header=to_header(window.stamp, ""), joint_names=self._names)
@@ -135,11 +140,14 @@ class JointController:
             )
             for seconds, q, v, a in rows
         ]
+        return bytes(serialize_message(message))
+
+    def _publish(self, serialised: bytes, earliest: int, deadline: int) -> bool:
         if (early := earliest - self._clock.now().nanoseconds) > 0:
             time.sleep(min(early, LONGEST_PERIOD) / NANOSECONDS)
-        if self._clock.now().nanoseconds > window.deadline:
+        if self._clock.now().nanoseconds > deadline:
             return False
-        self._publisher.publish(message)
+        self._publisher.publish(serialised)
         return True
 
 
