@@ -1,6 +1,7 @@
 """Seed Hypothesis, and keep all ROS and Gazebo traffic away from any real robot."""
 
 import os
+import signal
 
 from hypothesis import settings
 
@@ -16,3 +17,5 @@ os.environ.update(
     GZ_PARTITION=f"riem_lfd_test_{os.getpid()}",
     MPLBACKEND="Agg",
 )
+# A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)

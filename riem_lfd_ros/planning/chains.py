@@ -8,6 +8,7 @@ from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.skill.arrays import POSE, TIME, VELOCITY
 
 QUATERNION = slice(POSE + 3, VELOCITY)
+SHORTEST_HOLD = 1e-6  # seconds; times must still rise after rounding
 
 
 def then(first: Array, second: Array) -> Array:
@@ -22,7 +23,7 @@ def held(table: Array, seconds: float) -> Array:
     """Return a table that stands still at its end for some seconds more."""
     still = np.r_[table[-1:], table[-1:]]
     still[:, TIME] = 0.0, seconds
-    return then(table, still) if seconds > 0 else table
+    return then(table, still) if seconds >= SHORTEST_HOLD else table
 
 
 def joint_source(sources: Iterable[str]) -> str:

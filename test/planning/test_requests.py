@@ -163,6 +163,7 @@ def test_a_bad_setting_is_refused_by_name(change):
         SKILL.with_settings(**change)
 
 
+@pytest.mark.slow
 def test_planning_imports_neither_torch_nor_ros():
     program = (
         "import sys; from riem_lfd_ros import Skill, files;"

@@ -14,6 +14,7 @@ from riem_lfd_ros import Code, PlanError, Skill, Stepper
 from riem_lfd_ros.geometry.poses import angle_between, pose_distance
 from riem_lfd_ros.geometry.transforms import compose, invert
 
+pytestmark = pytest.mark.slow
 TOOL = tool_at(HOME)
 PLACES = layout(100)
 OBJECTS = {name: at(place) for name, place in PLACES.items()}

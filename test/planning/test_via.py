@@ -24,6 +24,7 @@ def passing(plan, via):
     return rows[1:]
 
 
+@pytest.mark.slow
 @given(st.lists(near_example(0.06), min_size=3, max_size=6))
 def test_every_via_pose_is_passed_exactly_and_in_order(poses):
     plan = SKILL.plan(poses[0], poses[-1], via=poses[1:-1])

@@ -34,6 +34,7 @@ def names(plan):
     return [stop.name for stop in plan.stops]
 
 
+@pytest.mark.slow
 def test_the_whole_skill_grasps_holds_and_releases_at_rest(placing):
     plan = placing.plan()
     assert names(plan) == ["start", "grasp", "hold", "release", "end"]
@@ -79,6 +80,7 @@ def test_a_moving_tool_skips_opening_the_gripper_only_if_that_is_known_to_be_don
     assert names(placing.plan(moving, after="start")) == ["grasp", "hold", "release", "end"]
 
 
+@pytest.mark.slow
 def test_a_pour_that_comes_back_is_performed_though_a_geodesic_skips_it(pouring):
     assert [key.name for key in pouring.key_poses] == ["start", "turn", "end"]
     plan, tilted = pouring.plan(), shown(TILTED).poses[0]
@@ -101,12 +103,14 @@ def test_a_bare_position_takes_the_shown_orientation_nearest_to_the_start(pourin
     assert pose_distance(pouring.plan("start", JUG[:3]).poses[-1], shown(JUG).poses[0]) < 0.01
 
 
+@pytest.mark.slow
 def test_every_stroke_of_a_wipe_is_kept():
     skill = learn([shown(CUP, JUG, CUP, JUG, CUP, JUG)])
     assert [key.name for key in skill.key_poses[1:-1]] == [f"turn_{k}" for k in (1, 2, 3, 4)]
     assert arc_lengths(skill.plan().poses)[-1] == pytest.approx(5 * 0.25, rel=0.04)
 
 
+@pytest.mark.slow
 def test_a_press_goes_as_deep_as_it_was_shown():
     above, button = (0.4, 0, 0.2, 0), (0.4, 0, 0.172, 0)
     presses = [shown(CUP, above, button, above, JUG, shift=(x, 0, 0)) for x in (-0.003, 0, 0.003)]
