@@ -147,7 +147,8 @@ def resolve_pairs(
     ):
         pairs[:] = np.array([firsts, lasts])
     with np.errstate(all="ignore"):
-        norms = np.linalg.norm(pairs[..., 3:], axis=2)
+        # Round exactly as a single request does: a repair can magnify the last bit.
+        norms = np.array([list(map(math.hypot, *ends[:, 3:].T.tolist())) for ends in pairs])
         sound = (np.abs(norms - 1) <= UNIT_TOLERANCE) & (np.linalg.norm(pairs, axis=2) < FURTHEST)
         pairs[..., 3:] /= norms[..., None]
     for k in np.flatnonzero(~sound.all(0)).tolist():
