@@ -90,7 +90,8 @@ class Bench:
             self.hand.command, lambda: (self.now, self.hand.width), lambda _: "", settings
         )
         links = self, gripper if hand else None, self.sense, self._obstacles, self.reports.append
-        self.follower = Follower(Cell(BASE, TOOL, solver, *links), auto, self.worker, self.worker)
+        self.cell = Cell(BASE, TOOL, solver, *links)
+        self.follower = Follower(self.cell, auto, self.worker, self.worker)
 
     def problem(self):
         return self.absent

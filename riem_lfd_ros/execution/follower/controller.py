@@ -2,7 +2,8 @@
 
 That controller multiplies its trajectory's time by a speed scaling factor, but sets that time to
 the clock's whenever a new trajectory arrives. So a scaled window is timed for the control cycle
-that will take it up, and the controller's reference tells how far it really is.
+that will take it up, and the controller's reference tells how far it really is. One that misses
+that cycle steps the target, and no message can avoid this, hence `min_speed_scaling`.
 """
 
 from typing import NamedTuple, Protocol
@@ -17,8 +18,11 @@ from riem_lfd_ros.robot.motion import JointCurve, Motion
 
 # Below this factor the controller counts as paused. A UR's slider goes down to 0.02.
 PAUSED = 0.015
+SAME_FACTOR = 1e-6
 # A reference further than this from every command, in radians, is not following them.
 SAME_REFERENCE = 2e-4
+# Times are whole nanoseconds, so a reference at rest may be this far from its command.
+ROUNDING = 1e-7
 # A reference that stands still where a joint should pass this many rad/s is holding.
 MOVING = 0.02
 SEARCH_POINTS = 41
@@ -89,13 +93,38 @@ def active_state(controller: Controller, now: int, timeout: float) -> Controller
             f"the controller is inactive: its last state is {age:.2f} s old; activate it",
             age=age,
         )
-    if not 0 <= state.factor <= 1 + 1e-6:
+    if not 0 <= state.factor <= 1 + SAME_FACTOR:
         raise PlanError(
             Code.CONTROLLER,
             f"the controller's speed scaling is {state.factor:g}, and must be from 0 to 1",
             factor=state.factor,
         )
     return state
+
+
+def scaling_refusal(state: ControllerState, least: float) -> PlanError | None:
+    """Return why no motion may be sent at the controller's speed scaling, if it is too low."""
+    if state.factor >= least - SAME_FACTOR:
+        return None
+    return PlanError(
+        Code.CONTROLLER,
+        f"the controller's speed scaling is {state.factor:g}, and min_speed_scaling is {least:g}; "
+        "raise the scaling, and for a slow run lower the planner's pace",
+        factor=state.factor,
+        limit=least,
+    )
+
+
+def check_scaling(state: ControllerState, least: float) -> None:
+    """Refuse to begin a motion on a controller that is paused, or scaled below `least`."""
+    if state.factor < PAUSED:
+        raise PlanError(
+            Code.CONTROLLER,
+            f"the robot is paused: the controller's speed scaling is {state.factor:g}",
+            factor=state.factor,
+        )
+    if refusal := scaling_refusal(state, least):
+        raise refusal
 
 
 def locate(
@@ -121,7 +150,8 @@ def locate(
 
     # Where the joints rest, all moments fit alike, and the likeliest wins.
     error, velocity = errors(offsets)
-    best = np.argmin(np.linalg.norm(error, axis=1) + 1e-18 * np.abs(offsets - gained / 2))
+    misfit = np.maximum(np.linalg.norm(error, axis=1), ROUNDING)
+    best = np.argmin(misfit + 1e-18 * np.abs(offsets - gained / 2))
     along = NANOSECONDS * error[best] @ velocity[best] / (velocity[best] @ velocity[best] + 1e-12)
     step = offsets[1] - offsets[0]
     offset = offsets[best] + np.clip(along, -step, step)

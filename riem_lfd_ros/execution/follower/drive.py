@@ -16,6 +16,7 @@ from riem_lfd_ros.execution.follower.controller import (
     Window,
     active_state,
     locate,
+    scaling_refusal,
 )
 from riem_lfd_ros.execution.follower.playback import NEVER, Playback, to_nanoseconds
 from riem_lfd_ros.robot.motion import Motion
@@ -48,6 +49,7 @@ class Drive:
         interrupted: Whether the arm comes to rest unasked, and waits for `resume`.
         stalled_at: If this process ran late, the moment at which the arm therefore rests.
         paused: Whether the controller's speed scaling keeps the arm at rest.
+        slowed: Why the controller's speed scaling ends the motion. The last window runs out.
         lost: Why the controller does not follow. Nothing is sent from then on.
     """
 
@@ -68,12 +70,14 @@ class Drive:
         self.motion = motion
         self.stop_by, self.stalled_at = np.inf, NEVER
         self.interrupted = self.paused = self.cut_short = False
+        self.slowed: PlanError | None = None
         self.lost: PlanError | None = None
         self._controller, self._settings = controller, settings
         self._streams = motion.joints is None
         self._state = active_state(controller, now, settings.state_timeout)
         self._observed_at, self._checked_from = now, 0
         self._remembered: dict[int, int] = {}
+        self._heed_scaling()
         self._blends = not self._streams and self._state is None
         self._begin(now, 0.0, gate, ease=0.0, delay=RUN_UP * self._blends)
 
@@ -232,12 +236,17 @@ class Drive:
         if not unscaled:
             self.playback, self._sent = self.playback.retimed(timing), self._sent.retimed(timing)
             self._remembered = {key: timing.of(due) for key, due in self._remembered.items()}
+        self._heed_scaling()
         if abs(timing.stretch - 1) > STEADY:
             self._sent_at = 0  # the window's closing brake has moved, so the next one is due
         if state.factor >= PAUSED:
             self.paused &= timing.stretch < 1 - STEADY  # a robot ramps up after a pause
         elif not self.paused:
             self._pause(now, state)
+
+    def _heed_scaling(self) -> None:
+        if self._state is not None and self.slowed is None:
+            self.slowed = scaling_refusal(self._state, self._settings.min_speed_scaling)
 
     def _pause(self, now: int, state: ControllerState) -> None:
         """Replace the window, which would else run on after the pause whatever became of us."""
@@ -248,7 +257,7 @@ class Drive:
             self._checked_from = now + to_nanoseconds(self._settings.latency) + GRID
 
     def _send(self, now: int, motion: Motion, playback: Playback, change: int = NEVER) -> bool:
-        if self.lost is not None:
+        if self.lost is not None or (self.slowed is not None and playback.rest > now):
             return False
         if self._streams:
             repeated, self._sent_at = now == self._sent_at, now

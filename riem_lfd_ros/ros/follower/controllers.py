@@ -118,7 +118,11 @@ class JointController:
     def send(self, window: Window) -> bool:
         """Send a window, unless building it has taken past its deadline."""
         if window.speed == 1:
-            return self._publish(self._serialised(window), 0, window.deadline)
+            serialised, state = self._serialised(window), self.state()
+            # Scaling may have begun while it was built. That is nothing to a window at rest.
+            if state is not None and state.factor != 1 and window.points.tool.velocities.any():
+                return False
+            return self._publish(serialised, 0, window.deadline)
         for _ in range(CYCLES_TRIED):
             state, began = self.state(), self._clock.now().nanoseconds
             assert state is not None

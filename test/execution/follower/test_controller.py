@@ -8,6 +8,8 @@ from support.arm import MILLISECOND, SECOND, VELOCITY, detour, line, pick_and_pl
 from support.bench import EPOCH, Bench, under_way
 
 from riem_lfd_ros.errors import Code
+from riem_lfd_ros.execution.follower.checks import check_cell
+from riem_lfd_ros.execution.readiness import Level
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.geometry.poses import pose_distance
 
@@ -26,7 +28,7 @@ def hardest_acceleration(bench, since=EPOCH):
 
 
 def scaled(factor, seconds=1.0):
-    bench = Bench(cycle=CYCLE)
+    bench = Bench(cycle=CYCLE, min_speed_scaling=0.0)
     bench.controller.scale(factor, bench.now - SECOND)
     plan = line(bench.pose, ACROSS, 1.0)
     plan_id = bench.submit(plan)
@@ -52,7 +54,7 @@ def test_an_inactive_controller_is_refused_and_has_nothing_to_leap_to():
 @settings(max_examples=12)
 @given(st.floats(0.4, 1.5), st.floats(0.02, 0.5), st.sampled_from([1.0, 0.5]))
 def test_a_controller_switched_off_in_motion_ends_the_plan_with_no_step(when, seconds, factor):
-    bench, _, plan_id = under_way(0.0, cycle=CYCLE)
+    bench, _, plan_id = under_way(0.0, cycle=CYCLE, min_speed_scaling=0.0)
     bench.controller.scale(factor, bench.now - SECOND)
     bench.run(when / factor)
     off = bench.now + 15 * MILLISECOND
@@ -62,6 +64,41 @@ def test_a_controller_switched_off_in_motion_ends_the_plan_with_no_step(when, se
     status = bench.outcome(plan_id)
     assert (status.state, status.code) == (State.STOPPED, Code.CONTROLLER)
     assert np.abs(velocities(bench, off)).max() < 1e-9
+
+
+def test_by_default_nothing_starts_on_a_scaled_controller():
+    bench = Bench(cycle=CYCLE)
+    bench.controller.scale(0.9, bench.now - SECOND)
+    status = bench.outcome(bench.submit(line(bench.pose, ACROSS)))
+    assert (status.state, status.code) == (State.REFUSED, Code.CONTROLLER)
+    assert "min_speed_scaling" in status.reason
+    bench.follower.jog(np.eye(6)[0], bench.now)
+    bench.run(0.5)
+    assert bench.silent
+    assert check_cell(bench.cell, None, bench.now)[1].level is Level.FAILURE
+
+
+@pytest.mark.parametrize(
+    ("factor", "comes_back"), [(0.9, False), (0.5, True), (0.2, False), (0.0, False), (0.0, True)]
+)
+def test_by_default_scaling_stops_the_plan_with_no_step_though_commands_are_late(
+    factor, comes_back
+):
+    bench, _, plan_id = under_way(cycle=CYCLE)
+    random = np.random.default_rng(0)
+    bench.transport = lambda: int(random.uniform(0.1, 4) * CYCLE)
+    ramp = np.linspace(1, factor, 150)
+    for step, value in enumerate([*ramp, *ramp[::-1][: 150 * comes_back]]):
+        bench.controller.scale(value, bench.now + (5 + step) * CYCLE)
+    status = bench.outcome(plan_id)
+    assert (status.state, status.code) == (State.STOPPED, Code.CONTROLLER)
+    assert status.values["at_rest"] == "true" and "speed scaling" in status.reason
+    assert hardest_acceleration(bench) < 5
+    bench.run(0.7)
+    bench.controller.scale(1.0, bench.now)
+    assert np.abs(velocities(bench, bench.now - SECOND // 2)).max() < 1e-9
+    bench.run(0.1)
+    assert bench.outcome(bench.submit(line(bench.pose, (0, 0.02, 0), 0.5))).succeeded
 
 
 @pytest.mark.slow

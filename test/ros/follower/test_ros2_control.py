@@ -19,8 +19,8 @@ KNUCKLE = "robotiq_85_left_knuckle_joint"
 
 
 @pytest.fixture
-def robot():
-    with RealController(gripper="none", **PATIENT) as robot:
+def robot(request):
+    with RealController(gripper="none", **PATIENT, **getattr(request, "param", {})) as robot:
         yield robot.start_follower()
 
 
@@ -47,6 +47,18 @@ def test_an_inactive_controller_is_refused_and_one_that_goes_ends_the_plan(robot
     assert np.ptp(robot.commands(since)[1], axis=0).max() < 1e-9
 
 
+def test_by_default_speed_scaling_stops_a_plan_and_refuses_the_next(robot):
+    plan_id = under_way(robot)
+    robot.scale(0.5)
+    assert "speed scaling is 0.5" in robot.wait_for(plan_id, State.STOPPED).reason
+    since, plan = robot.now, line(robot.pose, (0, 0.02, 0))
+    assert robot.wait_for(robot.send(plan), State.REFUSED).code is Code.CONTROLLER
+    robot.scale(1.0)
+    robot.wait(0.5)
+    assert np.ptp(robot.commands(since)[1], axis=0).max() < 1e-9
+
+
+@pytest.mark.parametrize("robot", [{"min_speed_scaling": 0.0}], indirect=True)
 def test_the_slider_slows_and_pauses_the_arm(robot):
     since = robot.now
     robot.scale(0.5)
