@@ -35,7 +35,8 @@ def start():
 
         Skill.load(example_skill_directory()).warm_up()
 
-    return {"Start": timed(work)[1]}
+    # A second process helps, whose processor time is not counted before it ends.
+    return {"Start": timed(work)[1].partition(" (")[0]}
 
 
 def train(task):

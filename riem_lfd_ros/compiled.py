@@ -1,8 +1,11 @@
 """The decorator that compiles a function with Numba and caches the machine code."""
 
+import atexit
+import gc
 import hashlib
 import os
 import pickle
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +17,8 @@ import numba
 import numpy as np
 from numba.core import event, types
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, _CacheLocator
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -74,6 +79,18 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)
 
 
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, ll_module: Any) -> None:
+        """Leave that to the passes over the whole module, which give code as fast."""
+
+
+class _Compiler(Compiler):
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(func)
+
+
 class _Kernel(CPUDispatcher):
     _cache: Any
     lock_file: Path | None = None
@@ -85,6 +102,9 @@ class _Kernel(CPUDispatcher):
     def compile(self, sig: Any) -> Any:
         """Wait for another process that is compiling this kernel, and then load its result."""
         with global_compiler_lock, ExitStack() as stack:
+            if gc.isenabled():  # it would walk the compiler's objects again and again
+                gc.disable()
+                stack.callback(gc.enable)
             if self.lock_file:
                 with suppress(OSError):
                     self.lock_file.parent.mkdir(parents=True, exist_ok=True)
@@ -114,8 +134,33 @@ class _Progress(event.Listener):
         """Numba requires it."""
 
 
-_progress = _Progress()
+class _SecondCore(event.Listener):
+    """Once a planning kernel must be compiled, has another process fill the cache too."""
+
+    def __init__(self) -> None:
+        self.is_free = (os.cpu_count() or 1) > 1
+
+    def on_start(self, started: event.Event) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if self.is_free and CACHE_ROOT and module.startswith(f"{__package__}.planning."):
+            self.is_free, quiet = False, subprocess.DEVNULL
+            with suppress(OSError):
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", f"{__package__}.planning.precompile"],
+                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                    stdin=quiet,
+                    stdout=quiet,
+                    stderr=quiet,
+                )
+                atexit.register(lambda: (process.kill(), process.wait()))
+
+    def on_end(self, _: event.Event) -> None:
+        """Numba requires it."""
+
+
+_progress, second_core = _Progress(), _SecondCore()
 event.register("numba:compile", _progress)
+event.register("numba:compile", second_core)
 
 
 @contextmanager
@@ -162,7 +207,8 @@ def _digest(function: Callable[..., object]) -> str:
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. It runs without the GIL, so threads use all cores."""
-    compiled = _Kernel(function, targetoptions=OPTIONS | {"fastmath": set(FAST_MATH)})
+    options = OPTIONS | {"fastmath": set(FAST_MATH)}
+    compiled = _Kernel(function, targetoptions=options, pipeline_class=_Compiler)
     _kernels.append(compiled)
     digest = _digest(function)
     if CACHE_ROOT:

@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 import riem_lfd_ros
+from riem_lfd_ros import Skill
+from riem_lfd_ros.files import example_skill_directory
+from riem_lfd_ros.planning.precompile import signatures
 
 pytestmark = pytest.mark.slow
 
@@ -64,3 +67,9 @@ def test_a_home_that_cannot_be_written_runs_uncached(tmp_path):
 def test_a_full_cache_disk_runs_uncached(tmp_path):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     assert run(tmp_path, full) == (22, 1, True)
+
+
+def test_the_second_process_compiles_the_very_types_that_plans_use():
+    Skill.load(example_skill_directory()).warm_up()
+    for kernel, types in signatures():
+        assert types in kernel.signatures, kernel
