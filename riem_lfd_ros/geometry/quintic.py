@@ -1,6 +1,7 @@
 """The curve through timed waypoints that tool poses and joints both follow."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -25,27 +26,27 @@ SHIFTS = np.maximum(np.arange(6) - ORDERS, 0)
 Jet = tuple[Array, Array, Array]  # values, and their first two derivatives
 
 
-def segments(knots: Array, times: Array) -> tuple[np.ndarray, Array, Array]:
-    """Return for (M,) times the knot before each, and (M, 1) seconds since it and to the next.
+def quintic(
+    knots: Array, jets: Callable[[slice], Jet], times: Array, count: int = 3
+) -> list[Array]:
+    """Evaluate at (M,) times the quintics between (N,) rising knots; outside, the nearer end.
 
-    A time outside the (N,) rising knots counts as the nearer end.
-    """
-    inside = np.clip(times, knots[0], knots[-1])
-    first = np.minimum(np.searchsorted(knots, inside, "right"), len(knots) - 1) - 1
-    return first, (inside - knots[first])[:, None], (knots[first + 1] - knots[first])[:, None]
-
-
-def quintic(before: Jet, after: Jet, elapsed: Array, span: Array, count: int = 3) -> list[Array]:
-    """Evaluate the quintics that match two (M, D) jets `span` seconds apart.
+    Args:
+        jets: Gives the (K, D) jets of a slice of the knots. Only those in use are asked for.
 
     Returns:
         The first `count` of value, velocity, acceleration and jerk, each (M, D).
     """
-    (x0, v0, a0), (x1, v1, a1) = before, after
+    inside = np.minimum(np.maximum(times, knots[0]), knots[-1])
+    first = np.minimum(knots.searchsorted(inside, "right"), len(knots) - 1) - 1
+    low = first.min(initial=len(knots) - 2)
+    used = slice(low, first.max(initial=low) + 2)
+    (x, v, a), h = jets(used), np.diff(knots[used])[:, None]
     # Relative to x0, so that the derivatives lose no digits to it.
-    ends = [0 * x0, v0 * span, a0 * span**2, x1 - x0, v1 * span, a1 * span**2]
-    coefficients = np.tensordot(QUINTIC_HERMITE, np.array(ends), 1)
-    coefficients[0] = x0
-    powers = np.vander((elapsed / span)[:, 0], 6, increasing=True)
+    ends = [0 * x[1:], v[:-1] * h, a[:-1] * h**2, x[1:] - x[:-1], v[1:] * h, a[1:] * h**2]
+    coefficients = QUINTIC_HERMITE @ np.array(ends).transpose(1, 0, 2)
+    coefficients[:, 0] = x[:-1]
+    span = h[first - low]
+    powers = np.vander((inside - knots[first]) / span[:, 0], 6, increasing=True)
     weights = powers[:, SHIFTS[:count]] * FALLING[:count] / span[:, None] ** ORDERS[:count]
-    return list((weights @ coefficients.transpose(1, 0, 2)).transpose(1, 0, 2).copy())
+    return list((weights @ coefficients[first - low]).transpose(1, 0, 2).copy())

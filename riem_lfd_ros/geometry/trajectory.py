@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, conjugate, multiply
-from riem_lfd_ros.geometry.quintic import quintic, segments
+from riem_lfd_ros.geometry.quintic import quintic
 
 MAX_SAMPLES = 10_000_000
 SAMPLES_AT_ONCE = 8192  # bounds the memory that evaluating takes
@@ -100,18 +100,15 @@ class Trajectory:
         poses, twists = np.empty((len(times), 7)), np.empty((2, len(times), 6))
         for begin in range(0, len(times), SAMPLES_AT_ONCE):
             rows = slice(begin, begin + SAMPLES_AT_ONCE)
-            first, elapsed, span = segments(self.times, times[rows])
-            knots, index = np.unique(np.concatenate([first, first + 1]), return_inverse=True)
-            x, v, a = self.coordinates(knots)
-            before, after = ((x[i], v[i], a[i]) for i in index.reshape(2, -1))
-            part = from_coordinates(times[rows], *quintic(before, after, elapsed, span))
+            jets = quintic(self.times, self.coordinates, times[rows])
+            part = from_coordinates(times[rows], *jets)
             poses[rows], twists[:, rows] = part.poses, (part.velocities, part.accelerations)
         return Trajectory(times, poses, *twists)
 
-    def coordinates(self, index: np.ndarray) -> tuple[Array, Array, Array]:
+    def coordinates(self, index: np.ndarray | slice) -> tuple[Array, Array, Array]:
         """Return pose coordinates and derivatives: q̇ = ½ ω q and q̈ = ½ (α q + ω q̇)."""
         poses, v, a = self.poses[index], self.velocities[index], self.accelerations[index]
-        spin, spin_rate = np.zeros((2, len(index), 4))
+        spin, spin_rate = np.zeros((2, len(poses), 4))
         spin[:, :3], spin_rate[:, :3] = v[:, 3:], a[:, 3:]
         dq = 0.5 * multiply(spin, poses[:, 3:])
         ddq = 0.5 * (multiply(spin_rate, poses[:, 3:]) + multiply(spin, dq))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from riem_lfd_ros.geometry.poses import Array, continuous, format_pose
-from riem_lfd_ros.geometry.quintic import quintic, segments
+from riem_lfd_ros.geometry.quintic import quintic
 from riem_lfd_ros.geometry.trajectory import Stop, Trajectory
 
 # A knot this close to a cut would leave an interval that holds only rounding error.
@@ -43,10 +43,8 @@ class JointCurve(NamedTuple):
 
     def derivatives(self, times: Array, count: int) -> list[Array]:
         """Return the first `count` of position, velocity, acceleration and jerk, each (M, n)."""
-        first, elapsed, span = segments(self.times, times)
-        _, x, v, a = self
-        before, after = ((x[knot], v[knot], a[knot]) for knot in (first, first + 1))
-        return quintic(before, after, elapsed, span, count)
+        knots, x, v, a = self
+        return quintic(knots, lambda used: (x[used], v[used], a[used]), times, count)
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class FollowerSettings(Section):
         0.5, 0.15, 5.0, "Least time ahead at which a requested plan takes over, s"
     )
     replan_lead: float = setting(
-        0.15, 0.1, 5.0, "The same for the planner's own replan, as around an obstacle, s"
+        0.2, 0.1, 5.0, "The same for the planner's own replan, as around an obstacle, s"
     )
 
     jog_speed: float = setting(0.1, 0.0, 0.25, "Greatest jog speed, m/s")

@@ -5,13 +5,14 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
 import rclpy
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
-from rclpy.exceptions import InvalidNamespaceException
+from rclpy.exceptions import InvalidHandle, InvalidNamespaceException
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
@@ -39,6 +40,24 @@ class PolledGroup(ReentrantCallbackGroup):
     def can_execute(self, entity: object) -> bool:
         """Keep it out of the wait set, which rclpy would build anew for each message."""
         return False
+
+
+class WakingWorker(ThreadPoolExecutor):
+    """One thread. Whenever it finishes a job, the node's own thread calls `on_done`."""
+
+    def __init__(self, node: Node, on_done: Callable[[], None]) -> None:
+        super().__init__(1)
+        self._done = node.create_guard_condition(on_done)
+
+    def submit(self, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        """Queue a job."""
+        future = super().submit(job, *args, **kwargs)
+        future.add_done_callback(self._wake)
+        return future
+
+    def _wake(self, _: Future[Any]) -> None:
+        with suppress(InvalidHandle):  # the node has ended meanwhile
+            self._done.trigger()
 
 
 def waiting_messages(

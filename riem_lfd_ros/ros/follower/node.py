@@ -28,7 +28,7 @@ from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.ros.common.frames import Frames
 from riem_lfd_ros.ros.common.obstacle_markers import ObstacleListener
-from riem_lfd_ros.ros.common.running import SERVICE_QOS, run_node, steady_clock
+from riem_lfd_ros.ros.common.running import SERVICE_QOS, WakingWorker, run_node, steady_clock
 from riem_lfd_ros.ros.common.self_test import serve_self_test
 from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, StatusPublisher, from_status
 from riem_lfd_ros.ros.common.waypoints import unpack
@@ -52,7 +52,7 @@ class FollowerNode(Node):
         self._status = StatusPublisher(self, "follower")
         frames = Frames(self)
         self._obstacles = ObstacleListener(self, frames, lambda: options.base_frame)
-        self._workers = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._workers = WakingWorker(self, self._tick), ThreadPoolExecutor(1)
         self._cell: Cell | None = None
         self._follower: Follower | None = None
         self._unavailable = f"no URDF has arrived on {self.resolve_topic_name('robot_description')}"
