@@ -146,7 +146,7 @@ def _speed(model: Model, first: int, last: int, factor: Any) -> Model:
     for begin, end in model.task.marks[:, [first, last]]:
         within[begin : end + 1] = True
     at_limits = np.concatenate([_slowness_at_limits(model, path) for path in roadmap.segments])
-    slowness = roadmap.slowness if roadmap.slowness.any() else at_limits
+    slowness = roadmap.slowness if roadmap.is_timed else at_limits
     # Where the limits hold the tool back, the factor counts from the speed that they allow.
     present = np.maximum(slowness, model.settings.planning.pace * at_limits)
     slowness = np.where(within, present / factor, slowness)

@@ -99,7 +99,7 @@ class Skill(Editable):
     @property
     def is_timed(self) -> bool:
         """Whether its recordings showed a pace. Without one, plans run at the limits."""
-        return bool(self.model.roadmap.slowness.any())
+        return self.model.roadmap.is_timed
 
     def placed(self, objects: NamedPoses | None = None, at: NamedPoses | None = None) -> Skill:
         """Return the skill fixed to one scene: it needs no objects, and follows none.
@@ -186,7 +186,7 @@ class Skill(Editable):
 
     def plan_as_shown(self) -> Plan:
         """Return the whole skill, with any objects at `shown_objects`, or raise `PlanError`."""
-        return self.plan(objects=self.shown_objects if self.objects else None)
+        return self.plan(objects=self._needed_objects)
 
     def plan_batch(
         self,
@@ -258,7 +258,7 @@ class Skill(Editable):
             Skill(replace(self.model, anchors=())).warm_up()
         path = self.model.roadmap.segments[0]
         start, middle, goal = path[[0, len(path) // 2, -1]]
-        needed = self.shown_objects if self.objects else {}
+        needed = self._needed_objects
         aside = np.eye(7)[2] * 0.9 * self.settings.planning.reach
         far = Clearances(self.model, [Sphere(start[:3] + 10, 0.01)]).anywhere()
         moving = MotionState(middle, np.full(6, 1e-4), np.zeros(6))
@@ -269,7 +269,7 @@ class Skill(Editable):
             lambda: self.plan(start, goal, via=[middle]),
             lambda: self.plan(moving, goal),
             lambda: try_every_way(self._geodesics, moving, tuple(goal.tolist())),
-            lambda: self.plan(objects=needed),
+            self.plan_as_shown,
             lambda: self.plan(start, "end", objects=needed, at={"start": start}),
             lambda: self.plan(objects=needed, obstacles=specks),
             lambda: self.plan(start + aside, goal + aside, via=[middle + aside]),
@@ -278,6 +278,10 @@ class Skill(Editable):
         ):
             with suppress(PlanError):
                 request()
+
+    @property
+    def _needed_objects(self) -> dict[str, Array]:
+        return self.shown_objects if self.objects else {}
 
     @cached_property
     def _scenes(self) -> Scenes:

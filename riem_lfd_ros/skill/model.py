@@ -69,6 +69,11 @@ class Roadmap:
         """The poses of each segment."""
         return [self.poses[first:end] for first, end in pairwise(self.segment_starts)]
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether the recordings showed a pace."""
+        return bool(self.slowness.any())
+
     def edges(self, limits: Limits) -> Edges:
         """Return the edges that lie in the corridor, in both directions, for the kernels."""
         least = np.maximum(self.least_widths[self.pairs].min(1), limits.least_radius)
@@ -124,7 +129,7 @@ class Roadmap:
 
 def check_pace(roadmap: Roadmap, settings: PlanningSettings) -> None:
     """Raise `SettingsError` for a pace that could have no effect."""
-    if settings.pace > 1 and not roadmap.slowness.any():
+    if settings.pace > 1 and not roadmap.is_timed:
         raise SettingsError(
             f"pace {settings.pace:g} cannot quicken a skill whose recordings have no times: it "
             "already runs at its limits, so raise max_speed and the other limits instead"

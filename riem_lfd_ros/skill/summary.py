@@ -60,9 +60,7 @@ def task_lines(model: Model) -> list[str]:
     lines = [
         f"Frames: {model.tool_frame or '(not named)'} in {model.base_frame or '(not named)'}",
         f"Recordings: {len(model.recordings) or 'not kept'}, seed {model.seed}, "
-        + (
-            "demonstrated pace" if model.roadmap.slowness.any() else "no times: paced by the limits"
-        ),
+        + ("demonstrated pace" if model.roadmap.is_timed else "no times: paced by the limits"),
         "Key poses:" if model.task.key_poses else "Key poses: none, as no recording is unbroken",
     ]
     for key in model.task.key_poses:

@@ -23,7 +23,7 @@ from riem_lfd_ros.skill.arrays import Indices
 CLEAR_LEAD = 3.0  # nats over all recordings by which one frame must beat another
 NEAR = 0.3  # metres; where the recordings cannot tell, an object further off does not matter
 UNMOVED_METRES, UNMOVED_ANGLE = 0.02, np.radians(15)  # what a tracker's error may be
-SAME_PLACE = 0.02
+TOOL_RESTS = 0.02  # metres
 LINGERS_WITHIN, LINGERS_RATIO = 0.05, 1.5
 LEAST_LIFT = 0.01
 
@@ -297,7 +297,7 @@ class _Finder:
         """Return whether the tool hardly moves between two events."""
         spans = zip(self.demos, np.minimum(samples, other), np.maximum(samples, other), strict=True)
         moves = [pose_distance(demo.poses[a : b + 1], demo.poses[a]).max() for demo, a, b in spans]
-        return bool(np.median(moves) <= SAME_PLACE)
+        return bool(np.median(moves) <= TOOL_RESTS)
 
     def _nearest(self, track: Tracks, name: str) -> int:
         """Return the first sample at which the tool is as near to an object as it gets."""

@@ -21,7 +21,7 @@ from riem_lfd_ros.skill.anchors import Anchor
 
 RADIUS_STEP = 0.01
 RADII = np.arange(LEAST_RIGID, 0.6, RADIUS_STEP)
-TIGHT = 0.006  # metres; recordings that scatter no more than this further out leave no room
+RIGID_SCATTER = 0.006  # metres; recordings that scatter no more than this further out leave no room
 THINNING = 0.003  # metres between the samples that the blend is worked out on
 
 
@@ -150,7 +150,7 @@ def _rigid_radius(parts: list[Array], own: Array, other: Array) -> float:
         positions = _moved(frames, np.array(poses))[:, :3]
         return float(np.linalg.norm(positions - np.median(positions, axis=0), axis=1).mean())
 
-    tight = TIGHT + scatter(own, [part[0] for part in parts])
+    tight = RIGID_SCATTER + scatter(own, [part[0] for part in parts])
     if scatter(other, [part[0] for part in parts]) < tight:
         return np.inf  # the two frames never moved apart
     reached, radius = [furthest_so_far(part[:, :3]) for part in parts], 0.0

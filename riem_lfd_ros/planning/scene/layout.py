@@ -12,7 +12,7 @@ from riem_lfd_ros.skill.anchors import Anchor, fixed_anchor
 from riem_lfd_ros.skill.model import Model
 
 GOES_ALONG = 0.12  # metres; a turn or hold this near to a moved grasp or release is its approach
-TIGHT = 0.005  # metres of half-width, up to which the corridor leaves no room to blend
+NO_BLEND_WIDTH = 0.005  # metres of half-width, up to which the corridor leaves no room to blend
 
 
 class Layout:
@@ -28,7 +28,7 @@ class Layout:
     def __init__(self, model: Model, moved: Collection[str]) -> None:
         nodes, self.key_places = model.main_route
         self.path, self._model = continuous(model.roadmap.consensus[nodes]), model
-        self._tight = model.roadmap.half_widths[nodes, 0, -1] <= TIGHT
+        self._tight = model.roadmap.half_widths[nodes, 0, -1] <= NO_BLEND_WIDTH
         keys = model.task.key_poses
         anchors = list(model.named_anchors)
         wanted = [k for k, key in enumerate(keys) if key.name in moved]

@@ -18,7 +18,7 @@ from riem_lfd_ros.skill.model import Model
 from riem_lfd_ros.slices import pause
 
 CACHED_LAYOUTS = 8
-SAME_PLACE = 0.005  # metres
+EQUALLY_NEAR = 0.005  # metres
 
 NamedPoses = Mapping[str, ArrayLike]
 
@@ -71,7 +71,7 @@ class Scenes:
         """Return the model for a goal: with the tool as its start, unless that is further on."""
         placed = self.placed(request)
         layout, apart = placed.placement.layout, distances(placed.placement.path, tool)
-        is_further_on = apart[layout.places[1] :].min() <= apart.min() + SAME_PLACE
+        is_further_on = apart[layout.places[1] :].min() <= apart.min() + EQUALLY_NEAR
         if is_further_on and apart.min() <= self.model.settings.planning.reach:
             return placed
         return self.placed(request._replace(tool=tool))
