@@ -152,7 +152,8 @@ class _SecondCore(event.Listener):
                     stdout=quiet,
                     stderr=quiet,
                 )
-                atexit.register(lambda: (process.kill(), process.wait()))
+                atexit.register(process.wait)
+                atexit.register(process.kill)  # which runs first
 
     def on_end(self, _: event.Event) -> None:
         """Numba requires it."""

@@ -36,6 +36,17 @@ with showing_progress():
 """
 
 
+HELPED = """
+import os, pathlib, time
+from riem_lfd_ros.compiled import CACHE_ROOT
+from riem_lfd_ros.planning.kernels.geometry import unit
+unit((0.0,) * 6 + (2.0,))
+while not any(CACHE_ROOT.rglob("timing.*.nbc")):
+    time.sleep(0.1)
+print(pathlib.Path(f"/proc/self/task/{os.getpid()}/children").read_text())
+"""
+
+
 def run(folder, before="", factor=2, step=0):
     """Return the result, how often the inner kernel was specialised, and whether any compiled."""
     (folder / "inner.py").write_text(INNER.format(factor=factor, step=step))
@@ -67,6 +78,13 @@ def test_a_home_that_cannot_be_written_runs_uncached(tmp_path):
 def test_a_full_cache_disk_runs_uncached(tmp_path):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     assert run(tmp_path, full) == (22, 1, True)
+
+
+def test_a_second_process_fills_the_cache_and_ends_with_the_first(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    program = f"import os; os.cpu_count = lambda: 2{HELPED}"
+    child = subprocess.check_output([sys.executable, "-c", program], env=environment, timeout=300)
+    assert not Path(f"/proc/{int(child)}").exists()
 
 
 def test_the_second_process_compiles_the_very_types_that_plans_use():
