@@ -29,14 +29,13 @@ def timed(work):
 
 
 def start():
-    def work():
-        from riem_lfd_ros import Skill
-        from riem_lfd_ros.files import example_skill_directory
+    """By the clock alone: the second process's time is not counted before it ends."""
+    began = time.perf_counter()
+    from riem_lfd_ros import Skill
+    from riem_lfd_ros.files import example_skill_directory
 
-        Skill.load(example_skill_directory()).warm_up()
-
-    # A second process helps, whose processor time is not counted before it ends.
-    return {"Start": timed(work)[1].partition(" (")[0]}
+    Skill.load(example_skill_directory()).warm_up()
+    return {"Start": f"{time.perf_counter() - began:.1f} s"}
 
 
 def train(task):

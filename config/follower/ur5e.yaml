@@ -12,7 +12,7 @@
     joint_states_topic: joint_states
     # A UR limits torque, not acceleration. This is the limit of ur_moveit_config.
     joint_acceleration: [5.0]
-    # Follow the speed slider. A UR smooths its targets, so one that is a cycle late does no harm.
+    # Follow the speed slider. A late target then steps, which the driver's servoj should smooth.
     min_speed_scaling: 0.0
     publish_pose: true
     pose_topic: current_pose

@@ -18,7 +18,7 @@ from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.skill.arrays import WIDEST, Indices
 from riem_lfd_ros.skill.model import KeyPose, Variant
 
-SAME_PAUSE = 0.03  # metres along the motion, and between two pauses
+SAME_KEY_POSE = 0.03  # metres along the motion, and between two pauses
 # A geodesic skips a part if it misses it by the corridor's half-width, within these metres, and is
 # shorter by this many times that. At the most, it must also be shorter by a share of the leg.
 SKIPPED_MISSES, SKIPPED_LENGTH, SKIPPED_SHARE = (0.004, 0.02), 1.5, 0.03
@@ -117,14 +117,15 @@ class _Finder:
         """Return the pauses that most segments share, and a note of each other one."""
         pauses = self._pauses()
         # Waiting at either end belongs to the recording, not to the task.
-        ends = SAME_PAUSE / 3, self.arc[-1] - SAME_PAUSE / 3
+        ends = SAME_KEY_POSE / 3, self.arc[-1] - SAME_KEY_POSE / 3
         free = [k for k, paused in enumerate(pauses) if ends[0] < paused.progress < ends[1]]
 
         def beside(centre: _Paused, other: _Paused) -> bool:
             near = (
-                other.row not in self.rows or pose_distance(centre.pose, other.pose) <= SAME_PAUSE
+                other.row not in self.rows
+                or pose_distance(centre.pose, other.pose) <= SAME_KEY_POSE
             )
-            return bool(near) and abs(other.progress - centre.progress) <= SAME_PAUSE
+            return bool(near) and abs(other.progress - centre.progress) <= SAME_KEY_POSE
 
         keys, kept = [], set[int]()
         while True:
@@ -202,7 +203,7 @@ def _with_holds(keys: list[_Key], holds: list[_Key], finder: _Finder) -> list[_K
 
     keys = list(keys)
     for hold in holds:
-        there = [key for key in keys if abs(progress(key) - progress(hold)) <= SAME_PAUSE / 3]
+        there = [key for key in keys if abs(progress(key) - progress(hold)) <= SAME_KEY_POSE / 3]
         if there:
             held = replace(there[0].key_pose, hold=there[0].key_pose.hold + hold.key_pose.hold)
             keys[keys.index(there[0])] = _Key(held, there[0].at)

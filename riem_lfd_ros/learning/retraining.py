@@ -14,7 +14,7 @@ from riem_lfd_ros.demonstrations.options import listed
 from riem_lfd_ros.errors import PlanError, SkillError
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.transforms import compose, invert, rotate
-from riem_lfd_ros.learning.key_poses import SAME_PAUSE
+from riem_lfd_ros.learning.key_poses import SAME_KEY_POSE
 from riem_lfd_ros.learning.training import learn
 from riem_lfd_ros.planning.editable import Editable
 from riem_lfd_ros.planning.editing import place_of, with_widenings
@@ -186,7 +186,7 @@ def _found(model: Model, poses: Array, place: KeyPlace, name: str) -> int:
     places = [place_of(model, k) for k in range(len(poses))]
     alike = [k for k, other in enumerate(places) if other.kind == place.kind]
     apart = np.linalg.norm(poses[:, :3] - place.position, axis=1)
-    reach = np.full(len(poses), SAME_PAUSE)
+    reach = np.full(len(poses), SAME_KEY_POSE)
     if place.kind == "turn" and alike:  # those of fine work lie close together
         nodes, rows = model.main_route
         reach = SAME_POINT + model.roadmap.half_widths[nodes][rows, 0, -1]

@@ -56,7 +56,7 @@ def test_the_follower_names_each_fault_at_once():
     bench = Bench()
 
     def checks():
-        found = check_cell(bench.follower._cell, bench.follower.hand.state, bench.now)
+        found = check_cell(bench.cell, bench.follower.hand.state, bench.now)
         return {check.subject: check for check in found}
 
     assert not any(map(failure, checks().values()))

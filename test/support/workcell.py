@@ -113,7 +113,7 @@ class Workcell:
 
     def restart_follower(self):
         bench = self.bench
-        bench.follower = Follower(bench.follower._cell, self.auto, bench.worker, bench.worker)
+        bench.follower = Follower(bench.cell, self.auto, bench.worker, bench.worker)
         self._underway.clear()
 
     @property

@@ -1,8 +1,7 @@
 """The follower's own answer to whether it could run a plan now."""
 
-from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.execution.follower.cell import Cell
-from riem_lfd_ros.execution.follower.controller import check_scaling
+from riem_lfd_ros.execution.follower.controller import ControllerState, check_scaling
 from riem_lfd_ros.execution.protocol import Hand, HandState
 from riem_lfd_ros.execution.readiness import Check, Level, attempt
 
@@ -17,11 +16,11 @@ def check_cell(cell: Cell, hand: Hand | None, now: int) -> list[Check]:
     def controller() -> str | Check:
         if (state := cell.controller_state(now)) is None:
             return "it listens, and reports no state"
-        try:
-            check_scaling(state, cell.settings.min_speed_scaling)
-        except PlanError as error:
-            cure = "resume the robot's program, and raise its speed slider"
-            return Check("controller", str(error), Level.FAILURE, cure)
+        cure = "resume the robot's program, and raise its speed slider"
+        return attempt("controller", lambda: speed(state), cure)
+
+    def speed(state: ControllerState) -> str:
+        check_scaling(state, cell.settings.min_speed_scaling)
         return f"active, at {100 * state.factor:.0f}% speed"
 
     return [
