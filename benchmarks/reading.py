@@ -11,10 +11,10 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from riem_lfd_ros import Demonstration, DemonstrationError, load_demonstrations, train
-from riem_lfd_ros.demonstrations.options import MAX_SAMPLES
 from riem_lfd_ros.demonstrations.synthetic import cup_around_post
 from riem_lfd_ros.demonstrations.writing import write_csv
 from riem_lfd_ros.geometry.poses import POSE_COLUMNS, interpolate, resample
+from riem_lfd_ros.importers.options import MAX_SAMPLES
 
 REPEATS = 3
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from riem_lfd_ros.demonstrations.demonstration import Demonstration as Demonstration
-    from riem_lfd_ros.demonstrations.loading import load_demonstrations as load_demonstrations
     from riem_lfd_ros.errors import Code as Code
     from riem_lfd_ros.errors import DemonstrationError as DemonstrationError
     from riem_lfd_ros.errors import PlanError as PlanError
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from riem_lfd_ros.geometry.trajectory import MotionState as MotionState
     from riem_lfd_ros.geometry.trajectory import Plan as Plan
     from riem_lfd_ros.geometry.trajectory import Trajectory as Trajectory
+    from riem_lfd_ros.importers.loading import load_demonstrations as load_demonstrations
     from riem_lfd_ros.learning.retraining import retrain as retrain
     from riem_lfd_ros.learning.training import train as train
     from riem_lfd_ros.planning.skill import Skill as Skill
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "demonstrations.demonstration": ["Demonstration"],
-    "demonstrations.loading": ["load_demonstrations"],
+    "importers.loading": ["load_demonstrations"],
     "errors": [
         "Code",
         "DemonstrationError",

@@ -11,6 +11,7 @@ PACKAGE = Path(riem_lfd_ros.__file__).parent
 LAYERS = [
     "geometry",
     "demonstrations",
+    "importers",
     "skill",
     "planning",
     "learning",

@@ -130,7 +130,7 @@ def _typed(action: str, *words: str) -> tuple[Any, ...]:
 
 
 def _with_recordings(skill: Skill, steps: list[tuple[Any, ...]], reading: Reading) -> Skill:
-    from riem_lfd_ros.demonstrations.loading import load_demonstrations
+    from riem_lfd_ros.importers.loading import load_demonstrations
 
     files, names, trims = ([s[1:] for s in steps if s[0] == action] for action in RETRAINING)
     if len({Path(name).name for name, *_ in trims}) < len(trims):

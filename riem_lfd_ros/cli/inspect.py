@@ -36,7 +36,7 @@ def inspect(
     reading: Reading,
 ) -> None:
     """Describe recordings and their flaws, or a skill with its key poses, and give a verdict."""
-    from riem_lfd_ros.demonstrations.loading import load_demonstrations
+    from riem_lfd_ros.importers.loading import load_demonstrations
     from riem_lfd_ros.skill.storage import is_skill_folder
 
     if len(paths) == 1 and is_skill_folder(paths[0]):
@@ -67,8 +67,8 @@ def _inspect_skill(folder: Path, plot: Path | None, report: Path | None) -> None
 
 def inspect_demonstrations(demos: Sequence[Demonstration], plot: Path | None) -> None:
     """Print each recording's figures and flaws, then the verdict on them, and save a plot."""
+    from riem_lfd_ros.demonstrations.demonstration import common_frames
     from riem_lfd_ros.demonstrations.findings import Level, verdict_lines
-    from riem_lfd_ros.demonstrations.loading import common_frames
     from riem_lfd_ros.demonstrations.summary import describe
     from riem_lfd_ros.learning.checks.recordings import check_before_training
     from riem_lfd_ros.learning.selection import named_copies

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from riem_lfd_ros.cli.app import app, in_home
-from riem_lfd_ros.demonstrations.options import ReadOptions
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.files import expand_home
+from riem_lfd_ros.importers.options import ReadOptions
 
 if TYPE_CHECKING:
     from riem_lfd_ros.demonstrations.demonstration import Demonstration
@@ -66,8 +66,8 @@ def convert(
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
     """Write recordings as t,x,y,z,qx,qy,qz,qw, in seconds and metres."""
-    from riem_lfd_ros.demonstrations.loading import load_demonstrations
     from riem_lfd_ros.demonstrations.writing import write_csv
+    from riem_lfd_ros.importers.loading import load_demonstrations
 
     source = expand_home(recording)
     demos = load_demonstrations(source, **reading)

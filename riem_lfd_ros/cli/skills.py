@@ -44,7 +44,7 @@ def train(
     reading: Reading,
 ) -> None:
     """Learn a skill from demonstrations, and write SKILL.report.html beside it."""
-    from riem_lfd_ros.demonstrations.loading import load_demonstrations
+    from riem_lfd_ros.importers.loading import load_demonstrations
     from riem_lfd_ros.settings import Settings
     from riem_lfd_ros.skill.storage import check_destination, is_skill_folder, load_model
     from riem_lfd_ros.skill.summary import quality_lines

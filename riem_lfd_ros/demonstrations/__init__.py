@@ -1,1 +1,1 @@
-"""Read, clean and write recordings."""
+"""Recordings: what they hold, and how they are cleaned and written."""

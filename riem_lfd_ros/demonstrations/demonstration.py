@@ -1,15 +1,16 @@
 """One recording, as it was read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from riem_lfd_ros.demonstrations.gripper import WIDEST_GRIPPER
 from riem_lfd_ros.demonstrations.objects import checked_objects
-from riem_lfd_ros.demonstrations.options import as_text, frame_name
-from riem_lfd_ros.demonstrations.stamps import too_slow_for_seconds
+from riem_lfd_ros.demonstrations.timing import too_slow_for_seconds
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.text import as_text, frame_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,3 +76,16 @@ class Demonstration:
                 f"{self.name}: its gripper opens to {np.nanmax(self.gripper):g}; give the width "
                 f"in metres, up to {WIDEST_GRIPPER}"
             )
+
+
+def common_frames(demonstrations: Sequence[Demonstration]) -> tuple[str, str]:
+    """Return the base and tool frames that the recordings share; empty where none names one."""
+    shared = []
+    for role in ("base", "tool"):
+        named = {getattr(demo, f"{role}_frame"): demo.name for demo in reversed(demonstrations)}
+        named.pop("", None)
+        if len(named) > 1:
+            both = " and ".join(f"{frame!r} ({name})" for frame, name in sorted(named.items()))
+            raise DemonstrationError(f"the recordings have different {role} frames: {both}")
+        shared.append(next(iter(named), ""))
+    return shared[0], shared[1]

@@ -4,9 +4,9 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.cleaning import clean, find_breaks, find_pauses
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
-from riem_lfd_ros.demonstrations.options import listed
-from riem_lfd_ros.demonstrations.stamps import usual_step
+from riem_lfd_ros.demonstrations.timing import usual_step
 from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.text import listed
 
 
 def describe(demo: Demonstration) -> list[str]:

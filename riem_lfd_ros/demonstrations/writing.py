@@ -7,9 +7,9 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.objects import object_columns
-from riem_lfd_ros.demonstrations.options import frame_name
 from riem_lfd_ros.files import replacing
 from riem_lfd_ros.geometry.poses import POSE_COLUMNS
+from riem_lfd_ros.text import frame_name
 
 NUMBER_FORMAT = "%.10g"
 ROWS_AT_ONCE = 10_000

@@ -10,7 +10,6 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.findings import Finding, Level
-from riem_lfd_ros.demonstrations.options import listed
 from riem_lfd_ros.errors import PlanError, SkillError
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.transforms import compose, invert, rotate
@@ -23,6 +22,7 @@ from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill.edits import Edit, KeyPlace
 from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.text import listed
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from riem_lfd_ros.demonstrations.cleaning import Segment
-from riem_lfd_ros.demonstrations.demonstration import Demonstration
-from riem_lfd_ros.demonstrations.loading import common_frames
+from riem_lfd_ros.demonstrations.demonstration import Demonstration, common_frames
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.learning.checks.objects import check_objects

@@ -11,9 +11,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pinocchio as pin
 
-from riem_lfd_ros.demonstrations.options import MAX_URDF_BYTES
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.importers.options import MAX_URDF_BYTES
 
 ENDLESS_RADIANS = 1000.0
 

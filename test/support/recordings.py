@@ -10,7 +10,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from scipy.spatial.transform import Rotation
 
-from riem_lfd_ros.demonstrations.loading import load_demonstrations
+from riem_lfd_ros.importers.loading import load_demonstrations
 
 HEADER = "t,x,y,z,qx,qy,qz,qw"
 EPOCH = 1_700_000_000

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
-from riem_lfd_ros.demonstrations.options import listed
+from riem_lfd_ros.text import listed
 
 MOST_NAMES = 6  # in one sentence
 

@@ -8,10 +8,10 @@ from rclpy.executors import Executor
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from riem_lfd_ros.demonstrations.options import listed
 from riem_lfd_ros.errors import RiemLfdError
 from riem_lfd_ros.ros.common.gripper import CLOSE_SERVICE, OPEN_SERVICE
 from riem_lfd_ros.ros.recorder.interface import SERVICES, STATE_TOPIC
+from riem_lfd_ros.text import listed
 
 ANSWER_SECONDS = 15.0
 SILENT_SECONDS = 2.0

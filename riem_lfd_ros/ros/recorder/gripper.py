@@ -7,11 +7,11 @@ from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
 from riem_lfd_ros.demonstrations.gripper import STATE_IT, WIDEST_GRIPPER, GripperDescription
-from riem_lfd_ros.demonstrations.options import listed
 from riem_lfd_ros.ros.common.gripper import GripperParameters
 from riem_lfd_ros.ros.common.parameters import declare
 from riem_lfd_ros.ros.common.running import PolledGroup, waiting_messages
 from riem_lfd_ros.ros.recorder.sources import STALE_SECONDS, age, any_publisher
+from riem_lfd_ros.text import listed
 
 QUEUE = 200  # a hand at 15 Hz may share its topic with an arm at 1 kHz
 OPEN_SHARE = 0.9  # of its stroke, above which a gripper counts as open

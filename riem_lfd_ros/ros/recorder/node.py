@@ -9,7 +9,6 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from riem_lfd_ros.demonstrations.options import frame_name
 from riem_lfd_ros.demonstrations.recording import count_recordings, move_aside
 from riem_lfd_ros.errors import DemonstrationError, SettingsError
 from riem_lfd_ros.files import expand_home
@@ -22,6 +21,7 @@ from riem_lfd_ros.ros.recorder.interface import PARAMETERS, SERVICES, STATE_TOPI
 from riem_lfd_ros.ros.recorder.objects import ObjectSource
 from riem_lfd_ros.ros.recorder.recording import Recording, Sample
 from riem_lfd_ros.ros.recorder.sources import PoseSource, TfSource, TopicSource, age
+from riem_lfd_ros.text import frame_name
 
 POLL_SECONDS = 0.02  # between readings of what has arrived
 TICK_SECONDS = 0.2  # between writes to the file, and between reports of the state

@@ -8,12 +8,12 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from riem_lfd_ros.demonstrations.options import MAX_SAMPLES
 from riem_lfd_ros.demonstrations.recording import RecordingFile
-from riem_lfd_ros.demonstrations.stamps import REORDER_SECONDS
+from riem_lfd_ros.demonstrations.timing import REORDER_SECONDS
 from riem_lfd_ros.demonstrations.writing import csv_head
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array
+from riem_lfd_ros.importers.options import MAX_SAMPLES
 
 GAP_SECONDS = 0.5
 # A camera reports late, so rows wait this long for the sightings of their moment.

@@ -11,11 +11,11 @@ from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from riem_lfd_ros.demonstrations.options import listed
 from riem_lfd_ros.geometry.transforms import message_pose
 from riem_lfd_ros.ros.common.frames import FrameError, Frames
 from riem_lfd_ros.ros.common.running import PolledGroup, waiting_messages
 from riem_lfd_ros.ros.recorder.recording import Sample
+from riem_lfd_ros.text import listed
 
 STALE_SECONDS = 1.0
 QUEUE = 4000  # messages: four seconds at 1 kHz

@@ -20,9 +20,9 @@ from support.pose_source import pose_message, repeating, running_recorder, slidi
 from support.recordings import read
 from support.ros import LATCHED, TEST_FOLDER, Probe, start_node, unique_namespace, wait_until
 
-from riem_lfd_ros.demonstrations.loading import load_demonstrations
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.files import share_directory
+from riem_lfd_ros.importers.loading import load_demonstrations
 from riem_lfd_ros.ros.recorder.interface import LAUNCH_ARGUMENTS, PARAMETERS, launch_parameters
 
 

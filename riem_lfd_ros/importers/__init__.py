@@ -1,0 +1,1 @@
+"""Read the files and bags that other tools write, as demonstrations."""
