@@ -29,6 +29,9 @@ class Demonstration:
         times_are_seconds: Believe times that look like milliseconds or nanoseconds.
         objects: Each object's (N, 7) poses in the base frame, by name; NaN where it was unseen.
             One pose may be given instead: the object lay there at the first row.
+        wrenches: (N, 6) `fx fy fz tx ty tz` in N and N·m, or None: what acts on the tool, in the
+            base frame's axes and about the tool point. A row with no reading is NaN throughout.
+            The sensor need not be zeroed. With no reading at all, it becomes None.
     """
 
     poses: Array
@@ -40,6 +43,7 @@ class Demonstration:
     dropped_lines: tuple[int, ...] = ()
     times_are_seconds: bool = False
     objects: dict[str, Array] = field(default_factory=dict)
+    wrenches: Array | None = None
 
     def __post_init__(self) -> None:
         for role in ("base_frame", "tool_frame"):
@@ -48,8 +52,10 @@ class Demonstration:
             if (values := getattr(self, column)) is not None:
                 vars(self)[column] = self._floats(values, column)
         self._check_units()
+        rows = len(self.poses) if np.ndim(self.poses) else 0
+        if self.wrenches is not None:
+            vars(self)["wrenches"] = self._checked_wrenches(rows)
         try:
-            rows = len(self.poses) if np.ndim(self.poses) else 0
             vars(self)["objects"] = checked_objects(self.objects, rows)
         except DemonstrationError as error:
             raise DemonstrationError(f"{self.name}: {error}") from error
@@ -61,6 +67,16 @@ class Demonstration:
             raise DemonstrationError(
                 f"{self.name}: its {column} must be an array of numbers"
             ) from error
+
+    def _checked_wrenches(self, rows: int) -> Array | None:
+        wrenches = self._floats(self.wrenches, "wrenches")
+        if wrenches.shape != (rows, 6):
+            raise DemonstrationError(
+                f"{self.name}: its wrenches need {rows} rows of fx fy fz tx ty tz, one for each "
+                f"pose, with NaN where there was no reading; got the shape {wrenches.shape}"
+            )
+        measured = np.isfinite(wrenches).all(axis=1, keepdims=True)
+        return np.where(measured, wrenches, np.nan) if measured.any() else None
 
     def _check_units(self) -> None:
         """Refuse another unit, which would train without complaint into a wrong skill."""
