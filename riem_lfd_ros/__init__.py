@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from riem_lfd_ros.learning.training import train as train
     from riem_lfd_ros.planning.skill import Skill as Skill
     from riem_lfd_ros.planning.stepper import Stepper as Stepper
+    from riem_lfd_ros.robot.arm import Arm as Arm
     from riem_lfd_ros.settings import Settings as Settings
 
 _EXPORTS = {
@@ -45,9 +46,11 @@ _EXPORTS = {
     "planning.skill": ["Skill"],
     "planning.stepper": ["Stepper"],
     "geometry.trajectory": ["MotionState", "Plan", "Trajectory"],
+    "robot.arm": ["Arm"],
     "settings": ["Settings"],
 }
-__all__ = sorted(name for names in _EXPORTS.values() for name in names)
+# `import *` must work without Pinocchio, which only `Arm` needs.
+__all__ = sorted(name for names in _EXPORTS.values() for name in names if name != "Arm")
 
 
 def __getattr__(name: str) -> object:
@@ -57,4 +60,10 @@ def __getattr__(name: str) -> object:
                 return getattr(importlib.import_module(f"{__name__}.{module}"), name)
             except AttributeError as error:  # Python would say only that the name is missing
                 raise ImportError(f"{__name__}.{module} does not load: {error}") from error
+            except ModuleNotFoundError as error:
+                if error.name != "pinocchio":
+                    raise
+                raise ImportError(
+                    f"{name} needs Pinocchio: install ros-jazzy-pinocchio, or pip install pin"
+                ) from error
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

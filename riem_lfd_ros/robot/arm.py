@@ -36,7 +36,7 @@ class Arm:
         urdf: str | bytes,
         base_frame: str,
         tool_frame: str,
-        package_paths: Sequence[Path] = (),
+        package_paths: Sequence[Path | str] = (),
     ) -> None:
         """Read URDF text. `package://` meshes are in `package_paths` or on AMENT_PREFIX_PATH."""
         text, mimics = _prepared(urdf)
@@ -77,9 +77,14 @@ class Arm:
 
     @classmethod
     def load(
-        cls, path: Path, base_frame: str, tool_frame: str, package_paths: Sequence[Path] = ()
+        cls,
+        path: Path | str,
+        base_frame: str,
+        tool_frame: str,
+        package_paths: Sequence[Path | str] = (),
     ) -> Arm:
         """Read a URDF file. Meshes are also looked for in the folders above it."""
+        path = Path(path)
         try:
             with path.open("rb") as file:
                 urdf = file.read(MAX_URDF_BYTES + 1)
@@ -132,6 +137,8 @@ def _slides(joint: pin.JointModel) -> bool:
 
 def _prepared(urdf: str | bytes) -> tuple[str, set[str | None]]:
     """Return the URDF with each endless joint as one angle, and the joints that mimic another."""
+    if not isinstance(urdf, str | bytes) or urdf[-5:] == ".urdf":
+        raise SettingsError(f"Arm takes a URDF's text, got {urdf!r}; Arm.load reads a file")
     if len(urdf) > MAX_URDF_BYTES:
         raise SettingsError(f"the URDF is over the limit of {MAX_URDF_BYTES} bytes")
     try:
@@ -167,7 +174,7 @@ def _chain(model: pin.Model, base_frame: str, tool_frame: str) -> list[int]:
 
 
 def _collision_shapes(
-    model: pin.Model, urdf: str, package_paths: Sequence[Path]
+    model: pin.Model, urdf: str, package_paths: Sequence[Path | str]
 ) -> pin.GeometryModel:
     prefixes = filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
     folders = [*map(str, package_paths), *(f"{prefix}/share" for prefix in prefixes)]

@@ -1,11 +1,15 @@
 """Reading a URDF."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.arm import BASE, HOME, JOINTS, TOOL, VELOCITY, line, panda
 
+import riem_lfd_ros
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.execution.follower.joint_solver import JointSolver
 from riem_lfd_ros.execution.follower.solver import Start
@@ -76,6 +80,28 @@ def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
     path = tmp_path / "gantry.urdf"
     path.write_text('<?xml version="1.0"?>\n' + gantry(), "utf-8-sig", newline="\r\n")
     assert len(Arm.load(path, "link0", "link6").joint_names) == 6
+
+
+def test_the_public_arm_takes_text_or_the_name_of_a_file(tmp_path):
+    path, frames = tmp_path / "gantry.urdf", {"base_frame": "link0", "tool_frame": "link6"}
+    path.write_text(gantry())
+    loaded = riem_lfd_ros.Arm.load(str(path), **frames)
+    assert loaded.joint_names == riem_lfd_ros.Arm(gantry(), **frames).joint_names
+    for mistake in (path, str(path)):
+        with pytest.raises(SettingsError, match=r"Arm\.load reads a file"):
+            riem_lfd_ros.Arm(mistake, **frames)
+
+
+def test_without_pinocchio_only_the_arm_is_missing_and_says_what_to_install():
+    program = (
+        "import sys; sys.modules['pinocchio'] = None; import riem_lfd_ros;"
+        "print('Arm' in riem_lfd_ros.__all__, riem_lfd_ros.Box); from riem_lfd_ros import Arm"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=False
+    )
+    assert done.stdout.startswith("False <class")
+    assert "ImportError: Arm needs Pinocchio: install" in done.stderr
 
 
 MESH = '<collision><geometry><mesh filename="package://lost/a.stl"/></geometry></collision>'
