@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 import rclpy
+from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
 from nav_msgs.srv import GetPlan
 from numpy.typing import ArrayLike
@@ -29,6 +30,8 @@ from riem_lfd_ros.ros.common.gripper import CLOSE_SERVICE, OPEN_SERVICE
 from riem_lfd_ros.ros.common.running import waiting_messages
 from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, from_status
 from riem_lfd_ros.ros.messages import (
+    AFTER_FRAME,
+    APPROVE_TOPIC,
     COMMANDED_TOPIC,
     EXECUTE_SERVICE,
     KEY_POSE_FRAME,
@@ -40,6 +43,7 @@ from riem_lfd_ros.ros.messages import (
     from_commanded,
     nanoseconds,
     to_pose,
+    to_stamp,
 )
 
 PARAMETER_SERVICE = "planner/set_parameters"
@@ -90,6 +94,7 @@ class Client:
         self._feedbacks = self._node.create_subscription(
             MultiDOFJointTrajectory, COMMANDED_TOPIC, self._on_feedback, 1
         )
+        self._approvals = self._node.create_publisher(Time, APPROVE_TOPIC, 10)
         self._services = {
             name: self._node.create_client(kind, name) for name, kind in SERVICE_TYPES.items()
         }
@@ -132,13 +137,13 @@ class Client:
             request.goal.pose = to_pose(_goal_pose(goal))
         if after and goal is not None:
             raise PlanError(Code.INVALID_REQUEST, "give a goal or `after`, not both")
-        self._find_follower()
         if after:
-            self._set("resume_after", after)
+            request.start.header.frame_id = AFTER_FRAME + after
+        self._find_follower()
         with self._stopping_on_error():
             status = self._report_on(self._call(PLAN_SERVICE, request))
-        if after and status.final:  # it must not apply to someone's later request
-            self._set("resume_after", "")
+        if after and status.code is Code.INVALID_REQUEST:
+            raise PlanError(status.code, status.reason)
         return status
 
     def execute(self, plan: Status, *, timeout: float | None = None) -> Status:
@@ -152,14 +157,10 @@ class Client:
             return held and outcomes.current_id(plan_id) == plan_id and not self._is_lost(plan_id)
 
         with self._stopping_on_error():
-            # The service runs whichever plan is held, and that may be someone else's by now.
-            for message, _ in waiting_messages(self._statuses):
-                self._on_status(message)
+            complaint = f"the follower did not take up plan {format_id(plan_id)}"
+            self._wait(lambda: self._approvals.get_subscription_count() or not is_held(), complaint)
             if is_held():
-                answer = self._call(EXECUTE_SERVICE, plan_id=plan_id)
-                if answer.success and find_id(answer.message) != plan_id:
-                    self.stop()
-                complaint = f"the follower did not take up plan {format_id(plan_id)}"
+                self._approvals.publish(to_stamp(plan_id))
                 self._wait(lambda: not is_held(), complaint)
             return self._outcome(plan_id, timeout)
 
@@ -187,7 +188,12 @@ class Client:
 
     def select(self, skill: str) -> None:
         """Make a name from `skills`, or a folder, the loaded skill, or raise `PlanError`."""
-        self._set("skill", skill)
+        request = SetParameters.Request(
+            parameters=[Parameter("skill", value=skill).to_parameter_msg()]
+        )
+        (result,) = self._call(PARAMETER_SERVICE, request).results
+        if not result.successful:
+            raise PlanError(Code.INVALID_REQUEST, result.reason)
 
     def close(self) -> None:
         """Leave the ROS graph."""
@@ -225,7 +231,7 @@ class Client:
             self._executor.spin_once(timeout_sec=SPIN_SECONDS)
         return found
 
-    def _call(self, name: str, request: Any = None, plan_id: int = 0) -> Any:
+    def _call(self, name: str, request: Any = None) -> Any:
         client, full_name = self._services[name], self._node.resolve_service_name(name)
         self._wait(client.service_is_ready, f"no node offered {full_name}")
         answer = client.call_async(request or Trigger.Request())
@@ -233,21 +239,12 @@ class Client:
             self._asked = answer
 
         def is_over() -> bool:
-            lost = self._is_lost(plan_id) if plan_id else self._follower_is_silent()
-            return answer.done() or (lost and name in FOLLOWER_SERVICES)
+            return answer.done() or (self._follower_is_silent() and name in FOLLOWER_SERVICES)
 
         self._wait(is_over, f"{full_name} did not answer")
         if not answer.done():
             raise ConnectionLostError(f"the follower ended before {full_name} answered")
         return answer.result()
-
-    def _set(self, name: str, value: str) -> None:
-        request = SetParameters.Request(
-            parameters=[Parameter(name, value=value).to_parameter_msg()]
-        )
-        (result,) = self._call(PARAMETER_SERVICE, request).results
-        if not result.successful:
-            raise PlanError(Code.INVALID_REQUEST, result.reason)
 
     def _work_gripper(self, service: str) -> Status:
         self._find_follower()

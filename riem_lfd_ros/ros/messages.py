@@ -29,11 +29,15 @@ from riem_lfd_ros.ros.common.waypoints import pack
 
 PLAN_SERVICE, TO_START_SERVICE = "plan_geodesic", "riem_lfd/plan_to_start"
 EXECUTE_SERVICE, STOP_SERVICE = "riem_lfd/execute", "riem_lfd/stop"
+# A `Trigger` has no field for a plan's id, so an approval that names one is a message.
+APPROVE_TOPIC = "riem_lfd/approve"
 SKILLS_SERVICE = "riem_lfd/list_skills"
 TRAJECTORY_TOPIC = "riem_lfd/trajectory"
 COMMANDED_TOPIC = "riem_lfd/commanded"
 # A goal has no field for a name, so a key pose is asked for as a frame: "key_pose:grasp".
 KEY_POSE_FRAME = "key_pose:"
+# Likewise, a start names the last key pose done: "after:grasp".
+AFTER_FRAME = "after:"
 NOTES_PREFIX = "riem_lfd:"
 MAX_WAYPOINTS = 20_000
 MAX_NOTES_LENGTH = 100_000

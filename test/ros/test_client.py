@@ -7,12 +7,13 @@ import threading
 
 import numpy as np
 import pytest
+from rcl_interfaces.msg import ParameterEvent
 from support.arm import HOME, TrajectoryController, line, panda
 from support.ros import Process, unique_namespace, wait_until
 from support.skills import example_skill
 from support.stand_in import StandIn
 
-from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.geometry.poses import format_pose, pose_distance
 from riem_lfd_ros.robot.inverse_kinematics import reach
@@ -96,6 +97,35 @@ def test_execute_does_not_run_a_plan_that_someone_else_has_asked_for_since(robot
     robot.wait(0.2)
     assert [r.state for r in robot.reports if r.plan_id == theirs.plan_id][-1] is State.HOLDING
     assert not robot.controller.windows
+
+
+def test_an_approval_that_crosses_another_request_leaves_that_plan_held(
+    robot, client, shown, monkeypatch
+):
+    ours = client.plan(shown[len(shown) // 4])
+    with Client(robot.namespace, patience=60) as other:
+        theirs = other.plan(shown[-1])
+    with monkeypatch.context() as late:  # the news of the other plan is still on its way
+        late.setattr(client._outcomes, "hear", lambda status: None)
+        late.setattr(client, "_patience", 1.0)
+        late.setattr(client, "stop", lambda: None)
+        with pytest.raises(ConnectionLostError, match="did not take up"):
+            client.execute(ours)
+    assert [r.state for r in robot.reports if r.plan_id == theirs.plan_id][-1] is State.HOLDING
+    assert not robot.controller.windows
+
+
+def test_after_goes_with_its_request_and_not_through_the_shared_parameter(robot, client):
+    events = []
+    listener = robot.probe.node.create_subscription(
+        ParameterEvent, "/parameter_events", events.append, 10
+    )
+    assert client.plan(after="end").code is Code.COMPLETE
+    assert client.plan(after="start").state is State.HOLDING
+    with pytest.raises(PlanError, match="start, end"):
+        client.plan(after="typo")
+    robot.probe.node.destroy_subscription(listener)
+    assert "resume_after" not in [p.name for event in events for p in event.changed_parameters]
 
 
 @pytest.mark.parametrize("ask", [Client.run, Client.go_to_start])

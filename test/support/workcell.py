@@ -131,7 +131,7 @@ class Workcell:
     def perform(self, go_to_start=False, allow_straight_line=False, **fields):
         """Begin a goal of the action."""
         goal = Goal(Request(self.served, **fields), go_to_start, allow_straight_line)
-        links = self.coordinator, self.connections, lambda _: self.execute()
+        links = self.coordinator, self.connections, self.execute
         self.performance = Performance(*links, lambda: goal)
         return self.performance
 
@@ -146,9 +146,9 @@ class Workcell:
         self.run_until(lambda: self.performance.result)
         return self.performance.result
 
-    def execute(self):
+    def execute(self, plan_id=None):
         try:
-            return self.bench.follower.execute(self.bench.now)
+            return self.bench.follower.execute(self.bench.now, plan_id)
         except PlanError:
             return None
 

@@ -99,11 +99,17 @@ class Follower:
         if pending.request.plan_id < newer_id:
             self._give_way_to(newer_id)
 
-    def execute(self, now: int) -> int:
-        """Approve the pending plan and return its id; the status tells whether it then starts."""
+    def execute(self, now: int, plan_id: int | None = None) -> int:
+        """Approve the pending plan and return its id; the status tells whether it then starts.
+
+        With a `plan_id`, any other plan is left waiting, since it may be someone else's.
+        """
         candidate = self._candidate
         if candidate is None:
             raise PlanError(Code.INVALID_REQUEST, "no plan is held; call plan_geodesic first")
+        if plan_id not in (None, candidate.request.plan_id):
+            held = format_id(candidate.request.plan_id)
+            raise PlanError(Code.LATE, f"plan {held} is held in its place")
         if candidate.request.takeover is not None or candidate.pending_since is None:
             candidate.approved = True
         else:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Twist
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -22,7 +23,7 @@ from riem_lfd_ros.execution.follower.controller import Controller
 from riem_lfd_ros.execution.follower.follower import Follower
 from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.follower.solver import Solver
-from riem_lfd_ros.execution.protocol import Feedback
+from riem_lfd_ros.execution.protocol import Feedback, format_id
 from riem_lfd_ros.execution.readiness import SelfTest
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.ros import messages
@@ -65,6 +66,7 @@ class FollowerNode(Node):
         except InvalidTopicNameException as error:
             raise SettingsError(" ".join(str(error).split())) from error
 
+        self.create_subscription(Time, messages.APPROVE_TOPIC, self._on_approval, 10)
         trajectory_type = MultiDOFJointTrajectory
         self._commanded = self.create_publisher(trajectory_type, messages.COMMANDED_TOPIC, 1)
         self.create_subscription(
@@ -239,6 +241,13 @@ class FollowerNode(Node):
             if self._follower.moving:
                 response.message = "braking"
         return response
+
+    def _on_approval(self, message: Time) -> None:
+        plan_id = messages.nanoseconds(message)
+        try:
+            self._available().execute(self._now(), plan_id)
+        except PlanError as error:
+            self.get_logger().warning(f"plan {format_id(plan_id)} is not run: {error}")
 
     async def _on_execute(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         outcome = Future(executor=self.executor)

@@ -6,21 +6,20 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from builtin_interfaces.msg import Time
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.node import Node
 from rclpy.task import Future
-from std_srvs.srv import Trigger
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.coordinator.connections import Connections
 from riem_lfd_ros.execution.coordinator.coordinator import Coordinator
 from riem_lfd_ros.execution.coordinator.performance import Goal, Performance
 from riem_lfd_ros.execution.coordinator.task import Purpose, Request
-from riem_lfd_ros.execution.protocol import find_id
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.ros.common.running import SERVICE_QOS, steady_clock
-from riem_lfd_ros.ros.messages import EXECUTE_SERVICE, nanoseconds
+from riem_lfd_ros.ros.messages import APPROVE_TOPIC, nanoseconds, to_stamp
 from riem_lfd_ros.ros.planner.requests import RequestReader, is_untouched
 from riem_lfd_ros.ros.planner.skills import SkillParameters
 
@@ -44,7 +43,7 @@ class PerformServer:
         self._begin: Callable[[Callable[[], Goal]], Performance] = partial(
             Performance, coordinator, connections, self._approve
         )
-        self._stop, self._busy = connections.stop, False
+        self._busy = False
         self._running: tuple[Performance, ServerGoalHandle, Future] | None = None
         try:
             from riem_lfd_interfaces.action import PerformSkill
@@ -55,7 +54,7 @@ class PerformServer:
             )
             return
         self._type = PerformSkill
-        self._execute = node.create_client(Trigger, EXECUTE_SERVICE)
+        self._approvals = node.create_publisher(Time, APPROVE_TOPIC, 10)
         node.create_timer(FEEDBACK_SECONDS, self._tick, clock=steady_clock())
         self._server = ActionServer(
             node,
@@ -127,6 +126,11 @@ class PerformServer:
             if goal is not None:
                 raise PlanError(Code.INVALID_REQUEST, "give a goal or a key pose, not both")
             goal = reader.read_goal(message.goal, served)
+        if message.after and (goal is not None or message.go_to_start):
+            raise PlanError(
+                Code.INVALID_REQUEST,
+                "`after` resumes the skill, so it goes with neither a goal nor go_to_start",
+            )
         objects = {}
         for entry in message.objects:
             what, header = f"object {entry.name!r:.100}", entry.pose.header
@@ -138,19 +142,14 @@ class PerformServer:
             served,
             Purpose.SKILL if goal is None else Purpose.GOAL,
             goal=goal,
-            after=self._skills.resume_after,
+            after=message.after or self._skills.resume_after,
             objects=objects,
             confirm=message.plan_only,
         )
         return Goal(request, message.go_to_start, message.allow_straight_line)
 
     def _approve(self, plan_id: int) -> None:
-        def check(answer: Future) -> None:
-            # The service runs whichever plan is held, and that may be someone else's by now.
-            if answer.result().success and find_id(answer.result().message) != plan_id:
-                self._stop()
-
-        self._execute.call_async(Trigger.Request()).add_done_callback(check)
+        self._approvals.publish(to_stamp(plan_id))
 
     def _tick(self) -> None:
         self.step()

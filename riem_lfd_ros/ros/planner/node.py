@@ -122,7 +122,7 @@ class PlannerNode(Node):
     def _on_request(self, request: GetPlan.Request, reply: GetPlan.Response) -> GetPlan.Response:
         def read() -> Request:
             asked = self._reader.service_request(request, self._skills.choose())
-            return replace(asked, after=self._skills.resume_after)
+            return replace(asked, after=asked.after or self._skills.resume_after)
 
         status, task = self._coordinator.answer(read)
         frame = self._skills.served.base_frame

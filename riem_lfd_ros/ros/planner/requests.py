@@ -19,7 +19,7 @@ from riem_lfd_ros.planning.requests import MAX_VIA_POSES
 from riem_lfd_ros.ros.common.frames import FrameError, Frames, Transform
 from riem_lfd_ros.ros.common.parameters import declare
 from riem_lfd_ros.ros.common.running import steady_clock
-from riem_lfd_ros.ros.messages import KEY_POSE_FRAME, from_pose
+from riem_lfd_ros.ros.messages import AFTER_FRAME, KEY_POSE_FRAME, from_pose
 
 POSE_TOPIC = "current_pose"
 POLL_SECONDS = 0.1
@@ -93,8 +93,14 @@ class RequestReader:
             )
         if not is_untouched(message.goal):
             goal = self.read_goal(message.goal, served)
+        if (frame := message.start.header.frame_id).startswith(AFTER_FRAME):
+            if goal is not None or message.start.pose != Pose():
+                raise PlanError(
+                    Code.INVALID_REQUEST,
+                    "a start that names the last key pose done goes with no pose and no goal",
+                )
+            return Request(served, after=frame.removeprefix(AFTER_FRAME), tolerance=tolerance)
         if not is_untouched(message.start):
-            frame = message.start.header.frame_id
             start = self.read(message.start.pose, frame, served, "the start")
         self._check_one_frame(served, message.start, message.goal.header.frame_id)
         purpose = Purpose.SKILL if goal is None else Purpose.GOAL

@@ -72,6 +72,17 @@ def test_a_preview_moves_nothing_until_execute_and_runs_once(auto, confirm):
         bench.follower.execute(bench.now)
 
 
+def test_an_approval_that_names_a_replaced_plan_does_not_run_its_successor():
+    bench = Bench(auto=False)
+    ours, theirs = (bench.submit(line(bench.pose, ACROSS)) for _ in range(2))
+    with pytest.raises(PlanError, match="is held in its place"):
+        bench.follower.execute(bench.now, ours)
+    bench.run(1.0)
+    assert bench.status(theirs).state is State.HOLDING and bench.silent
+    bench.follower.execute(bench.now, theirs)
+    assert bench.outcome(theirs).succeeded
+
+
 def test_execute_checks_the_start_again():
     bench = Bench(auto=False)
     plan_id = bench.submit(line(bench.pose, ACROSS))

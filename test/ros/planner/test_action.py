@@ -122,6 +122,8 @@ def test_an_untouched_goal_performs_the_loaded_skill_once(robot):
             "out_of_reach",
         ),
         ({"key_pose": "nowhere"}, "invalid_request"),
+        ({"after": "end"}, "complete"),
+        ({"after": "grasp", "key_pose": "end"}, "invalid_request"),
         ({"skill": "../fetch"}, "invalid_request"),
         ({"speed_factor": -1.0}, "invalid_request"),
     ],
