@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.solids import ROW_LENGTH, Obstacle, checked_obstacles, obstacle_rows
+from riem_lfd_ros.geometry.solids import Obstacle, Obstacles, checked_obstacles
 from riem_lfd_ros.geometry.tool_shapes import ANY_WIDTH, load_radius, tool_point, tool_spheres
 from riem_lfd_ros.geometry.trajectory import Plan, Trajectory
 from riem_lfd_ros.planning.allowances import Allowances, Way, ways_of
@@ -37,7 +37,9 @@ class Clearance(NamedTuple):
     margin: float
 
 
-_NO_SOLIDS = Solids(np.empty((0, ROW_LENGTH)), np.empty((0, 4)), np.empty((0, ZONE_SLACKS)), 0.0)
+_NO_SOLIDS = Solids(
+    Obstacles().rows, np.empty((0, 4)), np.empty((0, ZONE_SLACKS)), 0.0, Obstacles().tree
+)
 NO_OBSTACLES = Clearance((), _NO_SOLIDS, "the tool", 0.0)
 
 
@@ -100,7 +102,7 @@ class Clearances:
     def _build(self, stages: list[Stage], ways: list[Way]) -> Clearance:
         settings, frame = self.model.settings.planning, self.model.tool_frame
         spheres, lever, body = _body(settings, frame, tuple(stages), len(self._stages) == 1)
-        solids = Solids(obstacle_rows(self.obstacles), spheres, _NO_SOLIDS.zones, lever)
+        solids = Solids(self.obstacles.rows, spheres, _NO_SOLIDS.zones, lever, self.obstacles.tree)
         if ways:
             solids = solids._replace(zones=Allowances(self.model, solids, stages).zones(ways))
         return Clearance(self.obstacles, solids, body, settings.obstacle_margin)

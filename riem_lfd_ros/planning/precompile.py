@@ -17,7 +17,7 @@ def signatures() -> list[tuple[Any, tuple[Any, ...]]]:
     indices, pose = np.empty(2, np.int64), (0.0,) * 7
     limits = Limits(*[0.0] * len(Limits._fields))
     corridor = Corridor(table, np.empty((2, 2), np.float32), 0.0, 0.0, 0.0)
-    edges, solids = Edges(indices, indices, vector, vector), Solids(table, table, table, 0.0)
+    edges, solids = Edges(indices, indices, vector, vector), Solids(table, table, table, 0.0, table)
     calls = [
         (timing.timed, table, limits, 0.0),
         (pipeline.keeps_clear, table, corridor, solids),

@@ -7,15 +7,23 @@ import numpy as np
 import pinocchio as pin
 
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.solids import BOX, KIND, SPHERE, Obstacle, distances, obstacle_rows
+from riem_lfd_ros.geometry.solids import (
+    AXES,
+    BOX,
+    CENTRE,
+    HALF_SIZE,
+    KIND,
+    NEAR,
+    SPHERE,
+    Obstacle,
+    Obstacles,
+    distances,
+)
 from riem_lfd_ros.robot.arm import Arm
 from riem_lfd_ros.robot.contacts import Contact, advance, fine_times
 from riem_lfd_ros.robot.motion import JointCurve
 from riem_lfd_ros.robot.self_collisions import SelfCollisions
 from riem_lfd_ros.robot.shapes import convex_shapes, levers
-
-# A link whose bounding ball is further than this from an obstacle needs no exact distance.
-NEAR = 0.02
 
 
 class Links:
@@ -52,7 +60,7 @@ class Links:
         self, obstacles: Sequence[Obstacle], margin: float
     ) -> Callable[[Array], tuple[float, str]]:
         """Return a function from joints to the least gap beyond `margin`: exact once it is near."""
-        rows, solids = obstacle_rows(obstacles), [_solid(obstacle) for obstacle in obstacles]
+        scene = Obstacles.of(obstacles)
         data, scratch = self._model.createData(), self._geometry.createData()
         request = coal.DistanceRequest()
 
@@ -60,25 +68,31 @@ class Links:
             pin.updateGeometryPlacements(self._model, data, self._geometry, scratch, joints)
             placements = scratch.oMg
             centres = np.array([placements[i].act(self._centres[i]) for i in self._moving])
-            gaps = distances(centres, rows) - self._radii[self._moving, None] - margin
-            for row, column in zip(*np.nonzero(gaps < NEAR), strict=True):
-                link, result = self._moving[row], coal.DistanceResult()
-                where = coal.Transform3s(placements[link].rotation, placements[link].translation)
-                exact = coal.distance(self._solids[link], where, *solids[column], request, result)
-                gaps[row, column] = exact - margin
-            row, column = np.unravel_index(gaps.argmin(), gaps.shape)
-            name = self._names[self._moving[row]]
-            return float(gaps[row, column]), f"{name} would hit {obstacles[column].name}"
+
+            def gaps(rows: Array) -> Array:
+                """A link whose bounding ball is far from a solid needs no exact distance."""
+                found = distances(centres, rows) - self._radii[self._moving, None] - margin
+                for part, column in zip(*np.nonzero(found < NEAR), strict=True):
+                    link, result = self._moving[part], coal.DistanceResult()
+                    where = coal.Transform3s(
+                        placements[link].rotation, placements[link].translation
+                    )
+                    solid = _solid(rows[column])
+                    exact = coal.distance(self._solids[link], where, *solid, request, result)
+                    found[part, column] = exact - margin
+                return found
+
+            metres, part, obstacle = scene.nearest(gaps)
+            return metres, f"{self._names[self._moving[part]]} would hit {obstacle.name}"
 
         return gap if self._moving else lambda _: (np.inf, "")
 
 
-def _solid(obstacle: Obstacle) -> tuple[coal.ShapeBase, coal.Transform3s]:
-    x, y, z = obstacle.half_size.tolist()
-    pose = pin.XYZQUATToSE3(np.r_[obstacle.centre, obstacle.orientation])
-    where = coal.Transform3s(pose.rotation, pose.translation)
-    if obstacle.row[KIND] == SPHERE:
+def _solid(row: Array) -> tuple[coal.ShapeBase, coal.Transform3s]:
+    x, y, z = row[HALF_SIZE:AXES].tolist()
+    where = coal.Transform3s(row[AXES:].reshape(3, 3).T, row[CENTRE:HALF_SIZE])
+    if row[KIND] == SPHERE:
         return coal.Sphere(x), where
-    if obstacle.row[KIND] == BOX:
+    if row[KIND] == BOX:
         return coal.Box(2 * x, 2 * y, 2 * z), where
     return coal.Cylinder(x, 2 * z), where

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.solids import Obstacle, distances, obstacle_rows
+from riem_lfd_ros.geometry.solids import Obstacle, Obstacles, distances
 from riem_lfd_ros.geometry.tool_shapes import sphere_centres
 from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.robot.motion import subdivided
@@ -49,28 +49,24 @@ def advance(
 
 def tool_gap(pose: Array, obstacles: Sequence[Obstacle], spheres: Array) -> tuple[float, str]:
     """Return how far the (S, 4) spheres of a tool at a pose are from the nearest obstacle."""
-    return _gap(
-        sphere_centres(pose[None], spheres)[0], spheres, obstacles, obstacle_rows(obstacles)
-    )
+    return _gap(sphere_centres(pose[None], spheres)[0], spheres, Obstacles.of(obstacles))
 
 
 def tool_contact(
     tool: Trajectory, obstacles: Sequence[Obstacle], spheres: Array, since: float
 ) -> Contact | None:
     """Return where one of a tool's (S, 4) spheres first touches an obstacle."""
-    times, rows = fine_times(tool.times, since), obstacle_rows(obstacles)
+    times, scene = fine_times(tool.times, since), Obstacles.of(obstacles)
     centres = sphere_centres(tool.at(times).poses, spheres)
 
     def gap(time: float) -> tuple[float, str]:
         k, share = divmod(np.interp(time, times, np.arange(len(times))), 1)
         before, after = centres[int(k)], centres[int(k) + (share > 0)]
-        return _gap(before + share * (after - before), spheres, obstacles, rows)
+        return _gap(before + share * (after - before), spheres, scene)
 
     return advance(times, np.linalg.norm(np.diff(centres, axis=0), axis=2).max(1), gap)
 
 
-def _gap(
-    centres: Array, spheres: Array, obstacles: Sequence[Obstacle], rows: Array
-) -> tuple[float, str]:
-    gaps = (distances(centres, rows) - spheres[:, 3:]).min(0)
-    return float(gaps.min()), f"the tool would hit {obstacles[int(gaps.argmin())].name}"
+def _gap(centres: Array, spheres: Array, obstacles: Obstacles) -> tuple[float, str]:
+    gap, _, obstacle = obstacles.nearest(lambda rows: distances(centres, rows) - spheres[:, 3:])
+    return gap, f"the tool would hit {obstacle.name}"

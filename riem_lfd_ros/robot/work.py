@@ -4,7 +4,7 @@ The planner knows how near the recordings came. The follower does not, so there 
 that nothing solid goes into the obstacle.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ def work_on(
     obstacles: Sequence[Obstacle],
     grip: Array,
     radius: float,
-    touched: Sequence[Obstacle],
+    touches: Callable[[Sequence[Obstacle]], bool],
 ) -> list[Work]:
     """Return the obstacles that a load would touch at a gripper action, for as long as it would.
 
@@ -44,10 +44,10 @@ def work_on(
         obstacles: All of them.
         grip: (3,) where the fingers meet, in the tool's frame.
         radius: The least radius of the load.
-        touched: Those in contact at the start, as when a plan goes on from a grasp.
+        touches: Whether the start touches any of some obstacles, as it may after a grasp.
     """
     actions = [stop for stop in motion.stops if stop.gripper is not None and stop.time > 0]
-    if not (actions or touched):
+    if not (actions or touches(obstacles)):
         return []
     width = max([stop.gripper or 0.0 for stop in actions if stop.grasp] + [USUAL_GRASP])
     radius, times = max(radius, load_radius(width)), fine_times(motion.tool.times, 0.0)
@@ -55,7 +55,7 @@ def work_on(
     moments = [0, *np.searchsorted(times, [stop.time for stop in actions]).clip(0, len(times) - 1)]
     rows, found = obstacle_rows(obstacles), []
     near = distances(points[moments], rows) < radius + SIZE_ERROR
-    near[0] &= [obstacle in touched for obstacle in obstacles]
+    near[0, near[0]] = [touches([obstacles[index]]) for index in np.flatnonzero(near[0]).tolist()]
     for index in np.flatnonzero(near.any(0)).tolist():
         apart, at = distances(points, rows[[index]])[:, 0], np.array(moments)[near[:, index]]
         away = np.r_[-np.inf, times[apart >= radius + SIZE_ERROR], np.inf]

@@ -65,6 +65,7 @@ class Solids(NamedTuple):
     spheres: Array  # (S, 4): x y z in the tool's frame, and the radius with the margin
     zones: Array  # (Z, 5 + S)
     lever: float  # metres from the tool's origin to the furthest centre of a sphere
+    tree: Array  # (M, 18): `Obstacles.tree`
 
 
 class Corridor(NamedTuple):

@@ -10,7 +10,13 @@ from support.skills import example_skill
 from benchmarks.clearance import distances
 from benchmarks.promises import Judge
 from riem_lfd_ros import Box, Cylinder, PlanError, Sphere, Trajectory
-from riem_lfd_ros.planning.kernels.solids import signed_distance
+from riem_lfd_ros.geometry import solids as geometry
+from riem_lfd_ros.geometry.solids import NEAR as NEAR_GAP
+from riem_lfd_ros.geometry.solids import Obstacles
+from riem_lfd_ros.geometry.tool_shapes import sphere_centres
+from riem_lfd_ros.planning.clearance import Clearances
+from riem_lfd_ros.planning.kernels.solids import FAR as FAR_GAP
+from riem_lfd_ros.planning.kernels.solids import closest, signed_distance
 
 SKILL = example_skill()
 JUDGE = Judge(SKILL)
@@ -31,6 +37,34 @@ def test_the_compiled_distance_equals_the_closed_form(seed):
     solid, point = random_solid(random, random.normal(0, 0.02, 3)), random.normal(0, 0.03, 3)
     found = signed_distance(solid.row[None], 0, *point)
     assert found == pytest.approx(distances(solid, point), abs=1e-12)
+
+
+@given(st.integers(0, 10_000), st.sampled_from([1, 8, 9, 64, 65, 600]))
+def test_the_tree_finds_the_gap_that_trying_every_obstacle_finds(seed, count):
+    random = np.random.default_rng(seed)
+    scene = Obstacles(random_solid(random, c) for c in random.uniform(-0.4, 0.4, (count, 3)))
+    solids = Clearances(SKILL.model, scene).anywhere().solids
+    solids = solids._replace(zones=solids.zones[:0])
+    for turn in Rotation.random(5, random_state=random).as_quat():
+        pose = np.r_[scene[random.integers(count)].centre + random.normal(0, 0.1, 3), turn]
+        centres, radii = sphere_centres(pose[None], solids.spheres)[0], solids.spheres[:, 3]
+        gaps = [(distances(solid, centres) - radii).min() for solid in scene]
+        index, gap, _ = closest(solids, tuple(pose))
+        assert min(*gaps, FAR_GAP) - 1e-9 <= gap <= min(gaps) + 1e-9
+        assert gap > FAR_GAP or gaps[index] == pytest.approx(gap)
+        gap, _, solid = scene.nearest(
+            lambda rows, c=centres, r=radii: geometry.distances(c, rows) - r[:, None]
+        )
+        assert min(*gaps, NEAR_GAP) - 1e-9 <= gap <= min(gaps) + 2e-5
+        assert gap > NEAR_GAP or gaps[scene.index(solid)] == pytest.approx(gap)
+
+
+def test_a_wall_of_20000_voxels_gives_the_other_side_of_the_post():
+    centres = FAR.centre + 0.004 * (np.array(list(np.ndindex(50, 4, 100))) - [24.5, 1.5, 49.5])
+    voxels = Box(FAR.centre, [0.004] * 3).copies_at(centres)
+    assert SKILL.first_contact(SKILL.plan(obstacles=[NEAR]), voxels) is not None
+    wall = Box(FAR.centre, (0.2, 0.016, 0.4))
+    assert JUDGE.broken(SKILL.plan(obstacles=voxels), START, END, [wall]) == []
 
 
 @pytest.mark.parametrize(("wall", "side"), [(NEAR, 1), (FAR, -1)])
@@ -108,7 +142,7 @@ def test_clutter_that_leaves_one_demonstration_clear_is_passed(seed):
         (lambda: Cylinder((0, 0, 0), 1, 1, (0, 0, 0, 0)), "unit quaternion"),
         (lambda: SKILL.plan(obstacles=[(0, 0, 0, 1)]), "Sphere, Box or Cylinder"),
         (lambda: SKILL.plan(obstacles=NEAR), "must be a list"),
-        (lambda: SKILL.plan(obstacles=[NEAR] * 1001), "limit of 1000"),
+        (lambda: SKILL.plan(obstacles=[NEAR] * 20_001), "limit of 20000"),
     ],
 )
 def test_a_malformed_obstacle_is_refused(make, reason):

@@ -1,6 +1,6 @@
 """Turn a plan into a checked motion. `Solver` is Cartesian mode; `JointSolver` adds an arm."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,14 +16,14 @@ from riem_lfd_ros.geometry.poses import (
     multiply,
     pose_distance,
 )
-from riem_lfd_ros.geometry.solids import Obstacle
+from riem_lfd_ros.geometry.solids import Obstacle, Obstacles
 from riem_lfd_ros.geometry.tool_shapes import core_radii, tool_point, tool_spheres
 from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory
 from riem_lfd_ros.robot.contacts import Contact, tool_contact, tool_gap
 from riem_lfd_ros.robot.motion import JointState, Motion, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.robot.timing import JointLimits, excess, slowed
-from riem_lfd_ros.robot.work import work_on
+from riem_lfd_ros.robot.work import Work, work_on
 
 KNOT_SECONDS, KNOT_METRES = 0.2, 0.01
 MAX_KNOTS = 20_000
@@ -98,22 +98,42 @@ class Solver:
             return None
         if motion.plan_times is None:
             return self._contact(motion, obstacles, since, self._hand)
-        start = Start.on(motion, 0.0)
-        stuck = self._gap(start, obstacles) < 0
-        touched = [obstacle for obstacle in obstacles if stuck and self._gap(start, [obstacle]) < 0]
-        work = work_on(motion, obstacles, self._grip, self.settings.tool_radius, touched)
-        others = [o for o in obstacles if all(o is not worked.obstacle for worked in work)]
+        start, obstacles = Start.on(motion, 0.0), Obstacles.of(obstacles)
+        radius = self.settings.tool_radius
+        work = work_on(
+            motion, obstacles, self._grip, radius, lambda some: self._gap(start, some) < 0
+        )
+        worked = {each.obstacle for each in work}
+        others = Obstacles(o for o in obstacles if o not in worked) if work else obstacles
         found = [self._contact(motion, others, since, self._palm)] if others else []
-        for obstacle, spans, is_load in work:
-            contact = self._contact(motion, [obstacle], since, self._palm)
-            for begin, end in spans:
-                if contact and begin <= contact.time < end:
-                    over = end > motion.end
-                    contact = None if over else self._contact(motion, [obstacle], end, self._palm)
-            found.append(contact)
-            if not is_load:
-                found.append(self._contact(motion, [obstacle], since, self._cores, working=True))
+        found += self._contacts_outside(motion, work, since)
+        if solid := [each.obstacle for each in work if not each.is_load]:
+            found.append(self._contact(motion, solid, since, self._cores, working=True))
         return min(filter(None, found), default=None)
+
+    def _contacts_outside(
+        self, motion: Motion, work: list[Work], since: float
+    ) -> Iterator[Contact]:
+        """Yield contacts with obstacles that are worked on, outside the times of that work."""
+        unchecked = [(work, since)] if work else []
+        while unchecked:
+            work, since = unchecked.pop()
+            contact = self._contact(motion, [each.obstacle for each in work], since, self._palm)
+            if contact is None:
+                continue
+            ends = {
+                each.obstacle: end
+                for each in work
+                for begin, end in each.spans
+                if begin <= contact.time < end
+            }
+            if not ends:
+                yield contact
+                continue
+            if idle := [each for each in work if each.obstacle not in ends]:
+                unchecked.append((idle, contact.time))
+            if (resume := min(ends.values())) <= motion.end:
+                unchecked.append(([each for each in work if each.obstacle in ends], resume))
 
     def jog(
         self, start: Start, twist: Array, cruise: float, obstacles: Sequence[Obstacle]
@@ -123,7 +143,7 @@ class Solver:
         Raises:
             PlanError: It would break a limit or hit something. It may lead out of an obstacle.
         """
-        motion = self._jog_motion(start, twist, cruise)
+        motion, obstacles = self._jog_motion(start, twist, cruise), Obstacles.of(obstacles)
         if contact := self.contact(motion, obstacles):
             times = subdivided(motion.tool.times, 3)
             gaps = [self._gap(Start.on(motion, time), obstacles) for time in times]

@@ -6,7 +6,7 @@ import numpy as np
 
 from riem_lfd_ros.compiled import kernel
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.solids import AXES, BOX, CENTRE, HALF_SIZE, KIND, SPHERE
+from riem_lfd_ros.geometry.solids import AFTER, AXES, BOX, CENTRE, HALF_SIZE, KIND, OBSTACLE, SPHERE
 from riem_lfd_ros.planning.kernels.geometry import (
     Pose,
     angular_dot,
@@ -21,7 +21,7 @@ from riem_lfd_ros.skill.arrays import ZONE_CENTRE, ZONE_OBSTACLE, ZONE_RADIUS, Z
 
 # The shortest step of a trace. What it checks is tightened by as much, so it misses nothing.
 TRACE_STEP = 0.0002
-FAR = 0.05  # metres beyond which a gap may be too low, since one ball stands for the whole tool
+FAR = 0.05  # metres beyond which a gap may be too low, since it is that of a bounding volume
 
 
 @kernel
@@ -76,21 +76,28 @@ def closest(solids: Solids, pose: Pose) -> tuple[int, float, int]:
 
     With no obstacle the gap is infinite.
     """
-    rows, spheres, zones, lever = solids
+    _, spheres, zones, lever, tree = solids
     index, least, sphere, extent = -1, math.inf, 0, lever
     for s in range(len(spheres)):
         extent = max(extent, lever + spheres[s, 3])
-    for i in range(len(rows)):
-        bound = signed_distance(rows, i, pose[0], pose[1], pose[2]) - extent
+    n = 0
+    while n < len(tree):
+        i, after = int(tree[n, OBSTACLE]), int(tree[n, AFTER])
+        is_group = after > n + 1
+        bound = signed_distance(tree, n, pose[0], pose[1], pose[2]) - extent
         if FAR < bound < least:
             index, least = i, bound
         for s in range(len(spheres) if bound < least else 0):
             x, y, z = _centre(spheres, s, pose)
-            gap = signed_distance(rows, i, x, y, z) - spheres[s, 3]
-            if gap < least:
+            gap = signed_distance(tree, n, x, y, z) - spheres[s, 3]
+            if gap < least and is_group and gap <= FAR:
+                after = n + 1  # a member may be the nearest, so do not skip them
+                break
+            if gap < least and not is_group:
                 gap = _allowed(zones, i, s, pose, gap)
-                if gap < least:
-                    index, least, sphere = i, gap, s
+            if gap < least:
+                index, least, sphere = i, gap, s
+        n = after
     return index, least, sphere
 
 

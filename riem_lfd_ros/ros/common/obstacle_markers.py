@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from rclpy.event_handler import SubscriptionEventCallbacks
@@ -12,14 +13,25 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from riem_lfd_ros.errors import Code, PlanError, RiemLfdError
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE
-from riem_lfd_ros.geometry.solids import MAX_OBSTACLES, UPRIGHT, Box, Cylinder, Obstacle, Sphere
+from riem_lfd_ros.geometry.solids import (
+    MAX_OBSTACLES,
+    UPRIGHT,
+    Box,
+    Cylinder,
+    Obstacle,
+    Obstacles,
+    Sphere,
+    checked_obstacles,
+)
 from riem_lfd_ros.ros.common.frames import Frames, Transform
+from riem_lfd_ros.ros.common.moveit_scene import MoveItScene
 from riem_lfd_ros.ros.messages import from_pose, nanoseconds
 
 OBSTACLES_TOPIC = "riem_lfd/obstacles"
 LISTS = {Marker.CUBE_LIST: Marker.CUBE, Marker.SPHERE_LIST: Marker.SPHERE}
 # A marker that rides on a frame is placed again once that frame has moved this much.
 FRAME_JITTER = 2e-4
+QUEUED_MESSAGES = 1000
 
 Lookup = Callable[[str, str, int], Transform]
 
@@ -41,11 +53,14 @@ class ObstacleMarkers:
         self._lookup = lookup
         self._entries: dict[tuple[str, int], _Entry] = {}
         self._overflowed = False
-        self._current: tuple[Obstacle, ...] = ()
+        self._current = Obstacles()
+        # The frame of `_current`, and the time until which it holds if no message comes.
+        self._current_frame, self._current_until = "", -np.inf
 
     def update(self, message: MarkerArray, base_frame: str, now: int) -> None:
         """Add, replace and delete markers. Lifetimes count from `now`, in nanoseconds."""
         self._expire(now)
+        self._current_until = -np.inf
         for marker in message.markers:
             key = (marker.ns, marker.id)
             if marker.action == Marker.DELETEALL:
@@ -65,12 +80,14 @@ class ObstacleMarkers:
                 with suppress(PlanError):  # `current` tries again, and reports it
                     self._place(entry, base_frame)
 
-    def current(self, base_frame: str, now: int) -> tuple[Obstacle, ...]:
+    def current(self, base_frame: str, now: int) -> Obstacles:
         """Return the obstacles in `base_frame`: the very same tuple for as long as none changes.
 
         Raises:
             PlanError: A marker cannot be understood or transformed. It is named.
         """
+        if base_frame == self._current_frame and now < self._current_until:
+            return self._current
         self._expire(now)
         if self._too_many():
             raise PlanError(
@@ -79,9 +96,13 @@ class ObstacleMarkers:
                 "send DELETEALL, then fewer",
             )
         entries = self._entries.values()
-        found = tuple(solid for entry in entries for solid in self._place(entry, base_frame))
+        found = Obstacles(solid for entry in entries for solid in self._place(entry, base_frame))
         if found != self._current and _described(found) != _described(self._current):
             self._current = found
+        markers = [entry.marker for entry in entries]
+        may_move = any(m.frame_locked and m.header.frame_id != base_frame for m in markers)
+        expiry = min((entry.expiry for entry in entries), default=np.inf)
+        self._current_frame, self._current_until = base_frame, -np.inf if may_move else expiry
         return self._current
 
     def _too_many(self) -> bool:
@@ -114,18 +135,24 @@ class ObstacleMarkers:
 
 
 class ObstacleListener:
-    """Follows `riem_lfd/obstacles` for a node."""
+    """Follows `riem_lfd/obstacles` and MoveIt's planning scene for a node."""
 
     def __init__(self, node: Node, frames: Frames, base_frame: Callable[[], str]) -> None:
         """`base_frame()` names the frame in which a marker is fixed when it arrives."""
         self._node, self._base_frame = node, base_frame
-        self._markers = ObstacleMarkers(frames.lookup)
+        # Apart, so that DELETEALL on the topic leaves MoveIt's objects.
+        self._markers, self._objects = (
+            ObstacleMarkers(frames.lookup),
+            ObstacleMarkers(frames.lookup),
+        )
+        self._moveit = MoveItScene(node, partial(self._update, self._objects))
+        self._parts, self._all = (Obstacles(), Obstacles()), Obstacles()
         self._unheard = False
         events = SubscriptionEventCallbacks(incompatible_qos=self._on_incompatible_publisher)
         # Only a latched subscription gets what was sent before this node started, and only a
         # volatile one hears a volatile publisher.
         for durability in (DurabilityPolicy.VOLATILE, DurabilityPolicy.TRANSIENT_LOCAL):
-            qos = QoSProfile(depth=MAX_OBSTACLES, durability=durability)
+            qos = QoSProfile(depth=QUEUED_MESSAGES, durability=durability)
             node.create_subscription(
                 MarkerArray, OBSTACLES_TOPIC, self._on_markers, qos, event_callbacks=events
             )
@@ -141,18 +168,25 @@ class ObstacleListener:
                         f"{publisher.node_name} publishes {topic} as best effort, "
                         "which may lose an obstacle; make it reliable",
                     )
-        return self._markers.current(base_frame, self._node.get_clock().now().nanoseconds)
+        self._moveit.check()
+        now = self._node.get_clock().now().nanoseconds
+        parts = self._markers.current(base_frame, now), self._objects.current(base_frame, now)
+        if parts != self._parts:
+            self._parts, self._all = parts, checked_obstacles(parts[0] + parts[1])
+        return self._all
 
     def _on_markers(self, message: MarkerArray) -> None:
-        now = self._node.get_clock().now().nanoseconds
-        self._markers.update(message, self._base_frame(), now)
+        self._update(self._markers, message)
+
+    def _update(self, markers: ObstacleMarkers, message: MarkerArray) -> None:
+        markers.update(message, self._base_frame(), self._node.get_clock().now().nanoseconds)
 
     def _on_incompatible_publisher(self, _: object) -> None:
         self._unheard = True
 
 
-def _described(obstacles: tuple[Obstacle, ...]) -> list[tuple[str, bytes]]:
-    return [(obstacle.name, obstacle.row.tobytes()) for obstacle in obstacles]
+def _described(obstacles: Obstacles) -> tuple[list[str], bytes]:
+    return [obstacle.name for obstacle in obstacles], obstacles.rows.tobytes()
 
 
 def _solids(marker: Marker, placement: Transform, name: str) -> tuple[Obstacle, ...]:
@@ -181,12 +215,15 @@ def _solids(marker: Marker, placement: Transform, name: str) -> tuple[Obstacle, 
             f"its pose must be finite, with a unit quaternion, got {pose.tolist()}",
         )
     pose[3:] /= np.linalg.norm(pose[3:])
-    poses = placement.apply(pose)[None]
-    if marker.type in LISTS:
-        local = [[point.x, point.y, point.z, *UPRIGHT] for point in marker.points]
-        poses = Transform(poses[0], 0).apply(np.reshape(local, (-1, 7)))
+    pose = placement.apply(pose)
+    solid: Obstacle
     if kind == Marker.CUBE:
-        return tuple(Box(at[:3], size, at[3:], name=name) for at in poses)
-    if kind == Marker.SPHERE:
-        return tuple(Sphere(at[:3], size.max() / 2, name=name) for at in poses)
-    return tuple(Cylinder(at[:3], size[:2].max() / 2, size[2], at[3:], name=name) for at in poses)
+        solid = Box(pose[:3], size, pose[3:], name=name)
+    elif kind == Marker.SPHERE:
+        solid = Sphere(pose[:3], size.max() / 2, name=name)
+    else:
+        solid = Cylinder(pose[:3], size[:2].max() / 2, size[2], pose[3:], name=name)
+    if marker.type not in LISTS:
+        return (solid,)
+    local = np.reshape([(point.x, point.y, point.z, *UPRIGHT) for point in marker.points], (-1, 7))
+    return tuple(solid.copies_at(Transform(pose, 0).apply(local)[:, :3]))

@@ -68,6 +68,22 @@ def test_a_plan_may_go_on_from_a_grasp(mode):
     assert solve(mode, [(0, 0, 0.1)], [table_below(START[:3], 0.012)]).end >= 2
 
 
+@MODES
+def test_a_pick_may_come_near_a_table_of_voxels_only_where_it_works(mode):
+    def voxels(metres, point=GRASP):
+        table = table_below(point, metres)
+        offsets = 0.01 * (np.array(list(np.ndindex(30, 40, 2))) - [14.5, 19.5, 0.5])
+        return Box(table.centre, [0.01] * 3, name="the table").copies_at(table.centre + offsets)
+
+    assert pick(mode, voxels(0.016)).end >= 4
+    assert solve(mode, [(0, 0, 0.1)], voxels(0.016, START[:3])).end >= 2
+    if mode == "joint":  # without the fingers, a voxel at the tool point may be the part
+        with pytest.raises(PlanError, match="would hit the table at 1"):
+            pick(mode, voxels(-0.004))
+    with pytest.raises(PlanError, match="would hit the table at 5"):
+        pick(mode, voxels(0.016), (0.05, 0, -0.1))
+
+
 def test_cartesian_mode_knows_the_franka_hand():
     beside = [Sphere(START[:3] + np.array([0.1, 0.09, 0.08]), 0.01, name="a lamp")]
     with pytest.raises(PlanError, match="the tool would hit a lamp"):

@@ -160,6 +160,15 @@ def test_links_are_checked_where_the_tool_is_clear():
         solve(plan, obstacles=[shelf])
 
 
+def test_links_meet_voxels_where_they_meet_the_box_that_those_fill():
+    shelf, offsets = Box((0.2, 0.2, 0.6), (0.2, 0.01, 0.2)), np.array(list(np.ndindex(20, 1, 20)))
+    voxels = Box(shelf.centre, [0.01] * 3).copies_at(
+        shelf.centre + 0.01 * (offsets - [9.5, 0, 9.5])
+    )
+    times = [solver().contact(crossing(), scene).time for scene in ([shelf], voxels)]
+    assert times[1] == pytest.approx(times[0], abs=0.01)
+
+
 def test_the_table_under_the_base_and_a_post_below_the_hand_are_no_contact():
     table, post = Box((0.3, 0, -0.05), (2, 2, 0.1)), Cylinder((0.49, 0, 0.1), 0.02, 0.2)
     assert solve(line(START, (0, 0.4, 0), 4.0), obstacles=[table, post]).end == 4.0

@@ -58,6 +58,12 @@ def test_a_list_gives_one_solid_for_each_point():
     assert np.ravel([box.centre for box in scene.current()]) == pytest.approx([0, 1, 1, 0, 2, 1])
 
 
+def test_a_list_with_a_point_that_is_not_finite_blocks():
+    scene = Scene(marker(type=Marker.SPHERE_LIST, points=[Point(), Point(x=np.nan)]))
+    with pytest.raises(PlanError, match="centre of obstacle 0 must be 3 finite"):
+        scene.current()
+
+
 def test_replacing_deleting_and_lifetime():
     scene = Scene(marker(ns="a"), marker(ns="a", id=1), marker(ns="b"), marker(ns="c"))
     scene.send(marker(ns="c", lifetime=to_duration(2)), now=SECOND)
@@ -79,6 +85,7 @@ def test_the_same_markers_again_are_no_change():
 
 def test_only_a_frame_locked_marker_rides_on_its_frame():
     scene = Scene(marker("camera"), marker("camera", id=1, frame_locked=True))
+    assert [solid.centre[2] for solid in scene.current()] == [2, 2]
     scene.frames["camera"] = (0, 0, 3, *QUARTER_TURN)
     assert [solid.centre[2] for solid in scene.current()] == [2, 3]
 
@@ -107,7 +114,7 @@ def test_a_marker_that_is_not_understood_blocks_until_it_is_deleted(fields, word
 def test_too_many_markers_block_until_all_are_deleted():
     scene = Scene(*(marker(id=index) for index in range(MAX_OBSTACLES + 1)))
     scene.send(Marker(id=0, action=Marker.DELETE))
-    with pytest.raises(PlanError, match="limit of 1000"):
+    with pytest.raises(PlanError, match="limit of 20000"):
         scene.current()
     scene.send(Marker(action=Marker.DELETEALL), marker())
     assert len(scene.current()) == 1
