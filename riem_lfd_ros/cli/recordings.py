@@ -88,6 +88,8 @@ def convert(
         write_csv(demo, target)
         timing = "no times" if demo.times is None else f"{demo.times[-1]:.2f} s"
         extras = ["a gripper"] * (demo.gripper is not None) + [f"object {o}" for o in demo.objects]
+        if demo.wrenches is not None:
+            extras.append("a wrench")
         facts = [f"{len(demo.poses)} poses", timing, frames_in_words(demo), *extras]
         print(f"Wrote {target}: {', '.join(facts)}")
 

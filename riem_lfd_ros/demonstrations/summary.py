@@ -42,6 +42,9 @@ def describe(demo: Demonstration) -> list[str]:
         lines.append(
             f"gripper: {1000 * demo.gripper.min():.0f} to {1000 * demo.gripper.max():.0f} mm"
         )
+    if demo.wrenches is not None:
+        forces = np.linalg.norm(demo.wrenches[:, :3], axis=1)
+        lines.append(f"force: {np.nanmin(forces):.1f} to {np.nanmax(forces):.1f} N")
     if not segments:
         lines.append("it never moves")
     return lines

@@ -7,6 +7,7 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.objects import object_columns
+from riem_lfd_ros.demonstrations.wrenches import WRENCH_COLUMNS
 from riem_lfd_ros.files import replacing
 from riem_lfd_ros.geometry.poses import POSE_COLUMNS
 from riem_lfd_ros.text import frame_name
@@ -16,14 +17,25 @@ ROWS_AT_ONCE = 10_000
 
 
 def csv_head(
-    base_frame: str, tool_frame: str, *, timed: bool, gripper: bool, objects: Iterable[str] = ()
+    base_frame: str,
+    tool_frame: str,
+    *,
+    timed: bool,
+    gripper: bool,
+    objects: Iterable[str] = (),
+    wrench: bool = False,
 ) -> str:
     """Return the lines above the data. The header is first, where other tools look for it."""
     names = ["t"] * timed + list(POSE_COLUMNS) + ["gripper"] * gripper
-    lines = [",".join(names + [column for name in objects for column in object_columns(name)])]
+    names += [column for name in objects for column in object_columns(name)]
+    if wrench:
+        names += WRENCH_COLUMNS
+    lines = [",".join(names)]
     for role, frame in (("base", base_frame), ("tool", tool_frame)):
         if frame:
             lines.append(f"# {role}_frame: {frame_name(frame)}")
+    if wrench:
+        lines.append("# wrench_frame: base")
     return "\n".join(lines) + "\n"
 
 
@@ -35,11 +47,16 @@ def csv_rows(rows: Sequence[Sequence[float]]) -> str:
 
 def write_csv(demo: Demonstration, path: str | Path) -> None:
     """Write a demonstration, replacing `path` only once all of it is on the disk."""
-    columns = (demo.times, demo.poses, demo.gripper, *demo.objects.values())
+    columns = (demo.times, demo.poses, demo.gripper, *demo.objects.values(), demo.wrenches)
     table = np.column_stack([column for column in columns if column is not None])
     timed, gripper = demo.times is not None, demo.gripper is not None
     head = csv_head(
-        demo.base_frame, demo.tool_frame, timed=timed, gripper=gripper, objects=demo.objects
+        demo.base_frame,
+        demo.tool_frame,
+        timed=timed,
+        gripper=gripper,
+        objects=demo.objects,
+        wrench=demo.wrenches is not None,
     )
     with replacing(Path(path)) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(head)

@@ -11,6 +11,7 @@ from riem_lfd_ros.demonstrations.recording import DISCARDED
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.files import expand_home
 from riem_lfd_ros.importers.column_mapping.reading import read_samples
+from riem_lfd_ros.importers.episodes import EpisodeChoice
 from riem_lfd_ros.importers.formats import array_files, parquet
 from riem_lfd_ros.importers.formats.table import Table
 from riem_lfd_ros.importers.formats.text import read_text
@@ -55,7 +56,9 @@ def load_demonstrations(
             the frame of a recording that names none, and refuses one that names another.
         tool_frame: The frame whose pose is wanted, likewise.
         columns: A dict from roles to columns, each a name or a number from 1, as in
-            `{"episode": "demo", "x": 7}`. None leaves out `t`, `z`, `gripper` or `episode`.
+            `{"episode": "demo", "x": 7}`. None leaves out `t`, `z`, `gripper`, `wrench` or
+            `episode`.
+        episodes: The episodes to read, by name or number: `[0, 3]`, `range(5)` or `"0-4,7"`.
         unit: `m`, `cm` or `mm`. Without it, positions must look like metres.
         time_unit: `s`, `ms`, `us` or `ns`. Without it, stamps must be seconds or epoch stamps.
         sample_rate: Rows a second, for a recording with no times.
@@ -66,6 +69,8 @@ def load_demonstrations(
         fixed_orientation: The quaternion `(x, y, z, w)` of a recording of positions.
         gripper_unit: `m`, `cm` or `mm`, for a gripper's width.
         gripper_range: `(open, closed)`, for a gripper's flag, count or angle.
+        wrench_frame: `base` or `tool`: the frame in whose axes the wrench is given.
+        wrench_acts_on: `tool`, or `environment` for a sensor with the opposite sign.
         objects: The objects to read: a list of TF frames, pose topics or a table's poses, or a
             dict from each object's name to one.
         urdf: The robot's file, for a recording of joints.
@@ -78,10 +83,11 @@ def load_demonstrations(
     given = paths if isinstance(paths, Iterable) and not isinstance(paths, str | bytes) else [paths]
     asked = [_path(path) for path in given]
     demonstrations: list[Demonstration] = []
+    choice = EpisodeChoice(stated.episodes or ())
     for parts in _joined(find_recordings(asked)):
         path = parts[0]
         try:
-            demonstrations += _read(parts, stated)
+            demonstrations += _read(parts, stated, choice)
         except (DemonstrationError, OSError) as error:
             is_note = isinstance(error, NotATableError) and path.suffix.lower() in MAY_BE_NOTES
             if path in asked or not is_note:
@@ -90,6 +96,7 @@ def load_demonstrations(
             log.warning("%s: skipped, because it holds no table", path)
         if len(demonstrations) > MAX_RECORDINGS:
             raise DemonstrationError(f"{path}: more than the limit of {MAX_RECORDINGS} recordings")
+    choice.check()
     if not demonstrations:
         raise DemonstrationError(f"no recordings in {listed(asked) or 'an empty list'}")
     return demonstrations
@@ -190,7 +197,9 @@ def _joined(paths: list[Path]) -> list[list[Path]]:
     return list(recordings.values())
 
 
-def _read(parts: list[Path], options: ReadOptions) -> Iterator[Demonstration]:
+def _read(
+    parts: list[Path], options: ReadOptions, choice: EpisodeChoice
+) -> Iterator[Demonstration]:
     path, said = parts[0], set()
 
     def note(text: str, episode: str = "") -> None:
@@ -214,7 +223,9 @@ def _read(parts: list[Path], options: ReadOptions) -> Iterator[Demonstration]:
         from riem_lfd_ros.importers.formats.bags import Bag
 
         with open_bag(parts) as reader:
-            yield from map(demonstration, read_topics(Bag(reader), options, note))
+            yield from map(
+                demonstration, filter(choice.takes, read_topics(Bag(reader), options, note))
+            )
         return
     suffix = path.suffix.lower()
     if reason := next((text for suffixes, text in NOT_READ.items() if suffix in suffixes), ""):
@@ -223,6 +234,6 @@ def _read(parts: list[Path], options: ReadOptions) -> Iterator[Demonstration]:
         ARRAY_READERS[suffix](path, options) if suffix in ARRAY_READERS else [read_text(path)]
     ):
         with table.asking():
-            yield from map(demonstration, read_samples(table, options))
+            yield from map(demonstration, filter(choice.takes, read_samples(table, options)))
         for text in table.notes:
             note(text)

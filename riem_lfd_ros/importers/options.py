@@ -30,9 +30,11 @@ CHOICES: dict[str, Iterable[str]] = {
     "angle_unit": RADIANS,
     "gripper_unit": METRES,
     "quaternion_order": ("xyzw", "wxyz"),
+    "wrench_frame": ("base", "tool"),
+    "wrench_acts_on": ("tool", "environment"),
 }
 POSE_ROLES = ("x", "y", "z", "qx", "qy", "qz", "qw", "roll", "pitch", "yaw", "rx", "ry", "rz")
-ROLES = ("t", *POSE_ROLES, "matrix", "joints", "gripper", "episode")
+ROLES = ("t", *POSE_ROLES, "matrix", "joints", "gripper", "wrench", "episode")
 OBJECT_ROLE = re.compile(rf"object\.(.+)\.({'|'.join(POSE_ROLES)}|matrix)", re.IGNORECASE)
 
 
@@ -60,6 +62,9 @@ class ReadOptions:
         f"Columns by name or by number from 1. Roles: {' '.join(ROLES)} object.NAME.x and so on.",
         list[str],
     )
+    episodes: tuple[str, ...] | None = _option(
+        "NAME|FIRST-LAST,...", "Episodes to read, by name or number.  [default: all]", list[str]
+    )
     unit: str = _option("m|cm|mm", "Unit of positions.  [default: m]")
     time_unit: str = _option(
         "s|ms|us|ns", "Unit of stamps that are not epoch stamps.  [default: s]"
@@ -79,6 +84,8 @@ class ReadOptions:
     gripper_range: tuple[float, ...] | None = _option(
         "OPEN CLOSED", "Values of an open and a closed gripper, if not widths.", tuple[float, float]
     )
+    wrench_frame: str = _option("base|tool", "The frame in whose axes the wrench is given.")
+    wrench_acts_on: str = _option("tool|environment", "What the wrench acts on, which is its sign.")
     objects: Mapping[str, str] = _option(
         "NAME[=SOURCE],...", "Objects to read: TF frames, topics, or a table's poses.", list[str]
     )
@@ -103,6 +110,7 @@ class ReadOptions:
         for name in ("base_frame", "tool_frame"):
             stated[name] = frame_name(stated[name])
         stated["columns"] = _roles(self.columns)
+        stated["episodes"] = _entries(self.episodes)
         stated["objects"] = {k: v or k for k, v in _pairs(self.objects, "objects").items()}
         self._check_numbers()
 
@@ -150,6 +158,17 @@ def _pairs(given: object, name: str) -> dict[str, str]:
             raise DemonstrationError(f"{name} gives {text} twice")
         found[text] = str(value).strip()
     return found
+
+
+def _entries(given: object) -> tuple[str, ...] | None:
+    """Return the names and ranges of `0-4,7`, of a number, or of a list or a range of either."""
+    if given is None:
+        return None
+    items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    entries = tuple(filter(None, (e.strip() for item in items for e in str(item).split(","))))
+    if not entries:
+        raise DemonstrationError("episodes names none; leave it out to read them all")
+    return entries
 
 
 def _roles(given: object) -> dict[str, str]:

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.timing import thinned
+from riem_lfd_ros.demonstrations.wrenches import in_base_axes
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array
 from riem_lfd_ros.importers.options import METRES, AmbiguousError, ReadOptions
@@ -23,6 +24,13 @@ FARTHEST_METRES, WIDEST_METRES = 10.0, 5.0  # beyond these, a table is probably 
 FARTHEST_ROS_METRES = 100.0  # ROS messages are in metres by convention, so more is believed
 NEAREST_METRES = 0.005
 UNIT_NAMES = {"cm": "centimetres", "mm": "millimetres"}
+
+
+class Wrenches(NamedTuple):
+    """(N, 6) wrenches on the tool, about the tool point, in the axes of `base` or of `tool`."""
+
+    values: Array
+    frame: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +48,8 @@ class Samples:
         place_name: What `places` count: `line`, `row` or `message`.
         episode: Its name, where the file holds several recordings.
         question: What the user must settle about its angles, if anything.
+        only_episode: The name that the file gives to its one episode.
+        task: LeRobot's `task_index` at its first row.
     """
 
     poses: Array
@@ -53,6 +63,9 @@ class Samples:
     place_name: str = "message"
     episode: str = ""
     question: str = ""
+    wrenches: Wrenches | None = None
+    only_episode: str = ""
+    task: str = ""
 
     def only(self, rows: np.ndarray, episode: str) -> Self:
         """Return the samples at `rows`, as the recording called `episode`."""
@@ -65,6 +78,7 @@ class Samples:
             gripper=self.gripper and self.gripper._replace(values=self.gripper.values[rows]),
             objects={name: poses[rows] for name, poses in self.objects.items()},
             episode=episode,
+            wrenches=self.wrenches and self.wrenches._replace(values=self.wrenches.values[rows]),
         )
 
     def carried_to(self, rows: np.ndarray) -> Self:
@@ -157,11 +171,16 @@ def to_demonstration(
     lengths = np.einsum("ij,ij->i", turns, turns)
     turns /= np.sqrt(lengths, out=lengths)[:, None]
     objects = {key: seen * to_metres for key, seen in samples.objects.items()}
+    wrenches = samples.wrenches.values if samples.wrenches else None
+    if samples.wrenches and samples.wrenches.frame == "tool":
+        wrenches = in_base_axes(poses, samples.wrenches.values)
     if dropped:
         at = f"{samples.place_name} {listed(dropped, 10)}"
         note(f"dropped {len(dropped)} with no valid pose, at {at}")
     try:
-        return Demonstration(poses, times, gripper, base, tool, name, tuple(dropped), True, objects)
+        return Demonstration(
+            poses, times, gripper, base, tool, name, tuple(dropped), True, objects, wrenches
+        )
     except DemonstrationError as error:  # the caller names the file
         raise DemonstrationError(str(error).removeprefix(f"{name}: ")) from error
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.importers.formats.table import Table
-from riem_lfd_ros.importers.names import Name, Words, unit_named
+from riem_lfd_ros.importers.names import Name, Words, find_vectors, unit_named
 from riem_lfd_ros.importers.options import SECONDS
 from riem_lfd_ros.importers.stamps import Clock
 from riem_lfd_ros.text import listed
@@ -82,6 +82,21 @@ def time_column(names: list[Name], column: int) -> TimeColumn:
         raise DemonstrationError(f"its times are in {unit}; use one of {listed(SECONDS)}")
     from_rostopic = names[0].text == "%time"
     return TimeColumn(column, unit if unit in SECONDS else "ns" if from_rostopic else "")
+
+
+def split_stamps(table: Table) -> list[TimeColumn]:
+    """Return each array of two columns that holds whole seconds and their fraction."""
+    times = []
+    for vector in find_vectors(table.names):
+        if len(pair := vector.numbered) == 2 and TIME_WORDS.intersection(vector.stem[-1:]):
+            values = table.numbers(pair)
+            values = values[np.isfinite(values).all(axis=1)]
+            if len(values) > 1 and (values == values.round()).all():
+                # The fraction runs through its whole range, which shows its unit.
+                units = [u for u in ("ms", "us", "ns") if values[:, 1].max() * SECONDS[u] < 1]
+                if units and (np.diff(values[:, 0]) == 0).any():
+                    times.append(TimeColumn(pair[0], "s", pair[1], units[0]))
+    return times
 
 
 def _is_time(name: Name) -> bool:

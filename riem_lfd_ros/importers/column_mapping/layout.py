@@ -12,12 +12,14 @@ from riem_lfd_ros.importers.column_mapping.clocks import (
     TimeColumn,
     beside,
     find_times,
+    split_stamps,
     time_column,
 )
 from riem_lfd_ros.importers.column_mapping.forms import JOINTS, ROLES_OF, PoseColumns, settled
 from riem_lfd_ros.importers.column_mapping.joints import Chain, find_joints
 from riem_lfd_ros.importers.column_mapping.pose import PoseFinder
 from riem_lfd_ros.importers.column_mapping.stated import run_from, stated_columns
+from riem_lfd_ros.importers.column_mapping.wrench import WrenchColumns, find_wrench, left_out_wrench
 from riem_lfd_ros.importers.formats.table import Table
 from riem_lfd_ros.importers.names import (
     EPISODE_WORDS,
@@ -55,6 +57,7 @@ class Layout:
     times: list[TimeColumn]
     gripper: list[int]
     objects: dict[str, PoseColumns]
+    wrench: WrenchColumns
     episode: int | None
     base: int | None
     tool: int | None
@@ -63,7 +66,7 @@ class Layout:
     def numbers(self) -> list[list[int]]:
         """The groups of columns that are read as numbers."""
         parts: list[PoseColumns | TimeColumn] = [self.pose, *self.times, *self.objects.values()]
-        return [*(part.columns for part in parts), self.gripper]
+        return [*(part.columns for part in parts), self.gripper, self.wrench.columns]
 
 
 def find_layout(table: Table, options: ReadOptions) -> Layout:
@@ -79,19 +82,23 @@ def find_layout(table: Table, options: ReadOptions) -> Layout:
     taken.update(stated.get("gripper", ()))
     taken.update(*(stated.get(role, [])[:1] for role in ("t", "episode")))
     taken.update(c for c, name in enumerate(names) if _object_role(name.text))
+    wrench = find_wrench(table, stated, options)
+    taken.update(wrench.columns, wrench.skipped)
     vectors = find_vectors(names, taken)
     pose, chain = _find_tool(table, vectors, stated, taken, options)
 
     times = [] if pose.time is None else [TimeColumn(pose.time)]
     times += [time for time in find_times(names, pose.owner) if time.column not in pose.columns]
+    split = {time.column: time for time in split_stamps(table)}
+    times += split.values()
     if "t" in stated:
-        times = [time_column(names, column) for column in stated["t"][:1]]
+        times = [split.get(column) or time_column(names, column) for column in stated["t"][:1]]
     named = (c for c, name in enumerate(names) if _is_episode(name.words) and not table.episode)
     episode = next(iter(stated.get("episode", named)), None)
     base, tool = (
         None if chain else beside(names, pose.owner, *ends) for ends in (BASE_NAMES, TOOL_NAMES)
     )
-    layout = Layout(pose, chain, times, [], objects, episode, base, tool)
+    layout = Layout(pose, chain, times, [], objects, wrench, episode, base, tool)
 
     used = {*taken, episode, base, tool}.union(*layout.numbers)
     unused = [column for column in range(len(names)) if column not in used]
@@ -111,8 +118,10 @@ def find_layout(table: Table, options: ReadOptions) -> Layout:
 def _left_out(
     table: Table, layout: Layout, unused: list[int], options: ReadOptions
 ) -> Iterator[str]:
-    """Yield a note on each time or gripper that may be there, and was not read."""
+    """Yield a note on each time, gripper or wrench that may be there, and was not read."""
     names, pose = table.names, layout.pose
+    if not layout.wrench.columns:
+        yield from left_out_wrench(table, unused, options)
     runs = [*table.bare, *(vector.numbered for vector in find_vectors(names))]
     spare = [column for run in runs if pose.columns[0] in run for column in unused if column in run]
     if pose.form == "matrix":  # its last row

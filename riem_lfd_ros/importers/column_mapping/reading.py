@@ -3,14 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from riem_lfd_ros.demonstrations.wrenches import WRENCH_SIGNS
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array
 from riem_lfd_ros.importers.column_mapping.forms import FIXED, JOINTS, PoseColumns
 from riem_lfd_ros.importers.column_mapping.layout import Layout, find_layout
 from riem_lfd_ros.importers.column_mapping.orientations import to_quaternions, to_radians
+from riem_lfd_ros.importers.column_mapping.wrench import wrench_frame
 from riem_lfd_ros.importers.formats.table import Table
 from riem_lfd_ros.importers.options import (
     MAX_RECORDINGS,
@@ -19,7 +22,8 @@ from riem_lfd_ros.importers.options import (
     AmbiguousError,
     ReadOptions,
 )
-from riem_lfd_ros.importers.samples import Samples, valid_poses
+from riem_lfd_ros.importers.samples import Samples, Wrenches, valid_poses
+from riem_lfd_ros.importers.stamps import fill_from_neighbours
 from riem_lfd_ros.importers.widths import GripperColumn
 from riem_lfd_ros.text import listed
 
@@ -57,6 +61,7 @@ def read_samples(table: Table, options: ReadOptions) -> Iterator[Samples]:
         table.place_name,
         table.episode,
         next(filter(None, questions), ""),
+        _wrenches(table, layout, options),
     )
     labels = None if layout.episode is None else table.labels(layout.episode)
     if not (labels or table.sparse):
@@ -68,10 +73,13 @@ def read_samples(table: Table, options: ReadOptions) -> Iterator[Samples]:
     if table.sparse:
         rows = np.flatnonzero(np.isfinite(table.numbers(layout.pose.columns)).any(axis=1))
     episodes = _episodes(labels, rows, valid_poses(poses)) if labels else {}
-    if len(episodes) < 2:
-        yield samples.carried_to(rows)
-    else:
-        yield from (samples.only(own, episode) for episode, own in episodes.items())
+    tasks = [table.labels(c) for c, name in enumerate(table.names) if name.text == "task_index"]
+    for episode, own in (episodes or {"": rows}).items():
+        if len(episodes) < 2:
+            found = replace(samples.carried_to(rows), only_episode=episode)
+        else:
+            found = samples.only(own, episode)
+        yield replace(found, task=tasks[0][own[0]]) if tasks and len(own) else found
 
 
 def _refuse_turns(positions: Array) -> None:
@@ -165,6 +173,16 @@ def _gripper(table: Table, columns: list[int], poses: Array) -> GripperColumn | 
     is_width = name.words[-1:] in [("width",), ("opening",)]
     title = table.title(columns[0])
     return GripperColumn(values, title, name.unit, is_width, (1.0, 0.0) if in_words else None)
+
+
+def _wrenches(table: Table, layout: Layout, options: ReadOptions) -> Wrenches | None:
+    if not layout.wrench.columns:
+        return None
+    values = table.numbers(layout.wrench.columns) * WRENCH_SIGNS[options.wrench_acts_on or "tool"]
+    known = np.isfinite(values.sum(axis=1))
+    if table.sparse and known.any():  # the sensor's rows may lie between those of the poses
+        values = fill_from_neighbours(values[known], known)
+    return Wrenches(values, wrench_frame(table, layout.wrench, options))
 
 
 def _frames(table: Table, layout: Layout) -> tuple[list[tuple[str, str]], np.ndarray | None]:

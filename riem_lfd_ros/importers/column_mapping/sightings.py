@@ -2,22 +2,27 @@
 
 import numpy as np
 
+from riem_lfd_ros.demonstrations.detections import (
+    classified,
+    detected_poses,
+    detection_header,
+    topic_and_class,
+)
 from riem_lfd_ros.demonstrations.objects import OBJECTS_TOPIC
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import Array, interpolate
-from riem_lfd_ros.geometry.transforms import compose, message_pose, message_seconds
-from riem_lfd_ros.importers.formats.bags import POSE_TYPES, TF_TYPES, Bag
-from riem_lfd_ros.importers.formats.tf_tree import SILENT_SECONDS, TfTree
+from riem_lfd_ros.geometry.transforms import compose
+from riem_lfd_ros.importers.column_mapping.tool_rows import ToolRows
+from riem_lfd_ros.importers.formats.bags import DETECTOR_TYPES, Bag
+from riem_lfd_ros.importers.formats.tf_tree import SILENT_SECONDS
 from riem_lfd_ros.importers.options import ReadOptions
-from riem_lfd_ros.importers.samples import Samples, valid_poses
+from riem_lfd_ros.importers.samples import valid_poses
 from riem_lfd_ros.text import frame_name, listed
-
-SAME_CLOCK = 1.0  # seconds by which two topics' delays may differ, if one clock stamps both
 
 
 def object_sources(bag: Bag, options: ReadOptions) -> dict[str, str]:
     """Return each object's topic or TF frame: as `--objects` says, or else the recorder's."""
-    topics = bag.topics(POSE_TYPES)
+    topics = bag.topics(DETECTOR_TYPES)
     own = {
         name: topic
         for topic in topics
@@ -32,35 +37,21 @@ def object_sources(bag: Bag, options: ReadOptions) -> dict[str, str]:
     } or own
 
 
-def read_objects(
-    bag: Bag, sources: dict[str, str], tool: Samples, received: Array, options: ReadOptions
-) -> dict[str, Array]:
-    """Return each object's (N, 7) poses in the tool's base frame, with NaN where it was unseen.
-
-    Args:
-        received: (N,) when the bag received each of the tool's samples.
-    """
+def read_objects(bag: Bag, sources: dict[str, str], rows: ToolRows) -> dict[str, Array]:
+    """Return each object's (N, 7) poses in the tool's base frame, with NaN where it was unseen."""
     if not sources:
         return {}
-    stamps = tool.clocks[0].stamps if tool.clocks else received
-    stamped = stamps > 0
-    runs = stamped.any() and np.ptp(stamps[stamped]) > 0
-    delay = float(np.median((received - stamps)[stamped])) if runs else 0.0
-    at = np.where(stamped & runs, stamps, received - delay)
-    base = options.base_frame or frame_name(tool.frames[-1][0])
-    trees = [topic for topic in bag.topics(TF_TYPES) if not topic.endswith("tf_static")]
-    topic = bag.find(options.topic) if bag.find(options.topic) in trees else None
-    tree = bag.tf_tree(topic or next(iter(trees), "/tf"))
-
+    at, base, tree = rows.times, rows.base_frame, rows.tree
     objects = {}
     for name, source in sources.items():
         try:
-            if source in bag.topics(POSE_TYPES):
-                times, poses = _on_topic(bag, source, delay, tree, base)
+            topic, class_id = topic_and_class(name, source)
+            if (found := bag.find(topic) or "") in bag.topics(DETECTOR_TYPES):
+                times, poses = _on_topic(bag, found, class_id, rows)
             elif source not in tree.frames():
                 raise DemonstrationError(
                     f"it has no such pose topic or TF frame; it has "
-                    f"{listed([*bag.topics(POSE_TYPES), *tree.frames()], 100)}"
+                    f"{listed([*bag.topics(DETECTOR_TYPES), *tree.frames()], 100)}"
                 )
             elif not base:
                 raise DemonstrationError("the poses name no frame; pass --base-frame")
@@ -74,15 +65,26 @@ def read_objects(
     return objects
 
 
-def _on_topic(bag: Bag, topic: str, delay: float, tree: TfTree, base: str) -> tuple[Array, Array]:
-    """Return a topic's times on the tool's clock, and its poses in `base`."""
-    rows, frames = [], []
+def _on_topic(bag: Bag, topic: str, class_id: str, tool: ToolRows) -> tuple[Array, Array]:
+    """Return a topic's times on the tool's clock, and its poses in the base frame."""
+    base, tree = tool.base_frame, tool.tree
+    rows, frames, crowded, classes = [], [], 0, set[str]()
     for received, message in bag.messages(topic):
-        rows.append((received - delay, message_seconds(message), *message_pose(message)))
-        frames.append(frame_name(message.header.frame_id) if hasattr(message, "header") else "")
-    table = np.array(rows).reshape(-1, 9)
-    arrivals, stamps, poses = table[:, 0], table[:, 1], table[:, 2:]
-    times = np.where(np.abs(stamps - arrivals) <= SAME_CLOCK, stamps, arrivals)
+        parts, header = detected_poses(message, class_id), detection_header(message)
+        classes.update(own for own, _ in classified(message))
+        crowded += len(parts) > 1
+        if len(parts) == 1:
+            rows.append((tool.time_of(message, received), *parts[0]))
+            frames.append(frame_name(header.frame_id) if header else "")
+    if crowded > len(rows):
+        raise DemonstrationError(f"{topic} mostly shows several parts; teach with one in view")
+    if classes and not rows:
+        raise DemonstrationError(
+            f"{topic} shows no {class_id!r}, only {listed(sorted(classes))}; "
+            f"choose a class with --objects NAME={topic}:CLASS"
+        )
+    table = np.array(rows).reshape(-1, 8)
+    times, poses = table[:, 0], table[:, 1:]
     for frame in sorted(set(frames) - {"", base}):
         if not base:
             raise DemonstrationError(

@@ -7,7 +7,7 @@ from riem_lfd_ros.importers.names import Vector, is_command_for, parse_name, par
 from riem_lfd_ros.importers.options import AmbiguousError
 from riem_lfd_ros.text import listed
 
-MAY_BE_NONE = ("t", "z", "gripper", "episode")
+MAY_BE_NONE = ("t", "z", "gripper", "wrench", "episode")
 
 
 def stated_columns(

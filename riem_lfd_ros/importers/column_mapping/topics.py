@@ -12,6 +12,8 @@ from riem_lfd_ros.importers.column_mapping.joints import Chain
 from riem_lfd_ros.importers.column_mapping.layout import GRIPPER_WORDS
 from riem_lfd_ros.importers.column_mapping.reading import read_samples
 from riem_lfd_ros.importers.column_mapping.sightings import object_sources, read_objects
+from riem_lfd_ros.importers.column_mapping.tool_rows import ToolRows
+from riem_lfd_ros.importers.column_mapping.wrench_topic import read_wrench
 from riem_lfd_ros.importers.formats.bags import (
     GLANCE,
     JOINT_TYPES,
@@ -33,7 +35,7 @@ MIMIC_CORRELATION = 0.95
 
 
 def read_topics(bag: Bag, options: ReadOptions, note: Callable[[str], None]) -> Iterator[Samples]:
-    """Yield the samples of a bag's one motion, with its gripper and its objects."""
+    """Yield the samples of a bag's one motion, with its gripper, objects and wrench."""
     sources = object_sources(bag, options)
     topic = _choose_topic(bag, options, set(sources.values()))
     hand = _read_gripper(bag, options, note)
@@ -44,6 +46,8 @@ def read_topics(bag: Bag, options: ReadOptions, note: Callable[[str], None]) -> 
         if is_joints and not options.urdf:
             raise _needs_urdf(bag, topic)
         columns = dict(options.columns) | ({"gripper": "none"} if hand or is_joints else {})
+        if bag.find(columns.get("wrench", "")):
+            columns["wrench"] = "none"  # it names a topic, not a field of this one
         own = replace(options, topic="", objects={}, columns=columns, urdf=options.urdf * is_joints)
         table = bag.table(topic)
         with table.asking():
@@ -56,8 +60,10 @@ def read_topics(bag: Bag, options: ReadOptions, note: Callable[[str], None]) -> 
             times, column = hand
             latest = np.maximum(np.searchsorted(times, received, side="right") - 1, 0)
             samples = replace(samples, gripper=column._replace(values=column.values[latest]))
-        objects = read_objects(bag, sources, samples, received, options)
-        yield replace(samples, objects=samples.objects | objects)
+        rows = ToolRows(bag, samples, received, options)
+        objects = samples.objects | read_objects(bag, sources, rows)
+        wrenches = samples.wrenches or read_wrench(bag, samples, rows, options, note)
+        yield replace(samples, objects=objects, wrenches=wrenches)
 
 
 def _received(table: Table) -> Array:

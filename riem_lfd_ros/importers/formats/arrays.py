@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,11 @@ class Stored(NamedTuple):
         rows = last if first <= WIDEST_POSE < last else first
         return rows if _field(self, rows) else 0
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether it has several values for each sample, as poses do and labels do not."""
+        return len(self.sizes) > 1 and self.rows > 0
+
 
 Arrays = dict[Path, Stored]
 
@@ -60,7 +66,9 @@ def tables_of(
     With `bare`, an array's columns are read by their order, as in a table with no header.
     """
     plain = dict(_unstacked(dict(_fields_of(arrays)), from_matlab))
-    episodes, shared = _episodes(plain, options.columns.get("episode", ""))
+    group = options.columns.get("episode", "")
+    labels = _spare_labels(plain) if from_matlab and not group else set()
+    episodes, shared = _episodes({p: s for p, s in plain.items() if p not in labels}, group)
     if len(episodes) > MAX_RECORDINGS:
         raise DemonstrationError(f"it has more than the limit of {MAX_RECORDINGS} episodes")
     count_arrays(len(shared) * len(episodes))
@@ -69,6 +77,9 @@ def tables_of(
     for (name, own), rows in zip(episodes.items(), lengths, strict=True):
         table = _table(own, shared, rows)
         table.episode = name
+        if labels:
+            cells = listed(sorted({"/".join(_cell(path)[0]) for path in labels}), 5)
+            table.notes.append(f"left out those cells of {cells} that go with no poses")
         table.bare = [run for run in table.runs if bare and len(run) >= 3]
         if not (options.topic or options.columns.keys() & {"episode", "x", "matrix", "joints"}):
             _ask_about_twins(table, own)
@@ -160,6 +171,20 @@ def _unstacked(arrays: Arrays, from_matlab: bool) -> Iterator[tuple[Path, Stored
             yield (str(k + from_matlab), *path), Stored(shape, stored.dtype, load)
 
 
+def _cell(path: Path) -> tuple[Path, Path]:
+    """Split a path into the name of a cell array and the numbers of a member, if it has any."""
+    start = next((k for k, name in enumerate(path) if name.isdecimal()), len(path))
+    return path[:start], tuple(takewhile(str.isdecimal, path[start:]))
+
+
+def _spare_labels(arrays: Arrays) -> set[Path]:
+    """Return the members of cells whose number no member of a cell of poses has."""
+    cells = {path: _cell(path) for path in arrays if _cell(path)[1]}
+    of_poses = {name for path, (name, _) in cells.items() if arrays[path].is_wide}
+    episodes = {numbers for name, numbers in cells.values() if name in of_poses}
+    return {path for path, (_, numbers) in cells.items() if episodes and numbers not in episodes}
+
+
 def _are_stacks(shapes: list[tuple[int, ...]]) -> bool:
     """Say whether arrays agree in a first axis of recordings, and in a long one of samples."""
     for count, *rest in shapes:
@@ -224,7 +249,8 @@ def _length(arrays: Arrays, options: ReadOptions) -> int:
         words = _words(path)
         own = " ".join(words)
         is_asked = any(f" {name} " in f" {own} " or name.startswith(f"{own} ") for name in asked)
-        votes[stored.rows] += stored.rows * 10 ** (16 * is_asked + 8 * has_word(words, POSE_WORDS))
+        rank = 4 * is_asked + 2 * has_word(words, POSE_WORDS) + stored.is_wide
+        votes[stored.rows] += stored.rows * 10 ** (8 * rank)
     return max(votes, key=votes.__getitem__, default=0)
 
 

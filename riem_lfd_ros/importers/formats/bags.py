@@ -35,10 +35,12 @@ POSE_TYPES = {
     "geometry_msgs/msg/TransformStamped",
     "nav_msgs/msg/Odometry",
 }
+DETECTOR_TYPES = POSE_TYPES | {"geometry_msgs/msg/PoseArray", "vision_msgs/msg/Detection3DArray"}
 STATE_TYPES = {"franka_msgs/msg/FrankaState", "franka_msgs/msg/FrankaRobotState"}
 STATE_POSE = "o_t_ee"  # of the many poses in such a message, the measured tool in the base
 TF_TYPES = {"tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"}
 JOINT_TYPES = {"sensor_msgs/msg/JointState"}
+WRENCH_TYPES = {"geometry_msgs/msg/WrenchStamped"}
 RECEIVED = "bag_time [s]"  # the last column of each table: when the bag received the message
 GLANCE = 500  # messages that are enough to see which frames or joints a topic carries
 

@@ -29,7 +29,7 @@ class Table(ABC):
         place_name: Which of those they are.
         bare: The runs of columns that only their order tells apart.
         episode: Its name, where the file holds several tables.
-        frames: The `base` and `tool` frames that the file names outside its columns.
+        frames: The `base`, `tool` and `wrench` frames that the file names outside its columns.
         sparse: Whether rows of other topics leave the pose empty.
         stacked_header: Whether the names were pieced together from several rows.
         left_out: The arrays that are no columns: images, pickles, or those of another length.

@@ -30,7 +30,7 @@ HEAD_LINES = 100
 MAX_LINE_BYTES = 1_000_000
 BLOCK_CHARACTERS = 250_000
 MOST_WRAPPED_LINES = 20  # of one row: NumPy wraps a long array, and so does pandas in a cell
-FRAME_COMMENT = re.compile(r"#\s*(base|tool)_frame\s*[:=]\s*(.*)", re.IGNORECASE)
+FRAME_COMMENT = re.compile(r"#\s*(base|tool|wrench)_frame\s*[:=]\s*(.*)", re.IGNORECASE)
 CLOCK_TIME = re.compile(r"(?:(\d+) days? )?(\d+):(\d\d):(\d\d(?:[.,]\d+)?)")
 NUMBER_BEFORE_BREAK = re.compile(r"\[[-+.\deE,\s\[\]]*$")
 

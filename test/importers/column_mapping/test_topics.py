@@ -136,3 +136,24 @@ def test_an_object_in_a_frame_that_tf_does_not_join_is_refused(tmp_path):
             bag.write("/pose", t, bag.pose_stamped(1 + t, pose))
     with pytest.raises(DemonstrationError, match=r"object 'nut': it is in 'camera', .*'base'"):
         read(bag.path)
+
+
+def pose_arrays(folder, parts_at):
+    with BagWriter(folder, "mcap") as bag:
+        for k, (t, pose) in enumerate(MOTION):
+            bag.write("/pose", t, bag.pose_stamped(1 + t, pose))
+            parts = [bag.pose(part) for part in parts_at(k)]
+            bag.write("/aruco_poses", t, bag.make("PoseArray", bag.header(1 + t, "base"), parts))
+    return bag.path
+
+
+def test_a_pose_array_gives_the_part_that_it_shows_alone(tmp_path):
+    lost = np.eye(7)[6]
+    views = [[NUT], [], [lost, NUT], [lost], [MOUNT, NUT]]
+    demo = read(pose_arrays(tmp_path, lambda k: views[k % 5]), objects="nut=/aruco_poses")
+    np.testing.assert_allclose(demo.objects["nut"][:48], np.tile(NUT, (48, 1)), atol=1e-9)
+
+
+def test_a_pose_array_of_several_parts_is_refused(tmp_path):
+    with pytest.raises(DemonstrationError, match="several parts; teach with one in view"):
+        read(pose_arrays(tmp_path, lambda _: [NUT, MOUNT]), objects="nut=/aruco_poses")

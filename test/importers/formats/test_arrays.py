@@ -87,3 +87,30 @@ def test_a_motion_in_a_plane_takes_no_third_column_from_the_next_array(tmp_path)
 def test_a_pose_that_is_kept_twice_needs_no_choice(tmp_path):
     arrays = {"ee_pos": PLACES, "ee_quat": TURNS, "ee_states": POSES, "t": TIMES}
     assert_is_the_motion(read(write(tmp_path / "a.h5", arrays), quaternion_order="xyzw"))
+
+
+@pytest.mark.parametrize("per_second", [10**3, 10**6, 10**9])
+@pytest.mark.parametrize("options", [{}, {"columns": {"t": "stamp"}}])
+def test_a_stamp_of_two_columns_is_seconds_and_their_fraction(tmp_path, per_second, options):
+    ticks = np.rint((TIMES + 0.5) * per_second).astype(int) + 1_700_000_000 * per_second
+    stamp = np.column_stack(divmod(ticks, per_second))
+    assert_is_the_motion(
+        read(write(tmp_path / "a.npz", {"stamp": stamp, "pose": POSES}), **options)
+    )
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        cells("pour", "stir"),
+        cells(np.ones(100), np.ones(100)),
+        cells(*[np.arange(30)] * 5),
+        cells(*[cells(np.arange(20), np.arange(25))] * 2),
+    ],
+    ids=["words", "longer", "more", "nested"],
+)
+def test_a_cell_of_labels_does_not_hide_the_cell_of_poses(tmp_path, labels):
+    path = write(tmp_path / "a.mat", {"labels": labels, "data": cells(POSES, POSES.T)})
+    first, second = load_demonstrations(path)
+    assert_is_the_motion(first, timed=False)
+    assert_is_the_motion(second, timed=False)

@@ -60,7 +60,7 @@ SAVED_FORMS = {
         header="Time (s),Position X (m),Position Y (m),Position Z (m),Quat X,Quat Y,Quat Z,Quat W"
     ),
     "prefixes": table_text(header="stamp,ee_px,ee_py,ee_pz,ee_qx,ee_qy,ee_qz,ee_qw"),
-    "forces too": table_text(np.c_[TABLE, TABLE[:, :3]], HEADER + ",force_x,force_y,force_z"),
+    "speeds too": table_text(np.c_[TABLE, TABLE[:, :3]], HEADER + ",vel_x,vel_y,vel_z"),
     "stated units": table_text(
         TABLE * [1e3, 1e3, 1e3, 1e3, 1, 1, 1, 1], "time_ms,x [mm],y [mm],z [mm],qx,qy,qz,qw"
     ),
