@@ -13,4 +13,8 @@
     # If not 1, the width is the sum of their positions times this.
     gripper_scale: 1.0
     # TF frames, or PoseStamped topics under riem_lfd/objects: "nut,peg".
+    # Or any other frame or topic: "nut=tag36h11:3,peg=/aruco_poses".
     objects: ""
+    # A force sensor's WrenchStamped topic, and whether its wrench acts on the tool or the environment.
+    wrench_topic: ""
+    wrench_acts_on: auto

@@ -1,5 +1,7 @@
 """Look up transforms through tf2_ros, where it is installed. No call waits."""
 
+import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -21,6 +23,7 @@ except ImportError:
     tf2_ros = None
 
 TF_INSTALLED = tf2_ros is not None
+TF_RETRY_SECONDS = 0.25  # a lookup that fails is slow
 NO_TF = "tf2_ros is not installed (ROS 2 has it as ros-jazzy-tf2-ros-py)"
 
 
@@ -114,3 +117,23 @@ class Frames:
         except yaml.YAMLError:  # tf2 does not quote frame names
             return []
         return sorted({*links, *(link["parent"] for link in links.values())})
+
+
+class FrameLink:
+    """Looks up the transform for each message of a fast topic. `problem` says why there is none."""
+
+    def __init__(self, frames: Frames) -> None:
+        self.problem = ""
+        self._frames, self._failed = frames, -math.inf
+
+    def at(self, target: str, source: str, stamp: int = 0) -> Transform | None:
+        """Return what `Frames.lookup` does, or None if that fails or has just failed."""
+        if time.monotonic() - self._failed < TF_RETRY_SECONDS:
+            return None
+        try:
+            found = self._frames.lookup(target, source, stamp)
+        except FrameError as error:
+            self.problem, self._failed = str(error), time.monotonic()
+            return None
+        self.problem = ""
+        return found

@@ -1,63 +1,78 @@
-"""Where objects were last seen. Each is a TF frame, or else a topic under `riem_lfd/objects`."""
+"""Where objects were last seen. Each is a TF frame, or else a detector's topic."""
 
-import math
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseArray, PoseStamped
 from rcl_interfaces.msg import ParameterDescriptor
-from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.validate_topic_name import validate_topic_name
 
+from riem_lfd_ros.demonstrations.detections import (
+    classified,
+    detected_poses,
+    detection_header,
+    is_detection,
+    topic_and_class,
+)
 from riem_lfd_ros.demonstrations.objects import MAX_OBJECTS, OBJECTS_TOPIC, object_name
 from riem_lfd_ros.errors import Code, DemonstrationError, PlanError, SettingsError
-from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array
-from riem_lfd_ros.geometry.transforms import message_pose
-from riem_lfd_ros.ros.common.frames import FrameError, Frames
+from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.ros.common.frames import FrameError, FrameLink, Frames
+from riem_lfd_ros.ros.common.running import steady_clock
+from riem_lfd_ros.ros.common.subscriber import DISCOVERY_SECONDS, Subscriber
+from riem_lfd_ros.text import listed
 
-TF_RETRY_SECONDS = 0.25  # a lookup that fails is slow
-# The first hears any publisher; the second also what a latched one sent before this node started.
-SUBSCRIPTIONS = (
-    QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT),
-    QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL),
-)
+MESSAGE_TYPES = [PoseStamped, PoseArray]
+with suppress(ImportError):
+    from vision_msgs.msg import Detection3DArray
+
+    MESSAGE_TYPES.append(Detection3DArray)
+
+ANY_PUBLISHER = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
-def declare_objects(node: Node, description: str) -> list[str]:
-    """Declare the parameter `objects`, a list or text with commas, and return its names.
+def declare_objects(node: Node, description: str) -> dict[str, str]:
+    """Declare the parameter `objects`: `NAME` or `NAME=SOURCE`, in a list or with commas between.
+
+    Returns:
+        Each name's source, which is empty where none is stated.
 
     Raises:
-        SettingsError: One could not name an object in a recording.
+        SettingsError: One could not name an object in a recording, or has two sources.
     """
     descriptor = ParameterDescriptor(description=description, dynamic_typing=True, read_only=True)
     given = node.declare_parameter("objects", "", descriptor).value or ""
     if not isinstance(given, list):
         given = [name.strip(" '\"") for name in str(given).strip(" []").split(",")]
-    try:
-        names = list(dict.fromkeys(object_name(name) for name in given if name != ""))
-    except DemonstrationError as error:
-        raise SettingsError(f"parameter objects: {error}") from error
-    if len(names) > MAX_OBJECTS:
+    sources: dict[str, str] = {}
+    for entry in filter(None, map(str, given)):
+        name, _, source = map(str.strip, entry.partition("="))
+        try:
+            if sources.setdefault(object_name(name), source) != source:
+                raise SettingsError(f"parameter objects gives {name} two sources")
+        except DemonstrationError as error:
+            raise SettingsError(f"parameter objects: {error}") from error
+    if len(sources) > MAX_OBJECTS:
         raise SettingsError(f"parameter objects has more than the limit of {MAX_OBJECTS} names")
-    return names
+    return sources
 
 
 class Sighting(NamedTuple):
     """An object as it was seen once. A pose that is sent again with its old stamp is no new one.
 
     Attributes:
-        pose: (7,) x y z qx qy qz qw in the base frame, with the camera where it was then.
+        poses: (K, 7) x y z qx qy qz qw in the base frame, with the camera where it was then: one
+            for each part of this kind in view, in the detector's order. K is 1 or more.
         stamp: When, in nanoseconds: its own stamp, or the node's time if it came with none.
         fixed: Whether it is a static TF frame, which never ages.
     """
 
-    pose: Array
+    poses: Array
     stamp: int
     fixed: bool = False
 
@@ -68,33 +83,44 @@ class Sighting(NamedTuple):
 
 @dataclass
 class _Track:
-    topic: str = ""
-    message: PoseStamped | None = None
+    frame: str
+    class_id: str
+    link: FrameLink
+    subscriber: Subscriber | None = None
+    message: Any = None
+    other_classes: tuple[str, ...] = ()
     stamp: int = 0
     unread: bool = False
     sighting: Sighting | None = None
     base_frame: str = ""
     from_tf: bool = False
-    tf_failed: float = -math.inf
+    at_origin: bool = False
 
 
 class ObjectListener:
     """The latest sighting of each watched object. No call waits."""
 
     def __init__(
-        self, node: Node, frames: Frames, on_message: Callable[[str], None] = lambda _: None
+        self,
+        node: Node,
+        frames: Frames,
+        on_message: Callable[[str], None] = lambda _: None,
+        sources: Mapping[str, str] | None = None,
     ) -> None:
-        """`on_message(name)` is called for each new pose on a topic; TF must be polled."""
+        """`on_message(name)` is called for each new pose on a topic; TF must be polled.
+
+        An object with none of the `sources` is the TF frame of its name, or its own topic.
+        """
         self._node, self._frames, self._on_message = node, frames, on_message
+        self._sources = sources or {}
         self._tracks: dict[str, _Track] = {}
+        node.create_timer(DISCOVERY_SECONDS, self._refresh, clock=steady_clock())
 
     def watch(self, names: Iterable[str]) -> None:
-        """Listen for these objects too. One whose name is no topic name can only be a frame."""
+        """Listen for these objects too. A source that is no topic name can only be a frame."""
         for name in names:
             if name not in self._tracks:
-                self._tracks[name] = _Track()
-                with suppress(InvalidTopicNameException):
-                    self._subscribe(name)
+                self._tracks[name] = self._new_track(name, self._sources.get(name, ""))
 
     def latest(self, name: str, base_frame: str) -> Sighting:
         """Return a watched object's last sighting, however old: the very same until there is a new.
@@ -108,56 +134,83 @@ class ObjectListener:
         track = self._tracks[name]
         if track.base_frame != base_frame:
             track.base_frame, track.sighting = base_frame, None
-            track.unread, track.tf_failed = track.message is not None, -math.inf
-        self._read_tf(name, track)
+            track.unread, track.link = track.message is not None, FrameLink(self._frames)
+        self._read_tf(track)
         if track.unread and not track.from_tf:
             self._read_message(name, track)
         if track.sighting is None:
-            places = f"TF has no frame {name!r} in {base_frame!r}"
-            places += f", and no valid pose has arrived on {track.topic}" if track.topic else ""
-            raise PlanError(Code.OBJECT_MISSING, f"{name} was not seen: {places}", object=name)
+            raise PlanError(
+                Code.OBJECT_MISSING, f"{name} was not seen: {_why_unseen(track)}", object=name
+            )
         return track.sighting
 
-    def _subscribe(self, name: str) -> None:
-        track = self._tracks[name]
+    def _new_track(self, name: str, source: str) -> _Track:
+        topic, class_id = topic_and_class(name, source)
+        track = _Track(source or name, class_id, FrameLink(self._frames))
 
-        def on_pose(message: PoseStamped) -> None:
-            pose = message_pose(message)
-            stamp = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
-            # Trackers send zeros or NaN for a body that they have lost.
-            valid = abs(math.hypot(*pose[3:]) - 1) <= UNIT_TOLERANCE and math.isfinite(sum(pose))
-            if valid and not (stamp and message == track.message):
+        def on_message(message: Any) -> None:
+            header = detection_header(message)
+            stamp = header.stamp.sec * 10**9 + header.stamp.nanosec
+            if not len(detected_poses(message, class_id)):
+                track.other_classes = tuple(
+                    {own for own, _ in classified(message)} - {"", class_id}
+                )
+            elif not (stamp and message == track.message):
                 track.message, track.unread = message, True
                 track.stamp = stamp or self._node.get_clock().now().nanoseconds
                 self._on_message(name)
 
-        for qos in SUBSCRIPTIONS:
-            quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
-            track.topic = self._node.create_subscription(
-                PoseStamped, f"{OBJECTS_TOPIC}/{name}", on_pose, qos, event_callbacks=quiet
-            ).topic_name
+        # Its own topic is heard at once. A detector's may have any of the types.
+        topic, expected = (topic, None) if source else (f"{OBJECTS_TOPIC}/{name}", PoseStamped)
+        with suppress(InvalidTopicNameException):
+            validate_topic_name(topic)
+            track.subscriber = Subscriber(
+                self._node, topic, MESSAGE_TYPES, on_message, ANY_PUBLISHER, expected
+            )
+        return track
 
-    def _read_tf(self, name: str, track: _Track) -> None:
-        if not self._frames.available or time.monotonic() - track.tf_failed < TF_RETRY_SECONDS:
+    def _refresh(self) -> None:
+        for track in list(self._tracks.values()):
+            if track.subscriber is not None:
+                track.subscriber.refresh()
+
+    def _read_tf(self, track: _Track) -> None:
+        if not (found := track.link.at(track.base_frame, track.frame)):
             return
-        try:
-            found = self._frames.lookup(track.base_frame, name)
-        except FrameError:
-            track.tf_failed = time.monotonic()
+        track.at_origin = not is_detection(found.pose.tolist())
+        if track.at_origin:
             return
         last, track.from_tf = track.sighting, True
-        if last is None or last.stamp != found.nanoseconds or (last.pose != found.pose).any():
-            track.sighting = Sighting(found.pose, found.nanoseconds, found.nanoseconds == 0)
+        if last is None or last.stamp != found.nanoseconds or (last.poses != found.pose).any():
+            track.sighting = Sighting(found.pose[None], found.nanoseconds, found.nanoseconds == 0)
 
     def _read_message(self, name: str, track: _Track) -> None:
-        assert track.message is not None
-        pose = np.array(message_pose(track.message))
-        pose[3:] /= np.linalg.norm(pose[3:])
-        frame = track.message.header.frame_id or track.base_frame
+        assert track.subscriber is not None
+        frame = detection_header(track.message).frame_id or track.base_frame
         try:
             camera = self._frames.lookup(track.base_frame, frame, track.stamp)
         except FrameError as error:
-            raise PlanError(
-                Code.FRAME, f"the pose on {track.topic} cannot be used: {error}", object=name
-            ) from error
-        track.sighting, track.unread = Sighting(camera.apply(pose), track.stamp), False
+            problem = f"the pose on {track.subscriber.topic} cannot be used: {error}"
+            raise PlanError(Code.FRAME, problem, object=name) from error
+        poses = camera.apply(detected_poses(track.message, track.class_id))
+        track.sighting, track.unread = Sighting(poses, track.stamp), False
+
+
+def _why_unseen(track: _Track) -> str:
+    if track.at_origin:
+        return f"TF has {track.frame!r} exactly at {track.base_frame!r}, which is no detection"
+    no_frame = f"TF has no frame {track.frame!r} in {track.base_frame!r}"
+    if track.subscriber is None:
+        return no_frame
+    topic = track.subscriber.topic
+    if unread := track.subscriber.unread_types:
+        return (
+            f"{topic} is {listed(unread)}; it reads PoseStamped, PoseArray and, where vision_msgs "
+            "is installed, Detection3DArray"
+        )
+    if track.other_classes:
+        return (
+            f"{topic} shows no {track.class_id!r}, only {listed(sorted(track.other_classes))}; "
+            f"choose a class with NAME={topic}:CLASS"
+        )
+    return f"{no_frame}, and no valid pose has arrived on {topic}"

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from visualization_msgs.msg import Marker, MarkerArray
 
 from riem_lfd_ros.errors import Code, PlanError, RiemLfdError
@@ -25,6 +24,8 @@ from riem_lfd_ros.geometry.solids import (
 )
 from riem_lfd_ros.ros.common.frames import Frames, Transform
 from riem_lfd_ros.ros.common.moveit_scene import MoveItScene
+from riem_lfd_ros.ros.common.running import steady_clock
+from riem_lfd_ros.ros.common.subscriber import DISCOVERY_SECONDS, Subscriber
 from riem_lfd_ros.ros.messages import from_pose, nanoseconds
 
 OBSTACLES_TOPIC = "riem_lfd/obstacles"
@@ -147,27 +148,21 @@ class ObstacleListener:
         )
         self._moveit = MoveItScene(node, partial(self._update, self._objects))
         self._parts, self._all = (Obstacles(), Obstacles()), Obstacles()
-        self._unheard = False
-        events = SubscriptionEventCallbacks(incompatible_qos=self._on_incompatible_publisher)
-        # Only a latched subscription gets what was sent before this node started, and only a
-        # volatile one hears a volatile publisher.
-        for durability in (DurabilityPolicy.VOLATILE, DurabilityPolicy.TRANSIENT_LOCAL):
-            qos = QoSProfile(depth=QUEUED_MESSAGES, durability=durability)
-            node.create_subscription(
-                MarkerArray, OBSTACLES_TOPIC, self._on_markers, qos, event_callbacks=events
-            )
+        qos = QoSProfile(depth=QUEUED_MESSAGES)
+        self._subscriber = Subscriber(
+            node, OBSTACLES_TOPIC, [MarkerArray], self._on_markers, qos, expected=MarkerArray
+        )
+        node.create_timer(DISCOVERY_SECONDS, self._subscriber.refresh, clock=steady_clock())
 
     def current(self, base_frame: str) -> tuple[Obstacle, ...]:
         """Return the obstacles as `ObstacleMarkers.current` does, or raise `PlanError`."""
-        if self._unheard:
-            topic = self._node.resolve_topic_name(OBSTACLES_TOPIC)
-            for publisher in self._node.get_publishers_info_by_topic(topic):
-                if publisher.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT:
-                    raise PlanError(
-                        Code.INVALID_REQUEST,
-                        f"{publisher.node_name} publishes {topic} as best effort, "
-                        "which may lose an obstacle; make it reliable",
-                    )
+        for publisher in self._subscriber.publishers:
+            if publisher.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT:
+                raise PlanError(
+                    Code.INVALID_REQUEST,
+                    f"{publisher.node_name} publishes {self._subscriber.topic} as best effort, "
+                    "which may lose an obstacle; make it reliable",
+                )
         self._moveit.check()
         now = self._node.get_clock().now().nanoseconds
         parts = self._markers.current(base_frame, now), self._objects.current(base_frame, now)
@@ -180,9 +175,6 @@ class ObstacleListener:
 
     def _update(self, markers: ObstacleMarkers, message: MarkerArray) -> None:
         markers.update(message, self._base_frame(), self._node.get_clock().now().nanoseconds)
-
-    def _on_incompatible_publisher(self, _: object) -> None:
-        self._unheard = True
 
 
 def _described(obstacles: Obstacles) -> tuple[list[str], bytes]:

@@ -13,7 +13,7 @@ from riem_lfd_ros.sim.gazebo import find_ros_executable
 ARGUMENTS = {
     "skill": ("", "The skill's folder, or its name in `skills`; empty for the bundled example"),
     "skills": ("", "A folder of skills, which `skill` or a goal then chooses by name"),
-    "objects": ("", "The objects to read, parted by commas; empty for all that a skill needs"),
+    "objects": ("", "NAME or NAME=SOURCE, parted by commas; empty for all that a skill needs"),
     "follower": ("", "A follower preset's name, or a parameter file; empty starts no follower"),
     "base_frame": ("", "The frame of the skill's poses, where its recordings name none"),
     "tool_frame": ("", "The frame that was recorded, likewise"),

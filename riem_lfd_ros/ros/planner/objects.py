@@ -15,9 +15,10 @@ class ObjectReader:
     """Declares the parameters on objects, and fills `sightings`."""
 
     def __init__(self, node: Node, frames: Frames) -> None:
-        self._node, self._listener = node, ObjectListener(node, frames)
-        description = "The objects to read; with none named, all that the skills need"
-        self._named = list(declare_objects(node, description))
+        description = "The objects to read, as NAME or NAME=SOURCE; with none, all that skills need"
+        sources = declare_objects(node, description)
+        self._node, self._listener = node, ObjectListener(node, frames, sources=sources)
+        self._named = list(sources)
         max_age = declare(
             node,
             "max_object_age",
@@ -46,9 +47,10 @@ class ObjectReader:
                 self.sightings.note_problem(name, problem)
                 continue
             try:
-                pose, stamp, fixed = self._listener.latest(name, base_frame)
+                poses, stamp, fixed = self._listener.latest(name, base_frame)
             except PlanError as error:
                 self.sightings.note_problem(name, str(error))
                 continue
             now = self._node.get_clock().now().nanoseconds
+            pose = poses[0]  # of several parts in view, only the first
             self.sightings.add(name, pose, now if fixed else stamp)

@@ -12,7 +12,7 @@ STATE_TOPIC = "riem_lfd/record/state"
 # The text parameters, each with its default and description. All are launch arguments too.
 PARAMETERS = {
     "folder": ("demos", "Folder for the recordings; a relative one is in the working directory"),
-    "base_frame": ("", "Frame that the poses are in; a pose topic's frame_id serves if empty"),
+    "base_frame": ("", "Frame to record the poses in; a pose topic's frame_id serves if empty"),
     "tool_frame": ("", "Frame of the tool, whose pose is recorded"),
     "pose_topic": ("", "PoseStamped topic; if empty, TF, or current_pose where tf2_ros is missing"),
     "gripper_joints": (
@@ -20,7 +20,12 @@ PARAMETERS = {
         "The gripper's driven joints, with commas between; auto takes finger_joints or finds a "
         "Franka hand, and none records no gripper",
     ),
-    "objects": ("", "Objects, with commas between: TF frames, or topics under riem_lfd/objects"),
+    "objects": ("", "Objects, with commas between: NAME, or NAME=SOURCE for any TF frame or topic"),
+    "wrench_topic": ("", "WrenchStamped topic of a force sensor; if empty, no wrench is recorded"),
+    "wrench_acts_on": (
+        "auto",
+        "What that wrench acts on, tool or environment; auto is tool, except on Franka's topics",
+    ),
 }
 # An empty argument leaves the value that the parameter file gives.
 LAUNCH_ARGUMENTS = {

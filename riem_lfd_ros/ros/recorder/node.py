@@ -12,7 +12,7 @@ from std_srvs.srv import Trigger
 from riem_lfd_ros.demonstrations.recording import count_recordings, move_aside
 from riem_lfd_ros.errors import DemonstrationError, SettingsError
 from riem_lfd_ros.files import expand_home
-from riem_lfd_ros.ros.common.frames import TF_INSTALLED, Frames
+from riem_lfd_ros.ros.common.frames import TF_INSTALLED
 from riem_lfd_ros.ros.common.objects import declare_objects
 from riem_lfd_ros.ros.common.parameters import declare
 from riem_lfd_ros.ros.common.running import SERVICE_QOS, run_node, steady_clock
@@ -21,6 +21,7 @@ from riem_lfd_ros.ros.recorder.interface import PARAMETERS, SERVICES, STATE_TOPI
 from riem_lfd_ros.ros.recorder.objects import ObjectSource
 from riem_lfd_ros.ros.recorder.recording import Recording, Sample
 from riem_lfd_ros.ros.recorder.sources import PoseSource, TfSource, TopicSource, age
+from riem_lfd_ros.ros.recorder.wrench import WrenchSource
 from riem_lfd_ros.text import frame_name
 
 POLL_SECONDS = 0.02  # between readings of what has arrived
@@ -50,11 +51,10 @@ class RecorderNode(Node):
 
         self._gripper = GripperSource(self, text["gripper_joints"])
         self._source = self._make_source(text["pose_topic"], frame_name(text["base_frame"]))
-        frames = None
-        if objects:
-            source = self._source
-            frames = source.frames if isinstance(source, TfSource) else Frames(self, lambda: None)
-        self._objects = ObjectSource(self, frames, objects)
+        self._objects = ObjectSource(self, self._source.frames, objects)
+        self._wrench: WrenchSource | None = None
+        if topic := text["wrench_topic"]:
+            self._wrench = WrenchSource(self, self._source.frames, topic, text["wrench_acts_on"])
         self._state = self.create_publisher(DiagnosticStatus, STATE_TOPIC, 1)
         for name, action in (("start", self.start), ("stop", self.stop), ("discard", self.discard)):
             self._serve(SERVICES[name], action)
@@ -77,6 +77,7 @@ class RecorderNode(Node):
                 self._gripper.width,
                 source.stamped,
                 self._objects.present(),
+                self._wrench.latest if self._wrench else None,
             )
         except OSError as error:
             raise DemonstrationError(f"cannot write to {self._folder}: {error.strerror}") from error
@@ -141,7 +142,8 @@ class RecorderNode(Node):
 
     def _problem(self) -> str:
         no_tool = "" if self._tool else "set tool_frame to the frame whose pose the topic carries"
-        return self._source.problem() or no_tool or self._gripper.problem() or self._objects.problem
+        problem = self._source.problem() or no_tool or self._gripper.problem()
+        return problem or self._objects.problem or (self._wrench.problem() if self._wrench else "")
 
     def _catch_up(self) -> None:
         self._gripper.catch_up()
@@ -149,7 +151,11 @@ class RecorderNode(Node):
         if self._source.latest:
             for name, sighting in self._objects.catch_up(self._source.latest[-1].frame):
                 if self._recording is not None:
-                    self._recording.see(name, sighting.pose, sighting.stamp)
+                    self._recording.see(name, sighting.poses[0], sighting.stamp)
+        if self._source.latest and self._wrench:
+            readings = self._wrench.catch_up(self._source.latest[-1], self._tool)
+            if self._recording is not None:
+                self._recording.feel(readings)
 
     def _on_sample(self, sample: Sample) -> None:
         if self._recording is not None:
@@ -201,6 +207,10 @@ class RecorderNode(Node):
             self._remarks["poses"] = "the poses stopped for a while"
         if self._gripper.problem():
             self._remarks["gripper"] = "the gripper's width was missing or wrong for a while"
+        if self._wrench and self._wrench.problem():
+            self._remarks["wrench"] = "the wrench was missing for a while"
+        if self._objects.problem:
+            self._remarks["unused"] = f"detections were left out: {self._objects.problem}"
 
     def _publish_state(self, problem: str) -> None:
         recording = self._recording

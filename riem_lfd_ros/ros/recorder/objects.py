@@ -1,7 +1,7 @@
 """The recorder's objects: each new sighting, and which still hold when a recording begins."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from rclpy.node import Node
@@ -24,27 +24,31 @@ class _Heard(NamedTuple):
 class ObjectSource:
     """`problem` says why a pose that has arrived cannot be recorded, or is empty."""
 
-    def __init__(self, node: Node, frames: Frames | None, names: Sequence[str]) -> None:
-        """`frames` may be None where there are no `names`."""
+    def __init__(self, node: Node, frames: Frames, sources: Mapping[str, str]) -> None:
         self.problem = ""
-        self._names, self._frames = names, frames
+        self._names = list(sources)
         self._heard: dict[str, _Heard] = {}
         self._last_end = 0.0
-        if frames is not None:
-            self._listener = ObjectListener(node, frames)
-            self._listener.watch(names)
+        self._listener = ObjectListener(node, frames, sources=sources)
+        self._listener.watch(sources)
 
     def catch_up(self, base_frame: str) -> Iterator[tuple[str, Sighting]]:
         """Yield each object that was seen anew, with its pose in `base_frame`."""
-        if self._frames is None or not base_frame:
+        if not base_frame:
             return
-        self._frames.catch_up()
         self.problem = ""
         for name in self._names:
             try:
                 sighting = self._listener.latest(name, base_frame)
             except PlanError as error:
                 self.problem = str(error) if error.code is Code.FRAME else self.problem
+                continue
+            if len(sighting.poses) > 1:
+                # Only the whole motion would tell which is meant, and rows are written at once.
+                self._heard.pop(name, None)
+                self.problem = (
+                    f"{len(sighting.poses)} parts are seen as {name}; teach with one in view"
+                )
                 continue
             last = self._heard.get(name)
             if last is None or last.sighting is not sighting:
@@ -65,4 +69,4 @@ class ObjectSource:
             return None
         seen_once = not heard.tracked and heard.moment > self._last_end
         in_view = heard.sighting.fixed or age(heard.moment) < IN_VIEW_SECONDS
-        return heard.sighting.pose if seen_once or in_view else None
+        return heard.sighting.poses[0] if seen_once or in_view else None

@@ -3,13 +3,16 @@
 import math
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+
 from riem_lfd_ros.demonstrations.recording import RecordingFile
 from riem_lfd_ros.demonstrations.timing import REORDER_SECONDS
+from riem_lfd_ros.demonstrations.wrenches import in_base_axes, nearest_readings
 from riem_lfd_ros.demonstrations.writing import csv_head
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array
@@ -18,8 +21,9 @@ from riem_lfd_ros.importers.options import MAX_SAMPLES
 GAP_SECONDS = 0.5
 # A camera reports late, so rows wait this long for the sightings of their moment.
 SIGHTING_DELAY = 0.5
-# A sighting stamped further than this from the tool's last pose is on another clock.
+# A sighting or a wrench stamped further than this from the tool's last pose is on another clock.
 SAME_CLOCK_SECONDS = 5.0
+MAX_READINGS = 20_000  # of the wrench, which pile up while no pose arrives
 UNSEEN = (math.nan,) * 7
 
 
@@ -62,12 +66,14 @@ class Recording:
         width: float | None,
         stamped: bool,
         objects: Mapping[str, Array | None] | None = None,
+        wrench: Array | None = None,
     ) -> None:
         """Create the file, or raise `OSError`.
 
         Args:
             stamped: Whether to time by the stamps, or else by arrival.
             objects: The objects to record, each with its pose (7,) now, if that is known.
+            wrench: The wrench (6,) now, in the tool's frame; None records no wrench.
         """
         objects = objects or {}
         self._frame, self._stamped, self._gripper = first[0].frame, stamped, width is not None
@@ -83,8 +89,19 @@ class Recording:
         for name, pose in objects.items():
             if pose is not None:
                 self._write(rows[0], name, pose)
-        head = csv_head(self._frame, tool_frame, timed=True, gripper=self._gripper, objects=objects)
-        self.file = RecordingFile(folder, head, rows)
+        self._has_wrench = wrench is not None
+        self._readings = deque(
+            [] if wrench is None else [(self.seconds, wrench)], maxlen=MAX_READINGS
+        )
+        head = csv_head(
+            self._frame,
+            tool_frame,
+            timed=True,
+            gripper=self._gripper,
+            objects=objects,
+            wrench=self._has_wrench,
+        )
+        self.file = RecordingFile(folder, head, self._with_wrenches(rows))
         self._early: dict[str, Array] = {}  # seen since, while no row has come to hold it
 
     @property
@@ -116,19 +133,22 @@ class Recording:
 
     def see(self, name: str, pose: Array, stamp: int) -> None:
         """Put an object's pose (7,) into the one row that is nearest to its stamp."""
-        rows, seconds = self._delayed, (stamp - self._start) * 1e-9
+        rows, seconds = self._delayed, self._seconds_of(stamp)
         if not rows:
             self._early[name] = pose
             return
-        if abs(seconds - self.seconds) > SAME_CLOCK_SECONDS:
-            seconds = self.seconds
         after = bisect_left(rows, seconds, key=lambda row: row[0])
         near = (rows[max(after - 1, 0)], rows[min(after, len(rows) - 1)])
         self._write(min(near, key=lambda row: abs(row[0] - seconds)), name, pose)
 
+    def feel(self, readings: Iterable[tuple[int, Array]]) -> None:
+        """Take stamps with wrenches (6,) in the tool's frame, for the rows nearest to them."""
+        self._readings.extend((self._seconds_of(stamp), wrench) for stamp, wrench in readings)
+
     def flush(self) -> None:
         """Write the rows that wait for nothing, or raise `OSError`."""
-        self._hand_on(self.seconds - SIGHTING_DELAY if self._columns else math.inf)
+        rows_wait = self._columns or self._has_wrench
+        self._hand_on(self.seconds - SIGHTING_DELAY if rows_wait else math.inf)
         self.file.flush()
 
     def close(self) -> None:
@@ -151,6 +171,11 @@ class Recording:
     def _nanoseconds(self, sample: Sample) -> int:
         return sample.stamp if self._stamped else sample.arrival
 
+    def _seconds_of(self, stamp: int) -> float:
+        seconds = (stamp - self._start) * 1e-9
+        on_same_clock = stamp and abs(seconds - self.seconds) <= SAME_CLOCK_SECONDS
+        return seconds if on_same_clock else self.seconds
+
     def _row(self, sample: Sample, width: float | None) -> list[float]:
         self._latest = max(self._latest, self._nanoseconds(sample))
         widths = [math.nan if width is None else width] * self._gripper
@@ -162,8 +187,22 @@ class Recording:
             self.unseen.remove(name)
 
     def _hand_on(self, until: float) -> None:
+        rows = []
         while self._delayed and self._delayed[0][0] <= until:
-            self.file.append(self._delayed.popleft())
+            rows.append(self._delayed.popleft())
+        for row in self._with_wrenches(rows):
+            self.file.append(row)
+
+    def _with_wrenches(self, rows: list[list[float]]) -> list[list[float]]:
+        if not (rows and self._has_wrench):
+            return rows
+        table = np.array(rows)
+        times, readings = map(np.array, zip(*self._readings, strict=True))
+        wrenches = in_base_axes(table[:, 1:8], nearest_readings(table[:, 0], times, readings))
+        # The last reading before the rows that still wait may be the nearest to them.
+        while len(self._readings) > 1 and self._readings[1][0] <= table[-1, 0]:
+            self._readings.popleft()
+        return [row + wrench for row, wrench in zip(rows, wrenches.tolist(), strict=True)]
 
     def _missed_in(self, step: int) -> int:
         """Estimate from the usual step between stamps; up to 2.5 of them may be jitter."""

@@ -7,12 +7,13 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from riem_lfd_ros.geometry.transforms import message_pose
-from riem_lfd_ros.ros.common.frames import FrameError, Frames
+from riem_lfd_ros.ros.common.frames import FrameError, FrameLink, Frames
 from riem_lfd_ros.ros.common.running import PolledGroup, waiting_messages
 from riem_lfd_ros.ros.recorder.recording import Sample
 from riem_lfd_ros.text import listed
@@ -32,8 +33,20 @@ def age(moment: float) -> float:
     return time.monotonic() - moment
 
 
+def published_topics(node: Node, kind: str) -> str:
+    """Name the topics on which a type of `geometry_msgs` is published, for a message."""
+    topics = [
+        name
+        for name, types in node.get_topic_names_and_types()
+        if f"geometry_msgs/msg/{kind}" in types and node.count_publishers(name)
+    ]
+    return f"{kind} topics: {listed(topics) or 'none'}"
+
+
 class PoseSource(ABC):
     """Passes each pose on, and remembers the latest two that are valid."""
+
+    frames: Frames  # `catch_up` keeps it up to date
 
     def __init__(self, node: Node, on_sample: Callable[[Sample], None]) -> None:
         self.node, self._on_sample = node, on_sample
@@ -79,7 +92,8 @@ class PoseSource(ABC):
         now = self._heard = time.monotonic()
         if sample.valid:
             last = self.latest[-1] if self.latest else sample
-            if now - self._heard_valid > STALE_SECONDS or sample.stamp < last.stamp:
+            is_stale = now - self._heard_valid > STALE_SECONDS
+            if is_stale or sample.stamp < last.stamp or sample.frame != last.frame:
                 self.latest.clear()
             elif sample.stamp > last.stamp:
                 self._stamp_rose = now
@@ -90,22 +104,19 @@ class PoseSource(ABC):
         self._on_sample(sample)
 
     def _pose_topics(self) -> str:
-        topics = [
-            name
-            for name, types in self.node.get_topic_names_and_types()
-            if POSE_TYPE in types and self.node.count_publishers(name)
-        ]
-        return f"PoseStamped topics: {listed(topics) or 'none'}"
+        return published_topics(self.node, "PoseStamped")
 
 
 class TopicSource(PoseSource):
-    """Every message of a `PoseStamped` topic."""
+    """Every message of a `PoseStamped` topic, moved into the base frame through TF."""
 
     def __init__(
         self, node: Node, on_sample: Callable[[Sample], None], topic: str, base_frame: str
     ) -> None:
         super().__init__(node, on_sample)
         self._base_frame = base_frame
+        self.frames = Frames(node, lambda: None, depth=QUEUE)
+        self._to_base = FrameLink(self.frames)
         self._simulated = node.get_parameter("use_sim_time").value
         self._number: int | None = None
         self._restarts = deque([-math.inf] * 3, maxlen=3)
@@ -123,10 +134,14 @@ class TopicSource(PoseSource):
             return f"{self.topic} has several publishers, whose poses would be mixed"
         frame = self.latest[-1].frame if self.latest else self._base_frame
         if self._base_frame not in ("", frame):
-            return f"{self.topic} is in frame {frame!r}, but base_frame is {self._base_frame!r}"
+            return (
+                f"{self.topic} is in frame {frame!r}, but base_frame is {self._base_frame!r}: "
+                + self._to_base.problem
+            )
         return ""
 
     def catch_up(self) -> None:
+        self.frames.catch_up()
         for message, info in waiting_messages(self._subscription):
             self._take(message, info)
 
@@ -148,7 +163,10 @@ class TopicSource(PoseSource):
         header = message.header
         frame = header.frame_id.lstrip("/") or self._base_frame
         stamp = header.stamp.sec * 10**9 + header.stamp.nanosec
-        self._accept(Sample(message_pose(message), frame, stamp, arrival, missed))
+        pose, base = message_pose(message), self._base_frame
+        if base not in ("", frame) and (link := self._to_base.at(base, frame, stamp)):
+            pose, frame = tuple(link.apply(np.array(pose)).tolist()), base
+        self._accept(Sample(pose, frame, stamp, arrival, missed))
 
     def _explain_silence(self) -> str:
         topics = dict(self.node.get_topic_names_and_types())

@@ -15,7 +15,6 @@ from typing import Any
 
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import PoseStamped, TransformStamped
-from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
@@ -146,9 +145,7 @@ class GazeboRelay(Node):
     def _to_ros(
         self, topic: BridgedTopic, ros_type: type, gz_type: type, convert: Callable[..., Any]
     ) -> None:
-        # Objects have a second, latched subscription, of which rclpy would warn for no reason.
-        events = PublisherEventCallbacks(use_default_callbacks=False)
-        publisher = self.create_publisher(ros_type, topic.ros_topic, 10, event_callbacks=events)
+        publisher = self.create_publisher(ros_type, topic.ros_topic, 10)
         last_stamp, last_sent = 0, -math.inf
 
         def relay(incoming: Any) -> None:

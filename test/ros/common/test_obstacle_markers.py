@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from geometry_msgs.msg import Point, TransformStamped, Vector3
+from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.qos import qos_profile_sensor_data
+from support.pose_source import repeating
 from support.ros import LATCHED, Probe, unique_namespace, wait_until
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -143,6 +145,25 @@ def test_no_kind_of_publisher_is_ignored():
         wait_until(lambda: current() == 2)
         source.publisher(MarkerArray, OBSTACLES_TOPIC, qos_profile_sensor_data, subscribers=0)
         wait_until(lambda: "best effort" in str(current()))
+
+
+def test_an_ordinary_publisher_is_not_told_of_an_incompatible_subscription():
+    namespace, complaints = unique_namespace(), []
+    with Probe(namespace) as source, Probe(namespace) as reader:
+        listener = ObstacleListener(reader.node, Frames(reader.node), lambda: "base")
+        events = PublisherEventCallbacks(incompatible_qos=complaints.append)
+        scene = source.node.create_publisher(
+            MarkerArray, OBSTACLES_TOPIC, 10, event_callbacks=events
+        )
+
+        def heard():
+            task = reader.executor.create_task(lambda: len(listener.current("base")))
+            wait_until(task.done)
+            return task.result()
+
+        with repeating(lambda k: scene.publish(MarkerArray(markers=[marker(id=k % 100)]))):
+            wait_until(lambda: heard() > 30)
+    assert complaints == []
 
 
 @pytest.mark.upstream

@@ -9,8 +9,9 @@ import time
 import numpy as np
 import pytest
 import yaml
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseArray, PoseStamped, TransformStamped, WrenchStamped
 from rcl_interfaces.srv import GetParameters
+from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
@@ -286,6 +287,93 @@ def test_objects_are_recorded_only_when_they_are_seen(tmp_path):
     assert (np.diff(nuts[~np.isnan(nuts)]) > 0).all()
 
 
+def test_a_bound_pose_array_is_recorded_only_while_it_shows_one_part(tmp_path):
+    with running_recorder(tmp_path, objects="nut=aruco_poses") as recorder, sliding(recorder.probe):
+        publisher = recorder.probe.publisher(PoseArray, "aruco_poses")
+        in_view = [1, 2]
+
+        def show(_):
+            parts = [pose_message(sliding_pose(k), time.time_ns(), "base") for k in in_view]
+            publisher.publish(PoseArray(header=parts[0].header, poses=[p.pose for p in parts]))
+
+        with repeating(show, 20):
+            recorder.wait_for_message("2 parts are seen as nut; teach with one in view")
+            assert not recorder.call("start").success
+            in_view = [2]
+            recorder.start()
+            in_view = [1, 2]
+            recorder.wait_for_message("2 parts")
+            assert "detections were left out" in recorder.call("stop").message
+    nuts = read(tmp_path).objects["nut"]
+    assert np.unique(nuts[~np.isnan(nuts[:, 0])], axis=0).tolist() == [sliding_pose(2)]
+
+
+def pressing(probe, topic, frame, qos=qos_profile_sensor_data):
+    """Publish a steady force of 0, 3, 5 N and a torque of 0, 0, 1 Nm."""
+    publisher = probe.publisher(WrenchStamped, topic, qos, subscribers=0)
+    message = WrenchStamped()
+    message.header.frame_id = frame
+    message.wrench.force.y, message.wrench.force.z, message.wrench.torque.z = 3.0, 5.0, 1.0
+    return repeating(lambda _: publisher.publish(message), 200)
+
+
+@pytest.mark.parametrize(
+    ("topic", "qos", "stated", "sign"),
+    [
+        ("wrench", qos_profile_sensor_data, {}, 1),
+        ("wrench", LATCHED, {"wrench_acts_on": "environment"}, -1),
+        ("state/external_wrench_in_stiffness_frame", 10, {}, -1),
+    ],
+)
+def test_a_wrench_of_any_qos_is_recorded_in_the_bases_axes(tmp_path, topic, qos, stated, sign):
+    with (
+        running_recorder(tmp_path, wrench_topic=topic, **stated) as recorder,
+        sliding(recorder.probe),
+    ):
+        recorder.wait_for_message("no valid wrench arrives")
+        assert not recorder.call("start").success
+        with pressing(recorder.probe, topic, "tcp", qos):
+            recorder.start()
+            recorder.wait_for_samples(20)
+        recorder.wait_for_message("no valid wrench arrives")
+        assert "the wrench was missing for a while" in recorder.call("stop").message
+    wrenches = read(tmp_path).wrenches
+    felt = np.unique(wrenches[~np.isnan(wrenches[:, 0])], axis=0)
+    np.testing.assert_allclose(felt, [sign * np.array([0, -3, -5, 0, 0, -1])])  # it points down
+    assert np.isfinite(wrenches[:2]).all() and np.isnan(wrenches[-1]).all()
+
+
+def test_a_wrench_in_the_base_is_moved_to_the_tool_and_another_frame_needs_tf(tmp_path):
+    with running_recorder(tmp_path, wrench_topic="wrench") as recorder, sliding(recorder.probe):
+        with pressing(recorder.probe, "wrench", "sensor"):
+            recorder.wait_for_message("no transform from frame 'sensor' to frame 'tcp'")
+        with pressing(recorder.probe, "wrench", "base"):
+            recorder.record()
+    # About the tool point at y = 0.1 and z = 0.3, the force has a torque around x.
+    np.testing.assert_allclose(read(tmp_path).wrenches[0, :4], [0, 3, 5, 0.3 * 3 - 0.1 * 5])
+
+
+@pytest.mark.upstream
+def test_a_topics_poses_and_wrenches_are_moved_through_tf(tmp_path):
+    tf2_ros = pytest.importorskip("tf2_ros", reason="only a ROS install has tf2_ros")
+    mount, sensor = (TransformStamped(child_frame_id=name) for name in ("fr3_link0", "sensor"))
+    mount.header.frame_id, mount.transform.translation.z = "base", 0.1
+    sensor.header.frame_id, sensor.transform.translation.z = "tcp", -0.2
+    with (
+        running_recorder(tmp_path, base_frame="fr3_link0", wrench_topic="wrench") as recorder,
+        sliding(recorder.probe, frame="base"),
+        pressing(recorder.probe, "wrench", "sensor"),
+    ):
+        recorder.wait_for_message("is in frame 'base', but base_frame is 'fr3_link0'")
+        broadcaster = tf2_ros.StaticTransformBroadcaster(recorder.probe.node)
+        broadcaster.sendTransform([mount, sensor])
+        recorder.record()
+    demo = read(tmp_path)
+    assert demo.base_frame == "fr3_link0"
+    np.testing.assert_allclose(demo.poses[:, 1:] - [0.1, 0.2, 1, 0, 0, 0], 0, atol=1e-9)
+    np.testing.assert_allclose(demo.wrenches[0], [0, -3, -5, 0.6, 0, -1], atol=1e-9)
+
+
 def test_the_manual_lists_each_argument_with_its_default():
     page = (TEST_FOLDER.parent / "docs" / "teaching.md").read_text()
     table = page.partition("## Launch arguments")[2].partition("\n## ")[0]
@@ -316,7 +404,6 @@ def test_the_parameter_file_holds_the_defaults_and_the_node_reads_it():
 @pytest.mark.upstream
 def test_tf_is_awaited_then_recorded_through_a_static_link_and_after_a_restart(tmp_path):
     tf2_ros = pytest.importorskip("tf2_ros", reason="only a ROS install has tf2_ros")
-    from geometry_msgs.msg import TransformStamped
 
     def link(parent, child, x, nanoseconds):
         message = TransformStamped(child_frame_id=child)

@@ -70,6 +70,21 @@ def test_a_sighting_goes_into_the_one_row_of_its_moment(tmp_path):
     np.testing.assert_allclose(tracks["nut"][seen["nut"]], poses[1:])
 
 
+def test_a_wrench_goes_into_the_rows_of_its_moment_though_it_comes_late(tmp_path):
+    push = np.array([1.0, 0, 0, 0, 0, 0])
+    recording = Recording(
+        tmp_path, [sample(1000), sample(1001)], "tcp", None, True, wrench=0 * push
+    )
+    for number in range(1002, 1200):
+        recording.add(sample(number), None)
+        if 1020 < number < 1170:
+            recording.feel([((number - 20) * 10**7, (number - 1020) * push)])
+        recording.flush()
+    recording.close()
+    forces = read(recording.file.path).wrenches[:, 0]
+    assert forces[2:150].tolist() == list(range(2, 150)) and np.isnan(forces[160:]).all()
+
+
 def test_moving_aside_keeps_an_older_file_of_the_same_name(tmp_path):
     for text in ("first", "second"):
         (tmp_path / "demo_001.csv").write_text(text)
