@@ -18,13 +18,13 @@ class EpisodeChoice:
 
     def takes(self, samples: Samples) -> bool:
         """Say whether to read a recording. One that is no episode is always read."""
-        label = samples.episode or samples.only_episode
-        if label:
-            self._labels.append(label)
-            matching = [entry for entry in self._wanted if _matches(entry, label)]
-            self._unmatched = [entry for entry in self._unmatched if entry not in matching]
-            if self._wanted and not matching:
-                return False
+        if not (label := samples.episode or samples.only_episode):
+            return True
+        self._labels.append(label)
+        matching = [entry for entry in self._wanted if _matches(entry, label)]
+        self._unmatched = [entry for entry in self._unmatched if entry not in matching]
+        if self._wanted and not matching:
+            return False
         if samples.task:
             self._tasks[samples.task].append(label)
         return True

@@ -174,6 +174,8 @@ def to_demonstration(
     wrenches = samples.wrenches.values if samples.wrenches else None
     if samples.wrenches and samples.wrenches.frame == "tool":
         wrenches = in_base_axes(poses, samples.wrenches.values)
+    if wrenches is not None and np.isnan(wrenches.sum(axis=1)).all():
+        note("read without its wrench, because no row has all six of its values")
     if dropped:
         at = f"{samples.place_name} {listed(dropped, 10)}"
         note(f"dropped {len(dropped)} with no valid pose, at {at}")

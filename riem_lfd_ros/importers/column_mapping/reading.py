@@ -73,7 +73,9 @@ def read_samples(table: Table, options: ReadOptions) -> Iterator[Samples]:
     if table.sparse:
         rows = np.flatnonzero(np.isfinite(table.numbers(layout.pose.columns)).any(axis=1))
     episodes = _episodes(labels, rows, valid_poses(poses)) if labels else {}
-    tasks = [table.labels(c) for c, name in enumerate(table.names) if name.text == "task_index"]
+    tasks = [
+        table.labels(c) for c, name in enumerate(table.names) if name.words == ("task", "index")
+    ]
     for episode, own in (episodes or {"": rows}).items():
         if len(episodes) < 2:
             found = replace(samples.carried_to(rows), only_episode=episode)

@@ -103,6 +103,11 @@ def test_stated_columns_that_are_not_enough_are_refused(tmp_path, names, first, 
         read_text(tmp_path, with_columns(names), columns={"wrench": first})
 
 
+def test_a_wrench_with_an_empty_column_is_named(tmp_path, caplog):
+    demo = read_text(tmp_path, with_columns("fx,fy,fz,mx,my,mz", WRENCHES * [*[1] * 5, np.nan]))
+    assert demo.wrenches is None and "no row has all six" in caplog.text
+
+
 def test_a_wrench_can_be_left_out(tmp_path):
     demo = read_text(tmp_path, with_columns("fx,fy,fz,tx,ty,tz"), columns={"wrench": None})
     assert_is_the_motion(demo)
