@@ -7,13 +7,12 @@
     base_frame: base_link
     tool_frame: tcp
     command_topic: scaled_joint_trajectory_controller/joint_trajectory
+    program_topic: io_and_status_controller/robot_program_running
     auto_execute: false
 
     joint_states_topic: joint_states
     # A UR limits torque, not acceleration. This is the limit of ur_moveit_config.
     joint_acceleration: [5.0]
-    # Follow the speed slider. A late target then steps, which the driver's servoj should smooth.
-    min_speed_scaling: 0.0
     publish_pose: true
     pose_topic: current_pose
 

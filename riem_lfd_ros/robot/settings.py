@@ -53,9 +53,6 @@ class FollowerSettings(Section):
     )
     brake_time: float = setting(0.3, 0.1, 1.0, "Duration of a brake, s")
     latency: float = setting(0.03, 0.0, 0.06, "Time that a command takes to the controller, s")
-    min_speed_scaling: float = setting(
-        1.0, 0.0, 1.0, "Speed scaling of the controller below which a plan is refused or stopped"
-    )
     max_stall: float = setting(
         1.0, 0.0, 30.0, "Longest overrun of this process after which a plan goes on, s"
     )

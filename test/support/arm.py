@@ -9,6 +9,7 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation
 
 from riem_lfd_ros.execution.follower.controller import ControllerState
+from riem_lfd_ros.execution.follower.scaling import CYCLES, ScalingMeter
 from riem_lfd_ros.geometry.poses import multiply
 from riem_lfd_ros.geometry.trajectory import MotionState, Stop, Trajectory
 from riem_lfd_ros.robot.arm import Arm
@@ -117,6 +118,8 @@ class TrajectoryController:
     - Time passes at the speed scaling factor, but each new trajectory sets it to the clock's.
     - Before a first point it interpolates from its reference, plus `sag` if `from_measured`.
     - While inactive it drops trajectories and reports nothing, and it holds once activated.
+    - With `reported` it states that factor whatever it does: 1 as a UR's own, or 0 as before 4.39.
+    - Unless `timed`, as before 4.34, it does not say how much of its trajectory it has played.
     """
 
     def __init__(self, joints, period=0, names=JOINTS):
@@ -124,6 +127,7 @@ class TrajectoryController:
         self.rest, self.period = np.array(joints, dtype=float), period
         self.windows, self.rejections, self.last_velocities = [], [], []
         self.from_measured, self.sag = False, np.zeros(len(names))
+        self.reported, self.timed, self._meter = None, True, ScalingMeter()
         self._factors, self._inactive_since = [(0, 1.0)], None
 
     def receive(self, names, start, times, positions, velocities, accelerations, now):
@@ -160,9 +164,19 @@ class TrajectoryController:
             return None
         stamp = (self._inactive_since or now) - 1
         stamp -= stamp % self.period
-        factor = next(factor for since, factor in reversed(self._factors) if since <= stamp)
+        for cycle in range(stamp - CYCLES * self.period, stamp + 1, self.period):
+            self._meter.hear(cycle, *self._report(cycle))
         reference = self._reference(stamp), self._reference(stamp, 1)
-        return ControllerState(stamp, self.period, *reference, factor)
+        return ControllerState(stamp, self.period, *reference, self._meter.factor)
+
+    def _report(self, stamp):
+        """The time from start of its feedback and of its reference, and its factor."""
+        factor = next(factor for since, factor in reversed(self._factors) if since <= stamp)
+        earlier = (window for window in reversed(self.windows) if window[0] <= stamp)
+        arrival, start, _ = next(earlier, (stamp - stamp % SECOND,) * 3)
+        played = arrival - start + round(self._scaled_time(arrival, stamp))
+        times = (stamp - start, played) if self.timed else (0, 0)
+        return *times, factor if self.reported is None else self.reported
 
     def sample(self, moments, order=0, ahead=None):
         """The commanded position, or with order 1 velocity, at rising moments in nanoseconds."""

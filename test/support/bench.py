@@ -18,7 +18,6 @@ from support.arm import (
 )
 
 from riem_lfd_ros.execution.follower.cell import Cell, Measured
-from riem_lfd_ros.execution.follower.controller import for_next_cycle
 from riem_lfd_ros.execution.follower.follower import Follower
 from riem_lfd_ros.execution.follower.gripper import PositionGripper
 from riem_lfd_ros.execution.follower.joint_solver import JointSolver
@@ -81,7 +80,7 @@ class Bench:
         self.targets = [(self.now, self.arm.pose(joints))]
         self.reports, self.obstacles = [], ()
         self.frozen, self.offset, self.absent = None, np.zeros(len(joints)), ""
-        self.blocked = None
+        self.blocked, self.program_runs = None, True
         settings = FollowerSettings(**more)
         solver = (
             Solver(settings) if cartesian else JointSolver(settings, self.arm, acceleration, jerk)
@@ -96,6 +95,9 @@ class Bench:
     def problem(self):
         return self.absent
 
+    def halt(self):
+        return "" if self.program_runs else "the robot's program has stopped"
+
     def state(self):
         return self.controller.state(self.now)
 
@@ -108,15 +110,12 @@ class Bench:
 
     def send(self, window):
         assert self.connected
-        sent = self.now
-        if window.speed != 1:
-            sent, window = for_next_cycle(window, self.state(), self.now)
-        if sent > window.deadline:
+        if self.now > window.deadline:
             return False
         if self.cartesian:
             self.targets.append((window.stamp, window.points.tool.poses[0]))
         else:
-            arrival = sent + self.transport()
+            arrival = self.now + self.transport()
             self.controller.receive(
                 self.arm.joint_names, window.stamp, *window.points.joints, arrival
             )

@@ -47,7 +47,7 @@ class Activity:
         """Check the arm, move on, and send what is due."""
         self.drive.observe(now)
         try:
-            if fault := self.drive.lost or self.drive.slowed:
+            if fault := self.drive.hindered or self.drive.lost:
                 raise fault
             measured = None if self.error else self._measure(now)
             if measured is not None and now <= self.drive.confirmed_until:
@@ -102,7 +102,7 @@ class Activity:
             self.abandon(error, still)
 
     def _begin_back_off(self, now: int, measured: Measured) -> bool:
-        if self.drive.lost or self.drive.slowed or self.drive.paused:
+        if self.drive.hindered or self.drive.lost:
             return False
         with suppress(PlanError):  # the target stays, and the first reason stands
             if (move := self._back_off.next_move(self.target(now), measured)) is not None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.follower.cell import Cell, Gap, Measured
-from riem_lfd_ros.execution.follower.controller import check_scaling
+from riem_lfd_ros.execution.follower.controller import scaling_refusal
 from riem_lfd_ros.execution.follower.solver import AT_REST, Start
 from riem_lfd_ros.execution.protocol import NANOSECONDS, ExecutionRequest
 
@@ -75,14 +75,15 @@ def resting_start(cell: Cell, now: int, last_command: Start | None) -> Start:
     and else the measured state.
 
     Raises:
-        PlanError: The state is stale, or the controller is inactive, scaled too low or moving.
+        PlanError: The state is stale, or the controller is inactive, scaled or moving.
     """
     measured, state = cell.fresh_state(now), cell.controller_state(now)
     if state is None:
         if last_command is not None and _is_at(last_command, cell, measured):
             return last_command
         return Start.at_rest(measured.pose, measured.joints)
-    check_scaling(state, cell.settings.min_speed_scaling)
+    if refusal := scaling_refusal(state):
+        raise refusal
     if np.abs(state.velocity).max() > AT_REST:
         raise PlanError(Code.BUSY, "the controller is running a trajectory from another node")
     return cell.solver.at_joints(state.position)

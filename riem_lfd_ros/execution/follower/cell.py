@@ -96,6 +96,8 @@ class Cell:
 
     def controller_state(self, now: int) -> ControllerState | None:
         """Return the state of a controller that reports one, or raise `PlanError`."""
+        if halt := self.controller.halt():
+            raise PlanError(Code.CONTROLLER, halt)
         return active_state(self.controller, now, self.settings.state_timeout)
 
     def fresh_state(self, now: int) -> Measured:

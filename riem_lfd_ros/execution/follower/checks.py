@@ -1,7 +1,7 @@
 """The follower's own answer to whether it could run a plan now."""
 
 from riem_lfd_ros.execution.follower.cell import Cell
-from riem_lfd_ros.execution.follower.controller import ControllerState, check_scaling
+from riem_lfd_ros.execution.follower.controller import FULL_SPEED, scaling_refusal
 from riem_lfd_ros.execution.protocol import Hand, HandState
 from riem_lfd_ros.execution.readiness import Check, Level, attempt
 
@@ -14,14 +14,14 @@ def check_cell(cell: Cell, hand: Hand | None, now: int) -> list[Check]:
         return f"the tool is at {x:.3f} {y:.3f} {z:.3f}"
 
     def controller() -> str | Check:
+        if halt := cell.controller.halt():
+            return Check("controller", halt, Level.FAILURE, "clear any stop, and start the program")
         if (state := cell.controller_state(now)) is None:
             return "it listens, and reports no state"
-        cure = "resume the robot's program, and raise its speed slider"
-        return attempt("controller", lambda: speed(state), cure)
-
-    def speed(state: ControllerState) -> str:
-        check_scaling(state, cell.settings.min_speed_scaling)
-        return f"active, at {100 * state.factor:.0f}% speed"
+        if scaling_refusal(state):
+            finding = f"its speed scaling is {100 * state.factor:.0f}%"
+            return Check("controller", finding, Level.FAILURE, FULL_SPEED)
+        return "active, at 100% speed"
 
     return [
         attempt("arm", arm, "start the robot's driver, with its clock in step with the follower's"),

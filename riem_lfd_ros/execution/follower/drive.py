@@ -8,17 +8,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from riem_lfd_ros.errors import PlanError
+from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.follower.controller import (
-    PAUSED,
+    FULL_SPEED,
     Controller,
     ControllerState,
     Window,
     active_state,
+    lag_of,
     locate,
     scaling_refusal,
 )
 from riem_lfd_ros.execution.follower.playback import NEVER, Playback, to_nanoseconds
+from riem_lfd_ros.execution.follower.scaling import JITTER
+from riem_lfd_ros.execution.protocol import NANOSECONDS
 from riem_lfd_ros.robot.motion import Motion
 from riem_lfd_ros.robot.settings import FollowerSettings
 
@@ -30,9 +33,10 @@ LONGEST_STREAM_GAP = 50_000_000
 # A joint controller that reports no reference may hold one a little beside a motion's start. It
 # gets this long before the first point to blend across.
 RUN_UP = 100_000_000
-# A factor that changes by more than this share between two ticks is not steady.
-STEADY = 0.05
-REMEMBERED_MOMENTS = 200
+# A reference slower than this, in rad/s, can be told to hold without a step.
+CREEP = 1e-4
+# A controller this far behind its window is scaled, whatever it reports.
+LONGEST_LAG = 500_000
 
 
 def on_grid(moment: int) -> int:
@@ -48,8 +52,8 @@ class Drive:
         cut_short: Whether the brake for `stop_by` has begun.
         interrupted: Whether the arm comes to rest unasked, and waits for `resume`.
         stalled_at: If this process ran late, the moment at which the arm therefore rests.
-        paused: Whether the controller's speed scaling keeps the arm at rest.
-        slowed: Why the controller's speed scaling ends the motion. The last window runs out.
+        hindered: Why the robot cannot keep pace, as under speed scaling. The last window then runs
+            out, since any other would step the target, and a hold replaces it once it stands still.
         lost: Why the controller does not follow. Nothing is sent from then on.
     """
 
@@ -66,18 +70,19 @@ class Drive:
         now: int,
         gate: float = np.inf,
     ) -> None:
-        """Begin to send `motion`, or raise `PlanError` where the controller is inactive."""
+        """Begin to send `motion`, or raise `PlanError` for an inactive or scaled controller."""
         self.motion = motion
         self.stop_by, self.stalled_at = np.inf, NEVER
-        self.interrupted = self.paused = self.cut_short = False
-        self.slowed: PlanError | None = None
+        self.interrupted = self.cut_short = False
+        self.hindered: PlanError | None = None
         self.lost: PlanError | None = None
         self._controller, self._settings = controller, settings
         self._streams = motion.joints is None
         self._state = active_state(controller, now, settings.state_timeout)
         self._observed_at, self._checked_from = now, 0
-        self._remembered: dict[int, int] = {}
-        self._heed_scaling()
+        self._doubted = self._running_out = False
+        if refusal := scaling_refusal(self._state):
+            raise refusal
         self._blends = not self._streams and self._state is None
         self._begin(now, 0.0, gate, ease=0.0, delay=RUN_UP * self._blends)
 
@@ -87,8 +92,8 @@ class Drive:
         return self.playback.onset != NEVER
 
     def at_rest(self, now: int) -> bool:
-        """Whether a brake is over."""
-        return now >= self.playback.rest
+        """Whether a brake is over, and the controller has no motion left to play."""
+        return now >= self.playback.rest and not self._running_out
 
     def time(self, moment: int) -> float:
         """Return the motion's time at a moment."""
@@ -105,32 +110,21 @@ class Drive:
     @property
     def latency(self) -> int:
         """How long a command takes to act."""
-        return to_nanoseconds(self._settings.latency) + self._scaling_delay
+        return to_nanoseconds(self._settings.latency)
 
     @property
     def confirmed_until(self) -> int:
         """The moment up to which the controller's last report shows that it follows."""
         if self._state is None:
             return NEVER
-        recent = max(to_nanoseconds(self._settings.latency), 2 * GRID)
+        recent = max(self.latency, 2 * GRID)
         return self._state.stamp + self._state.period + recent
-
-    def remember(self, moment: int) -> None:
-        """Keep track of what is due at a moment, which speed scaling may move."""
-        self._remembered.setdefault(moment, moment)
-        if len(self._remembered) > REMEMBERED_MOMENTS:
-            del self._remembered[next(iter(self._remembered))]
-
-    def recall(self, moment: int) -> int:
-        """Return the moment at which a remembered one's point of the motion is now due."""
-        return self._remembered.get(moment, moment)
 
     def runs_freely_at(self, moment: int) -> bool:
         """Whether the motion passes at its full rate then, before any gate, brake or its end."""
         time, rate, _ = self.playback.map(np.array([moment]))
-        speed = self.playback.speed
-        clear_until = min(self.motion.end, self.stop_by - speed * self._settings.brake_time / 2)
-        return not self.braking and rate[0] == speed and time[0] < clear_until
+        clear_until = min(self.motion.end, self.stop_by - self._settings.brake_time / 2)
+        return not self.braking and rate[0] == 1 and time[0] < clear_until
 
     def observe(self, now: int) -> None:
         """Take on what the controller did meanwhile: scaling, or a brake for want of commands."""
@@ -139,7 +133,7 @@ class Drive:
             try:
                 self._synchronise(now)
             except PlanError as error:
-                self.lost = error
+                self.lost, self._running_out = error, False
                 self.playback = self.playback.halted(self.time(now), now)
         if self._streams:
             if now - self._sent_at > LONGEST_STREAM_GAP and not self.at_rest(self._sent_at):
@@ -191,21 +185,10 @@ class Drive:
         self.motion, self.playback = motion, playback
         return True
 
-    @property
-    def _speed(self) -> float:
-        return 1.0 if self._state is None else max(self._state.factor, PAUSED)
-
-    @property
-    def _scaling_delay(self) -> int:
-        """A scaled window waits for its cycle, and the controller reads an unscaled cycle ahead."""
-        if self._state is None or self._speed == 1:
-            return 0
-        return GRID + round(self._state.period / self._speed)
-
     def _begin(self, now: int, offset: float, gate: float, ease: float, delay: int = 0) -> None:
         self.interrupted = False
         start, braking = self.earliest_change(now) + delay, self._settings.brake_time
-        self.playback = Playback(start, offset, ease, gate, NEVER, braking, self._speed)
+        self.playback = Playback(start, offset, ease, gate, NEVER, braking)
         # Until a window is out, the arm rests as if it had braked here.
         self._sent, self._sent_at, self._resting = self.playback.halted(offset, start), now, True
         self._send(now, self.motion, self.playback, start + self.latency)
@@ -226,38 +209,51 @@ class Drive:
 
     def _synchronise(self, now: int) -> None:
         last = self._state
+        if halt := self._controller.halt():
+            if last is None:
+                raise PlanError(Code.CONTROLLER, halt)
+            self._hinder(now, PlanError(Code.CONTROLLER, halt))
         self._state = state = active_state(self._controller, now, self._settings.state_timeout)
         if state is None or last is None or state.stamp <= max(last.stamp, self._checked_from):
             return
-        assert self.motion.joints is not None
-        unscaled = state.factor == self._sent.speed == 1
-        slack = GRID if unscaled else self.latency
-        timing = locate(state, last.stamp, self.motion.joints, self._sent, slack)
-        if not unscaled:
-            self.playback, self._sent = self.playback.retimed(timing), self._sent.retimed(timing)
-            self._remembered = {key: timing.of(due) for key, due in self._remembered.items()}
-        self._heed_scaling()
-        if abs(timing.stretch - 1) > STEADY:
-            self._sent_at = 0  # the window's closing brake has moved, so the next one is due
-        if state.factor >= PAUSED:
-            self.paused &= timing.stretch < 1 - STEADY  # a robot ramps up after a pause
-        elif not self.paused:
-            self._pause(now, state)
+        joints, sent = self.motion.joints, self._sent
+        assert joints is not None
+        # The last window may still be on its way, while the one before it plays.
+        reached = locate(state, joints, sent, self._sent_at - 2 * WINDOW_PERIOD)
+        if self.hindered is None:
+            self._check_pace(now, state, lag_of(state, joints, sent, reached))
+        if self._running_out:
+            # What the controller commands lies one cycle ahead of its reference.
+            self.playback = sent.halted(sent.time(reached + state.period), now)
+            self._hold_once_still(now, state, last)
 
-    def _heed_scaling(self) -> None:
-        if self._state is not None and self.slowed is None:
-            self.slowed = scaling_refusal(self._state, self._settings.min_speed_scaling)
+    def _check_pace(self, now: int, state: ControllerState, lag: int) -> None:
+        """A doubt holds back the next window. Only a second sign ends the motion."""
+        refusal = scaling_refusal(state)
+        if refusal is None and lag > LONGEST_LAG:
+            reason = f"the controller is {lag / 1e6:.1f} ms behind, so its speed scaling is below 1"
+            refusal = PlanError(Code.CONTROLLER, f"{reason}; {FULL_SPEED}", lag=lag / NANOSECONDS)
+        if refusal and self._doubted:
+            self._hinder(now, refusal)
+        self._doubted = refusal is not None or lag > JITTER
 
-    def _pause(self, now: int, state: ControllerState) -> None:
-        """Replace the window, which would else run on after the pause whatever became of us."""
-        commanded = self.time(state.stamp + round(state.period / self.playback.speed))
-        if self._send(now, self.motion, replace(self.playback, speed=1.0).halted(commanded, now)):
-            self._sent = self.playback = replace(self._sent, speed=PAUSED)
-            self.paused = self.interrupted = True
-            self._checked_from = now + to_nanoseconds(self._settings.latency) + GRID
+    def _hinder(self, now: int, error: PlanError) -> None:
+        if self.hindered is None:
+            self.hindered, self._running_out = error, True
+            self.playback = self.playback.halted(self.time(now), now)
+
+    def _hold_once_still(self, now: int, state: ControllerState, last: ControllerState) -> None:
+        """Replace the window, the rest of which would else be played when a pause ends."""
+        seconds = (state.stamp - last.stamp) / NANOSECONDS
+        still = np.abs(state.position - last.position).max() < CREEP * seconds
+        if self._checked_from:  # the hold is sent, and this state shows it
+            self._running_out = False
+        elif still and self._send(now, self.motion, self.playback):
+            self._checked_from = now + self.latency + GRID
 
     def _send(self, now: int, motion: Motion, playback: Playback, change: int = NEVER) -> bool:
-        if self.lost is not None or (self.slowed is not None and playback.rest > now):
+        may_step = (self._doubted or self.hindered is not None) and playback.rest > now
+        if self.lost is not None or may_step:
             return False
         if self._streams:
             repeated, self._sent_at = now == self._sent_at, now
@@ -265,8 +261,7 @@ class Drive:
             points = playback.points(motion, np.array([now]), now)
             return repeated or self._controller.send(Window(now, points))
         if playback.onset == NEVER:
-            horizon = to_nanoseconds(self._settings.horizon) + max(self._scaling_delay - GRID, 0)
-            onset = (now + horizon) // GRID * GRID
+            onset = (now + to_nanoseconds(self._settings.horizon)) // GRID * GRID
             while onset > self.earliest_change(now) and self._must_brake_by(onset):
                 onset -= GRID
             playback = self._braked(playback, onset)
@@ -289,4 +284,4 @@ class Drive:
             deadline, stamp = min(deadline, self.confirmed_until), stamp - GRID
         first = max(stamp, playback.start) if self._blends and not playback.offset else stamp
         moments = np.arange(first, max(playback.rest, first + RUN_UP) + GRID, GRID)
-        return Window(stamp, playback.points(motion, moments, stamp), deadline, playback.speed)
+        return Window(stamp, playback.points(motion, moments, stamp), deadline)

@@ -74,7 +74,6 @@ class Execution(Activity):
         self._watch: Future[Contact | None] | None = None
         self._blocker = ""
         self._arrival: Stillness | None = None
-        self._pause_reported = False
         self._hand = hand
         self._action: GripperAction | None = None  # that of the first of `_stops`
         hand.begin_plan(self._stops)
@@ -88,27 +87,22 @@ class Execution(Activity):
         return self.completed
 
     def progress(self, now: int) -> tuple[float | None, float]:
-        """Return the plan's own time, if it still runs, and the seconds left at this speed."""
+        """Return the plan's own time, if it still runs, and the seconds left."""
         if self._backing_off:
             return None, 0.0
         drive, time = self.drive, self.drive.time(now)
-        return self._plan_time(time), max(drive.motion.end - time, 0.0) / drive.playback.speed
+        return self._plan_time(time), max(drive.motion.end - time, 0.0)
 
     def takeover_point(self, now: int, least: float, lead: float) -> TakeoverPoint | None:
         """Return a point `lead` seconds ahead, or else as far beyond `least` as there is one."""
-        delay = self.drive.latency - to_nanoseconds(self._cell.settings.latency)
         for seconds in np.unique(np.linspace(least, max(least, lead), 5))[::-1]:
-            moment = on_grid(now + delay + to_nanoseconds(float(seconds)))
+            moment = on_grid(now + to_nanoseconds(float(seconds)))
             if (point := self._point_at(moment)) is not None:
                 return point
         return None
 
-    def _point_at(self, label: int) -> TakeoverPoint | None:
-        drive = self.drive
-        if drive.recall(label) < drive.recall(self._switched_at):
-            label = self._switched_at
-        drive.remember(label)
-        moment = drive.recall(label)
+    def _point_at(self, moment: int) -> TakeoverPoint | None:
+        drive, moment = self.drive, max(moment, self._switched_at)
         time = drive.time(moment)
         begun = [stop for stop in self._stops if stop.time <= time]
         unfinished = any(stop.time + stop.hold > time for stop in begun)
@@ -116,7 +110,9 @@ class Execution(Activity):
             return None
         completed = begun[-1].name if begun else self.completed
         state = drive.motion.tool.state_at(time)
-        return TakeoverPoint(Takeover(self.plan_id, label), state, completed, self._plan_time(time))
+        return TakeoverPoint(
+            Takeover(self.plan_id, moment), state, completed, self._plan_time(time)
+        )
 
     def _plan_time(self, time: float) -> float:
         motion = self.drive.motion
@@ -138,7 +134,7 @@ class Execution(Activity):
     def start_of(self, request: ExecutionRequest, now: int) -> Start:
         """Return the commanded state at a replan's moment, or raise `LateError`."""
         assert request.takeover is not None
-        moment = self.drive.recall(request.takeover.moment)
+        moment = request.takeover.moment
         if request.takeover.plan_id != self.plan_id or self.error:
             raise LateError(f"plan {format_id(request.takeover.plan_id)} is no longer running")
         late = (now + self.drive.latency - moment) / NANOSECONDS
@@ -157,9 +153,8 @@ class Execution(Activity):
         assert request.takeover is not None
         self.start_of(request, now)
         cut, same_goal = self._cut(request), request.replan or self.has_goal_of(request)
-        moment = self.drive.recall(request.takeover.moment)
         joined = self.drive.motion.spliced(cut, motion)
-        if not self.drive.switch(now, moment, joined, _gate(joined.stops)):
+        if not self.drive.switch(now, request.takeover.moment, joined, _gate(joined.stops)):
             raise LateError("the replan is late for its moment, and is dropped")
         values = {"successor": format_id(request.plan_id)} if same_goal else {}
         reason = f"plan {format_id(request.plan_id)} takes over"
@@ -173,7 +168,7 @@ class Execution(Activity):
 
     def _cut(self, request: ExecutionRequest) -> float:
         assert request.takeover is not None
-        return self.drive.time(self.drive.recall(request.takeover.moment))
+        return self.drive.time(request.takeover.moment)
 
     def _advance(self, now: int, measured: Measured) -> None:
         drive = self.drive
@@ -206,17 +201,13 @@ class Execution(Activity):
                 reason = f"the tool is {gap} from the goal"
                 self._cell.report(Status(State.SUCCEEDED, reason, self.plan_id, values))
 
-    def _report(self, reason: str, **values: str) -> None:
-        values["completed"] = self.completed
+    def _report(self, reason: str) -> None:
+        values = {"completed": self.completed}
         self._cell.report(Status(State.EXECUTING, reason, self.plan_id, values))
 
     def _recover(self, now: int) -> None:
         drive = self.drive
-        if drive.paused:
-            if not self._pause_reported:
-                self._report("the robot is paused: its speed scaling is 0", paused="true")
-            self._pause_reported, self._arrival = True, None
-        elif drive.at_rest(now):
+        if drive.at_rest(now):
             seconds = (now - drive.stalled_at) / NANOSECONDS
             if seconds > self._cell.settings.max_stall:
                 raise PlanError(
@@ -224,9 +215,7 @@ class Execution(Activity):
                     f"the follower's process was held up for over {seconds:.1f} s",
                     seconds=seconds,
                 )
-            late = "the follower's process was held up; the arm paused, and goes on"
-            self._report("the pause is over" if self._pause_reported else late)
-            self._pause_reported = False
+            self._report("the follower's process was held up; the arm paused, and goes on")
             drive.resume(now)
 
     def _watch_obstacles(self, now: int) -> None:

@@ -26,7 +26,6 @@ class Playback:
         ease: How long the rate takes to rise from 0; needed where the motion is not at rest.
         gate: The motion's time stands still here, where the motion is at rest.
         onset, braking: The moment at which the brake begins, and its duration.
-        speed: The full rate, which is the controller's speed scaling.
     """
 
     start: int
@@ -35,7 +34,6 @@ class Playback:
     gate: float = np.inf
     onset: int = NEVER
     braking: float = 1.0
-    speed: float = 1.0
 
     @property
     def rest(self) -> int:
@@ -54,9 +52,9 @@ class Playback:
             lost, missing, missing_change = _fading(time, self.ease)
             change = (1 - missing) * change - missing_change * rate**2
             time, rate = time - lost, (1 - missing) * rate
-        time = self.offset + self.speed * time
-        speed = self.speed * ((time >= self.offset) & (time < self.gate))
-        return np.clip(time, self.offset, self.gate), rate * speed, change * speed
+        time = self.offset + time
+        runs = (time >= self.offset) & (time < self.gate)
+        return np.clip(time, self.offset, self.gate), rate * runs, change * runs
 
     def points(self, motion: Motion, moments: np.ndarray, stamp: int) -> Motion:
         """Return what is commanded at (M,) moments, timed from `stamp`."""
@@ -67,31 +65,6 @@ class Playback:
         """Return the playback that has rested at the motion's `time` since `moment`."""
         onset = moment - to_nanoseconds(self.braking)
         return replace(self, start=moment, offset=time, onset=onset)
-
-    def retimed(self, timing: "Retiming") -> Self:
-        """Return the same curve on a clock that is shifted and stretched."""
-        return replace(
-            self,
-            start=timing.of(self.start),
-            onset=timing.of(self.onset),
-            ease=self.ease * timing.stretch,
-            braking=self.braking * timing.stretch,
-            speed=timing.speed,
-        )
-
-
-@dataclass(frozen=True)
-class Retiming:
-    """What was due at `due` passed at `passed`. At `speed`, all takes `stretch` times as long."""
-
-    due: int
-    passed: int
-    stretch: float
-    speed: float
-
-    def of(self, moment: int) -> int:
-        """Return when something that was due at `moment` now passes."""
-        return NEVER if moment == NEVER else self.passed + round((moment - self.due) * self.stretch)
 
 
 def _fading(seconds: Array, duration: float) -> tuple[Array, Array, Array]:

@@ -1,21 +1,23 @@
 """The follower's topics to and from each kind of controller."""
 
-import time
 from collections import deque
 from collections.abc import Sequence
-from statistics import median_high, median_low
+from statistics import median_low
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import serialize_message
 from rclpy.subscription import Subscription
 from rclpy.validate_topic_name import validate_topic_name
+from std_msgs.msg import Bool
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.follower.controller import ControllerState, Window, for_next_cycle
+from riem_lfd_ros.execution.follower.controller import ControllerState, Window, scaling_refusal
+from riem_lfd_ros.execution.follower.scaling import CYCLES, JITTER, ScalingMeter
 from riem_lfd_ros.execution.protocol import NANOSECONDS
 from riem_lfd_ros.ros.common.running import waiting_messages
 from riem_lfd_ros.ros.follower.links import polled, unheard
@@ -26,7 +28,7 @@ try:
 except ImportError:
     JointTrajectoryControllerState = None
 
-STATES_KEPT, PERIODS_KEPT, CYCLES_TRIED = 3, 51, 4
+STATES_KEPT, PERIODS_KEPT = CYCLES + 1, 51
 LONGEST_PERIOD = NANOSECONDS // 10
 
 
@@ -46,6 +48,7 @@ class ControllerStates:
             self._subscription = polled(node, JointTrajectoryControllerState, topic, STATES_KEPT)
         self._periods: deque[int] = deque(maxlen=PERIODS_KEPT)
         self._latest: ControllerState | None = None
+        self._meter = ScalingMeter()
 
     def read(self) -> ControllerState | None:
         """Return the newest state, None where nothing ever offered one, or raise `PlanError`."""
@@ -60,6 +63,10 @@ class ControllerStates:
             )
         messages = [message for message, _ in waiting_messages(self._subscription)]
         stamps = [nanoseconds(message.header.stamp) for message in messages]
+        for stamp, message in zip(stamps, messages, strict=True):
+            elapsed = nanoseconds(message.feedback.time_from_start)
+            played = nanoseconds(message.reference.time_from_start)
+            self._meter.hear(stamp, elapsed, played, getattr(message, "speed_scaling_factor", 1.0))
         if self._latest is not None and len(stamps) < STATES_KEPT:  # none was pushed out
             stamps.insert(0, self._latest.stamp)
         self._periods.extend(
@@ -74,6 +81,12 @@ class ControllerStates:
                 topic=self._topic,
             )
         return self._latest
+
+    def keeps_pace(self) -> bool:
+        """Whether a new window would join the running one without a step."""
+        state = self.read()
+        behind = state is not None and state.velocity.any() and self._meter.lag > JITTER
+        return not (behind or scaling_refusal(state))
 
     def _converted(self, message: "JointTrajectoryControllerState") -> ControllerState:
         names, reference = list(message.joint_names), message.reference
@@ -90,23 +103,35 @@ class ControllerStates:
             median_low(self._periods or [1]),
             np.array(reference.positions)[order],
             np.array(reference.velocities or [0.0] * len(names))[order],
-            getattr(message, "speed_scaling_factor", 1.0),  # from ros2_controllers 4.39 on
+            self._meter.factor,
         )
 
 
 class JointController:
-    """`joint_trajectory_controller`, or Gazebo's. An empty `state_topic` is beside `topic`."""
+    """`joint_trajectory_controller`, or Gazebo's."""
 
-    def __init__(self, node: Node, topic: str, state_topic: str, names: Sequence[str]) -> None:
+    def __init__(
+        self, node: Node, topic: str, state_topic: str, program_topic: str, names: Sequence[str]
+    ) -> None:
+        """An empty `state_topic` is beside `topic`, and `program_topic` may be empty too."""
         self._clock, self._names = node.get_clock(), list(names)
         self._publisher = node.create_publisher(JointTrajectory, topic, 1)
-        self._builds = deque([0], maxlen=CYCLES_TRIED)  # how long the last scaled windows took, ns
         beside = self._publisher.topic_name.rpartition("/")[0] + "/controller_state"
-        self.state = ControllerStates(node, state_topic or beside, bool(state_topic), names).read
+        self._states = ControllerStates(node, state_topic or beside, bool(state_topic), names)
+        self.state = self._states.read
+        # A UR's driver says only what changes, and on mock hardware nothing.
+        self._program_runs = True
+        if program_topic:
+            latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+            node.create_subscription(Bool, program_topic, self._on_program, latched)
 
     def problem(self) -> str:
         """Say why a command would not arrive, or return ""."""
         return unheard(self._publisher)
+
+    def halt(self) -> str:
+        """Say that the robot's program has stopped, or return ""."""
+        return "" if self._program_runs else "the robot's program has stopped; start it again"
 
     def connect(self) -> bool:
         """Other publishers do no harm here, so this one always exists."""
@@ -117,22 +142,17 @@ class JointController:
 
     def send(self, window: Window) -> bool:
         """Send a window, unless building it has taken past its deadline."""
-        if window.speed == 1:
-            serialised, state = self._serialised(window), self.state()
-            # Scaling may have begun while it was built. That is nothing to a window at rest.
-            if state is not None and state.factor != 1 and window.points.tool.velocities.any():
-                return False
-            return self._publish(serialised, 0, window.deadline)
-        for _ in range(CYCLES_TRIED):
-            state, began = self.state(), self._clock.now().nanoseconds
-            assert state is not None
-            # Building may take longer than a cycle, so aim at one that comes after it.
-            earliest, timed = for_next_cycle(window, state, began + median_high(self._builds))
-            serialised = self._serialised(timed)
-            self._builds.append(self._clock.now().nanoseconds - began)
-            if self._publish(serialised, earliest, timed.deadline):
-                return True
-        return False
+        serialised = self._serialised(window)
+        # Scaling may have begun while it was built. That is nothing to a window at rest.
+        if window.points.tool.velocities.any() and not self._states.keeps_pace():
+            return False
+        if self._clock.now().nanoseconds > window.deadline:
+            return False
+        self._publisher.publish(serialised)
+        return True
+
+    def _on_program(self, message: Bool) -> None:
+        self._program_runs = message.data
 
     def _serialised(self, window: Window) -> bytes:
         assert window.points.joints is not None
@@ -145,14 +165,6 @@ class JointController:
             for seconds, q, v, a in rows
         ]
         return bytes(serialize_message(message))
-
-    def _publish(self, serialised: bytes, earliest: int, deadline: int) -> bool:
-        if (early := earliest - self._clock.now().nanoseconds) > 0:
-            time.sleep(min(early, LONGEST_PERIOD) / NANOSECONDS)
-        if self._clock.now().nanoseconds > deadline:
-            return False
-        self._publisher.publish(serialised)
-        return True
 
 
 class CartesianController:
@@ -173,6 +185,10 @@ class CartesianController:
             return f"another node also publishes {self._topic}; a controller can follow only one"
         if not self._node.count_subscribers(self._topic):
             return f"no controller is subscribed to {self._topic}"
+        return ""
+
+    def halt(self) -> str:
+        """These say nothing of the robot."""
         return ""
 
     def state(self) -> None:

@@ -20,6 +20,7 @@ class FollowerParameters:
     tool_frame: str
     command_topic: str
     controller_state_topic: str
+    program_topic: str
     auto_execute: bool
     urdf: str
     package_paths: list[Path]
@@ -52,6 +53,9 @@ def declare_parameters(node: Node) -> FollowerParameters:
             "controller_state_topic",
             "",
             "The joint controller's state; if empty, controller_state beside command_topic",
+        ),
+        program_topic=text(
+            "program_topic", "", "A latched Bool that says whether the robot's program runs"
         ),
         auto_execute=declare(node, "auto_execute", False, "Run a plan without riem_lfd/execute"),
         urdf=text("urdf", "", "A URDF file; if empty, the topic robot_description is read"),

@@ -95,7 +95,7 @@ class Wiring:
 
         options, self._arm = self._options, arm
         solver = JointSolver(options.settings, arm, options.joint_acceleration, options.joint_jerk)
-        topics = options.command_topic, options.controller_state_topic
+        topics = options.command_topic, options.controller_state_topic, options.program_topic
         on_ready(solver, JointController(self._node, *topics, arm.joint_names), self._sense)
 
 

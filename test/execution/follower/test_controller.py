@@ -4,17 +4,20 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.arm import MILLISECOND, SECOND, VELOCITY, detour, line, pick_and_place
+from support.arm import MILLISECOND, SECOND, line, pick_and_place
 from support.bench import EPOCH, Bench, under_way
 
 from riem_lfd_ros.errors import Code
 from riem_lfd_ros.execution.follower.checks import check_cell
+from riem_lfd_ros.execution.follower.scaling import ScalingMeter
 from riem_lfd_ros.execution.readiness import Level
 from riem_lfd_ros.execution.status import State
-from riem_lfd_ros.geometry.poses import pose_distance
 
 CYCLE = 2 * MILLISECOND
 ACROSS = (0, 0.1, 0)
+# What a controller reports as its factor, and whether it tells its trajectory's time.
+KINDS = {"stock": (None, True), "ur": (1.0, True), "ur_4.38": (0.0, True), "ur_4.33": (0.0, False)}
+each_kind = pytest.mark.parametrize("kind", KINDS)
 
 
 def velocities(bench, since=EPOCH, more=1.0):
@@ -27,13 +30,20 @@ def hardest_acceleration(bench, since=EPOCH):
     return np.abs(np.diff(velocities(bench, since), axis=0)).max() * SECOND / CYCLE
 
 
-def scaled(factor, seconds=1.0):
-    bench = Bench(cycle=CYCLE, min_speed_scaling=0.0)
-    bench.controller.scale(factor, bench.now - SECOND)
-    plan = line(bench.pose, ACROSS, 1.0)
-    plan_id = bench.submit(plan)
-    bench.run(seconds)
-    return bench, plan, plan_id
+def bench_of(kind):
+    bench = Bench(cycle=CYCLE)
+    bench.controller.reported, bench.controller.timed = KINDS[kind]
+    return bench
+
+
+def stays_at_rest_and_then_runs_a_plan(bench):
+    stopped = bench.now
+    bench.run(0.1)
+    bench.controller.scale(1.0, bench.now)
+    bench.program_runs = True
+    bench.run(0.7)
+    assert np.abs(velocities(bench, stopped)).max() < 1e-9
+    assert bench.outcome(bench.submit(line(bench.pose, (0, 0.02, 0), 0.5))).succeeded
 
 
 def test_an_inactive_controller_is_refused_and_has_nothing_to_leap_to():
@@ -52,11 +62,9 @@ def test_an_inactive_controller_is_refused_and_has_nothing_to_leap_to():
 
 @pytest.mark.slow
 @settings(max_examples=12)
-@given(st.floats(0.4, 1.5), st.floats(0.02, 0.5), st.sampled_from([1.0, 0.5]))
-def test_a_controller_switched_off_in_motion_ends_the_plan_with_no_step(when, seconds, factor):
-    bench, _, plan_id = under_way(0.0, cycle=CYCLE, min_speed_scaling=0.0)
-    bench.controller.scale(factor, bench.now - SECOND)
-    bench.run(when / factor)
+@given(st.floats(0.4, 1.5), st.floats(0.02, 0.5))
+def test_a_controller_switched_off_in_motion_ends_the_plan_with_no_step(when, seconds):
+    bench, _, plan_id = under_way(when, cycle=CYCLE)
     off = bench.now + 15 * MILLISECOND
     bench.controller.deactivate(off)
     bench.run(0.02 + seconds)
@@ -66,24 +74,58 @@ def test_a_controller_switched_off_in_motion_ends_the_plan_with_no_step(when, se
     assert np.abs(velocities(bench, off)).max() < 1e-9
 
 
-def test_by_default_nothing_starts_on_a_scaled_controller():
-    bench = Bench(cycle=CYCLE)
-    bench.controller.scale(0.9, bench.now - SECOND)
+@each_kind
+def test_every_kind_of_controller_runs_a_plan_at_full_speed(kind):
+    bench = bench_of(kind)
+    assert check_cell(bench.cell, None, bench.now)[1].level is Level.OK
+    plan, stops = pick_and_place(bench.pose)
+    assert bench.outcome(bench.submit(plan, stops=stops)).succeeded
+    bench.controller.check_smooth()
+
+
+@pytest.mark.parametrize("kind", ["stock", "ur", "ur_4.38"])
+@pytest.mark.parametrize("factor", [1.5, 0.8, 0.2, 0.0])
+def test_nothing_starts_on_a_scaled_controller(kind, factor):
+    bench = bench_of(kind)
+    bench.controller.scale(factor, bench.now - SECOND)
     status = bench.outcome(bench.submit(line(bench.pose, ACROSS)))
     assert (status.state, status.code) == (State.REFUSED, Code.CONTROLLER)
-    assert "min_speed_scaling" in status.reason
+    assert f"speed scaling is {factor:g}" in status.reason and "speed_factor" in status.reason
     bench.follower.jog(np.eye(6)[0], bench.now)
     bench.run(0.5)
     assert bench.silent
     assert check_cell(bench.cell, None, bench.now)[1].level is Level.FAILURE
 
 
+@pytest.mark.parametrize("factor", [0.98, 0.8, 0.2, 0.0])
+def test_scaling_that_only_the_reference_shows_stops_the_plan_as_it_sets_off(factor):
+    bench = bench_of("ur_4.33")
+    bench.controller.scale(factor, bench.now - SECOND)
+    status = bench.outcome(bench.submit(line(bench.pose, ACROSS)))
+    assert (status.state, status.code) == (State.STOPPED, Code.CONTROLLER)
+    assert "speed scaling" in status.reason and hardest_acceleration(bench) < 5
+    stays_at_rest_and_then_runs_a_plan(bench)
+
+
+@each_kind
+@pytest.mark.parametrize("factor", [0.8, 0.2, 0.0])
+def test_a_turn_of_the_slider_stops_the_plan_and_no_window_steps_the_target(kind, factor):
+    bench = bench_of(kind)
+    plan_id = bench.submit(line(bench.pose, (0.0, 0.3, 0.0), 2.25))
+    bench.run(1.0)
+    turned = bench.now + 10 * MILLISECOND
+    bench.controller.scale(factor, turned)
+    status = bench.outcome(plan_id)
+    assert (status.state, status.code) == (State.STOPPED, Code.CONTROLLER)
+    assert status.values["at_rest"] == "true" and "speed scaling" in status.reason
+    assert hardest_acceleration(bench, turned) < 5
+    stays_at_rest_and_then_runs_a_plan(bench)
+
+
 @pytest.mark.parametrize(
-    ("factor", "comes_back"), [(0.9, False), (0.5, True), (0.2, False), (0.0, False), (0.0, True)]
+    ("factor", "comes_back"), [(0.8, False), (0.5, True), (0.2, False), (0.0, False), (0.0, True)]
 )
-def test_by_default_scaling_stops_the_plan_with_no_step_though_commands_are_late(
-    factor, comes_back
-):
+def test_a_reported_ramp_stops_the_plan_with_no_step_though_commands_are_late(factor, comes_back):
     bench, _, plan_id = under_way(cycle=CYCLE)
     random = np.random.default_rng(0)
     bench.transport = lambda: int(random.uniform(0.1, 4) * CYCLE)
@@ -94,88 +136,41 @@ def test_by_default_scaling_stops_the_plan_with_no_step_though_commands_are_late
     assert (status.state, status.code) == (State.STOPPED, Code.CONTROLLER)
     assert status.values["at_rest"] == "true" and "speed scaling" in status.reason
     assert hardest_acceleration(bench) < 5
-    bench.run(0.7)
-    bench.controller.scale(1.0, bench.now)
-    assert np.abs(velocities(bench, bench.now - SECOND // 2)).max() < 1e-9
-    bench.run(0.1)
-    assert bench.outcome(bench.submit(line(bench.pose, (0, 0.02, 0), 0.5))).succeeded
+    stays_at_rest_and_then_runs_a_plan(bench)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("factor", [1.0, 0.7, 0.2])
-def test_speed_scaling_slows_the_plan_within_the_limits(factor):
-    bench, plan, plan_id = scaled(factor)
-    assert bench.outcome(plan_id).succeeded
-    assert (bench.now - EPOCH) / SECOND == pytest.approx(1 / factor, abs=0.3)
-    assert pose_distance(bench.pose, plan.poses[-1]) < 1e-6
-    assert hardest_acceleration(bench) < 2 * factor**2
-
-
-@pytest.mark.parametrize("factor", [0.9, 0.3])
-def test_a_window_that_misses_its_cycle_steps_by_less_than_a_cycles_travel(factor):
-    bench, _, plan_id = scaled(factor, 0.0)
-    random = np.random.default_rng(0)
-    bench.transport = lambda: int(random.uniform(0.1, 1.9) * CYCLE)
-    assert bench.outcome(plan_id).succeeded
-    speeds = np.abs(velocities(bench))
-    assert np.abs(np.diff(speeds, axis=0)).max() <= 1.1 * speeds.max() * min(1, 1 / factor - 1)
-
-
-@pytest.mark.slow
-@settings(max_examples=10)
-@given(st.lists(st.tuples(st.floats(0.02, 0.4), st.floats(0, 1)), min_size=1, max_size=6))
-def test_however_the_slider_moves_the_arm_keeps_its_path_and_its_speed_limit(changes):
-    bench, plan, plan_id = scaled(1.0, 0.3)
-    for seconds, factor in [*changes, (0.1, 1.0)]:
-        bench.controller.scale(factor, bench.now + 15 * MILLISECOND)
-        bench.run(seconds)
-    assert bench.outcome(plan_id).succeeded and not bench.controller.rejections
-    assert (np.abs(velocities(bench)) <= VELOCITY).all()
-    assert np.abs(bench.path()[:, [0, 2]] - plan.poses[0, [0, 2]]).max() < 1e-5
-
-
-def test_a_pause_keeps_the_arm_still_for_any_time_and_the_plan_then_goes_on_gently():
-    bench, _, plan_id = scaled(1.0, 0.5)
-    paused = bench.now + 15 * MILLISECOND
-    bench.controller.scale(0.0, paused)
-    bench.run(4.0)
-    assert np.abs(velocities(bench, paused)).max() < 1e-3
-    assert bench.status(plan_id).values["paused"] == "true"
-    bench.controller.scale(1.0, bench.now)
-    assert np.abs(velocities(bench, paused)).max() < 1e-3, "a killed follower leaves no motion"
-    assert bench.outcome(plan_id).succeeded
-    assert hardest_acceleration(bench, paused) < 3
-
-
-@pytest.mark.parametrize("factor", [0.6, 0.2, 0.05, 0.0])
-def test_a_scaled_arm_is_at_rest_when_it_is_stopped_or_the_follower_dies(factor):
-    bench, _, plan_id = scaled(1.0, 0.5)
-    bench.controller.scale(factor, bench.now + 15 * MILLISECOND)
+@each_kind
+@pytest.mark.parametrize("factor", [0.02, 0.0])
+def test_scaling_during_a_brake_leaves_nothing_to_play_after_stopped(kind, factor):
+    bench = bench_of(kind)
+    plan_id = bench.submit(line(bench.pose, ACROSS))
     bench.run(0.3)
-    assert np.abs(velocities(bench, bench.now + SECOND // 2, 5)).max() < 1e-9
     bench.follower.stop(bench.now, "asked")
-    assert bench.outcome(plan_id, limit=0.6).values["at_rest"] == "true"
-    bench.controller.scale(1.0, bench.now)
-    assert np.abs(velocities(bench, bench.now)).max() < 1e-9
+    bench.controller.scale(factor, bench.now + 200 * MILLISECOND)
+    assert bench.outcome(plan_id).code is Code.STOPPED
+    stays_at_rest_and_then_runs_a_plan(bench)
 
 
-@pytest.mark.parametrize(("factor", "words"), [(0.0, "paused"), (1.5, "from 0 to 1")])
-def test_no_plan_starts_in_a_pause_or_faster_than_it_was_checked(factor, words):
-    bench, _, plan_id = scaled(factor, 0.1)
-    assert bench.status(plan_id).code is Code.CONTROLLER and words in bench.status(plan_id).reason
-    assert bench.silent
+@pytest.mark.parametrize("deactivated", [True, False])
+def test_a_stopped_program_ends_the_plan_and_is_named_in_each_refusal(deactivated):
+    bench, _, plan_id = under_way(cycle=CYCLE)
+    bench.program_runs = False
+    bench.controller.scale(0.0, bench.now + 10 * MILLISECOND)
+    if deactivated:
+        bench.controller.deactivate(bench.now + 15 * MILLISECOND)
+    for status in (bench.outcome(plan_id), bench.outcome(bench.submit(line(bench.pose, ACROSS)))):
+        assert status.code is Code.CONTROLLER and "program has stopped" in status.reason
+    assert "program has stopped" in check_cell(bench.cell, None, bench.now)[1].finding
+    if deactivated:
+        bench.controller.activate(bench.now)
+    stays_at_rest_and_then_runs_a_plan(bench)
 
 
-def test_a_replan_takes_over_although_the_slider_moved_since_its_point():
-    bench, plan, _ = scaled(0.8, 0.3)
-    point = bench.follower.feedback(bench.now).takeover_point
-    bench.controller.scale(0.4, bench.now + 15 * MILLISECOND)
-    bench.run(0.1)
-    since, goal = bench.now, plan.poses[-1] + np.eye(7)[2] * 0.02
-    assert bench.outcome(
-        bench.submit(detour(point.state, goal, 0.8), takeover=point.takeover)
-    ).succeeded
-    assert hardest_acceleration(bench, since) < 1
+def test_a_controller_that_misreads_its_clock_once_is_not_taken_for_scaled():
+    meter = ScalingMeter()
+    for cycle, error in enumerate([0, 9_000, 3 * MILLISECOND, -4_000, 20_000, 0, 0], 1):
+        meter.hear(EPOCH + cycle * CYCLE + error, cycle * CYCLE + error, cycle * CYCLE, 1.0)
+        assert meter.factor == 1
 
 
 def test_a_controller_that_interpolates_from_a_sagging_arm_gets_no_jolt():

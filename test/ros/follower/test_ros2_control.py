@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import yaml
-from support.arm import ELBOW_UP, VELOCITY, line, panda_urdf, pick_and_place, ur5_urdf
+from support.arm import ELBOW_UP, line, panda_urdf, pick_and_place, ur5_urdf
 from support.ros import wait_until
-from support.ros2_control import RATE, RealController
+from support.ros2_control import RealController
 
 from riem_lfd_ros.errors import Code
 from riem_lfd_ros.execution.status import State
@@ -47,7 +47,7 @@ def test_an_inactive_controller_is_refused_and_one_that_goes_ends_the_plan(robot
     assert np.ptp(robot.commands(since)[1], axis=0).max() < 1e-9
 
 
-def test_by_default_speed_scaling_stops_a_plan_and_refuses_the_next(robot):
+def test_speed_scaling_stops_a_plan_and_refuses_the_next(robot):
     plan_id = under_way(robot)
     robot.scale(0.5)
     assert "speed scaling is 0.5" in robot.wait_for(plan_id, State.STOPPED).reason
@@ -58,22 +58,14 @@ def test_by_default_speed_scaling_stops_a_plan_and_refuses_the_next(robot):
     assert np.ptp(robot.commands(since)[1], axis=0).max() < 1e-9
 
 
-@pytest.mark.parametrize("robot", [{"min_speed_scaling": 0.0}], indirect=True)
-def test_the_slider_slows_and_pauses_the_arm(robot):
-    since = robot.now
-    robot.scale(0.5)
+def test_a_pause_ends_the_plan_and_nothing_moves_when_it_is_over(robot):
     plan_id = under_way(robot)
     robot.scale(0.0)
-    wait_until(lambda: robot.reports[-1].values.get("paused"))
-    paused = robot.pose
+    assert "paused" in robot.wait_for(plan_id, State.STOPPED).reason
+    since = robot.now
+    robot.scale(1.0)
     robot.wait(1.0)
-    assert np.abs(robot.pose - paused).max() < 1e-4
-    robot.scale(0.5)
-    robot.wait_for(plan_id, State.SUCCEEDED)
-    seconds, positions = robot.commands(since)
-    assert seconds[-1] > 5
-    cycles = np.maximum(np.diff(seconds), 1 / RATE)[:, None]
-    assert (np.abs(np.diff(positions, axis=0)) <= VELOCITY * cycles).all()
+    assert np.ptp(robot.commands(since)[1], axis=0).max() < 1e-9
 
 
 def test_the_ur5e_preset_picks_and_places_through_the_parallel_gripper_controller(tmp_path):
