@@ -45,7 +45,7 @@ setup(
         "scipy>=1.11",
         "torch>=2.2",
         "torchdiffeq>=0.2.4",
-        "typer>=0.12",
+        "typer>=0.16",
     ],
     extras_require={
         "ros": [
