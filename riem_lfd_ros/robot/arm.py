@@ -147,6 +147,8 @@ def _prepared(urdf: str | bytes) -> tuple[str, set[str | None]]:
             raise SettingsError("this is a xacro file; run xacro on it, or use robot_description")
         for joint in robot.findall("joint[@type='continuous']"):
             limit = joint.find("limit")
+            if limit is None and joint.find("mimic") is not None:  # nothing commands it
+                limit = ElementTree.SubElement(joint, "limit", velocity="1", effort="0")
             if limit is None:
                 raise SettingsError(f"{joint.get('name')} needs a velocity limit in the URDF")
             joint.set("type", "revolute")

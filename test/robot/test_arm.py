@@ -42,6 +42,12 @@ def test_the_pandas_chain_limits_and_tool_point():
     assert arm.pose(np.zeros(7))[:3] == pytest.approx([0.088, 0, height])
 
 
+def test_an_endless_finger_that_mimics_another_needs_no_limit():
+    finger = """<link name="finger"/><joint name="finger" type="continuous">
+    <parent link="link6"/><child link="finger"/><mimic joint="axis5"/></joint></robot>"""
+    assert len(Arm(gantry().replace("</robot>", finger), "link0", "link6").joint_names) == 6
+
+
 def test_the_jacobian_is_the_derivative_of_the_pose():
     columns = [panda().error(HOME, panda().pose(HOME + 1e-7 * step)) for step in np.eye(7)]
     assert np.transpose(columns) / 1e-7 == pytest.approx(panda().jacobian(HOME), abs=1e-6)
