@@ -249,6 +249,10 @@ class Hand:
         self.target = width
         self.commands.append(width)
 
+    def let_go(self):
+        """What the fingers' controller does when it is activated again."""
+        self.target = self.width
+
     def step(self, seconds):
         change = np.clip(self.target - self.width, -0.1 * seconds, 0.1 * seconds)
         self.width = float(max(self.width + change, self.object_width))

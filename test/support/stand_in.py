@@ -126,7 +126,7 @@ class StandIn(FollowerHost):
         self.controller, self.hand, self.arm = TrajectoryController(joints), Hand(), panda().copy()
         self.target, self.targets = self.arm.pose(joints), []
         self.paced = self.reporting = True
-        self.speed = 1.0
+        self.speed, self.linked = 1.0, True
         self._now, self._wall_time, self._cartesian = 100 * SECOND, wall_time, targets is not None
         self._closing = threading.Event()
         self._connect(targets, parameters.get("pose_topic", "current_pose"))
@@ -182,11 +182,12 @@ class StandIn(FollowerHost):
             now = self.now
             self._clock.publish(Clock(clock=messages.to_stamp(now)))
             if self.reporting:
-                joints = self.controller.at(now)
-                positions = [*joints.tolist(), self.hand.width / 2, self.hand.width / 2]
-                header = messages.to_header(now, "")
-                self._states.publish(
-                    JointState(header=header, name=JOINTS + FINGERS, position=positions)
-                )
+                if self.linked:  # else a driver repeats its last values
+                    joints, fingers = self.controller.at(now), [self.hand.width / 2] * 2
+                    velocities = self.controller.sample([now], 1)[0]
+                state = JointState(header=messages.to_header(now, ""), name=JOINTS + FINGERS)
+                state.position = [*joints.tolist(), *fingers]
+                state.velocity = [*velocities.tolist(), 0.0, 0.0]
+                self._states.publish(state)
                 pose = self.target if self._cartesian else self.arm.pose(joints)
                 self._poses.publish(messages.to_pose_stamped(pose, now, BASE))

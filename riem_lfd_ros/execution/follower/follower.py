@@ -171,6 +171,8 @@ class Follower:
             self._forget_time()
         self._last_tick = now
         self.hand.tick(now)
+        if self._cell.controller.halt():
+            self.hand.lose_squeeze()
         if (activity := self._activity) is not None:
             activity.tick(now)
             if activity.over:

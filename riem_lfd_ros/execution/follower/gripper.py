@@ -41,6 +41,9 @@ class Gripper(Protocol):
     def finished(self, now: int) -> bool:
         """Whether it has stopped. Raises `PlanError` where its driver reports a failure."""
 
+    def cancel(self) -> None:
+        """Withdraw the last command, where its driver can, so that it does not act later."""
+
 
 class PositionGripper:
     """Force-limited fingers that take a target width, and report where they are."""
@@ -89,6 +92,9 @@ class PositionGripper:
             self._last_width, self._still_by = width, stamp + to_nanoseconds(STILL_SECONDS)
         arrived = not self._grasp and abs(width - self._target) < STILL_METRES
         return arrived or stamp >= self._still_by
+
+    def cancel(self) -> None:
+        """A target on a topic cannot be withdrawn."""
 
 
 class SwitchGripper:
@@ -145,3 +151,6 @@ class SwitchGripper:
             return False
         self.on = self._wanted
         return now - self._switched_at >= to_nanoseconds(self._settings.gripper_switch_time)
+
+    def cancel(self) -> None:
+        """A call of a service cannot be withdrawn."""

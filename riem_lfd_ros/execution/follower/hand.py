@@ -62,6 +62,7 @@ class HandSupervisor:
         self._action: GripperAction | None = None
         self._empty_at = 0.0  # where the last command leaves fingers that hold nothing
         self._widest = NOMINAL_STROKE
+        self._squeezes = True
 
     @property
     def state(self) -> Hand | None:
@@ -86,9 +87,11 @@ class HandSupervisor:
         try:
             if self._gripper.finished(now):
                 self._judge(action)
+                self._squeezes = True
             elif abs(now - action.begun) <= to_nanoseconds(self._settings.gripper_timeout):
                 return
             else:
+                self._gripper.cancel()
                 seconds = self._settings.gripper_timeout
                 raise PlanError(Code.GRIPPER, f"it did not finish in {seconds} s", timeout=seconds)
         except PlanError as error:
@@ -97,10 +100,21 @@ class HandSupervisor:
             action.error = PlanError(error.code, message, key_pose=action.key_pose, **error.details)
         action.over, self._action = True, None
 
+    def lose_squeeze(self) -> None:
+        """Note a stop of the robot, after which the fingers' controller only holds their place."""
+        self._squeezes = self._gripper is None or not self._gripper.has_fingers
+
     def admit(self, stops: Sequence[Stop], now: int) -> None:
         """Raise `PlanError` unless a plan through `stops` suits the gripper and what it holds."""
         if self._action is not None:
             raise PlanError(Code.BUSY, "the gripper is still moving")
+        if not self._squeezes and (hand := self.state) and hand.state is HandState.HOLDING:
+            raise PlanError(
+                Code.GRIPPER,
+                "the fingers no longer squeeze their object, since the robot's program stopped; "
+                "call riem_lfd/gripper/close to grip it again, or take it and call "
+                "riem_lfd/gripper/open",
+            )
         if not (worked := [stop for stop in stops if stop.gripper is not None]):
             return
         first, load = worked[0], self._load
@@ -160,9 +174,13 @@ class HandSupervisor:
         self._require(now, "the gripper cannot be worked: ")
         if self._action is not None:
             raise PlanError(Code.BUSY, "the gripper is still moving")
-        if close and self._load is not None and self._load.loss is None:
+        if not close or (load := self._load) is None or load.loss:
+            return self._begin(0.0 if close else self._open_width(), close, now)
+        if self._squeezes:
             return GripperAction(0.0, True, now, self._width(), over=True)
-        return self._begin(0.0 if close else self._open_width(), close, now)
+        action = self._begin(load.tightest, True, now)
+        action.key_pose, action.plan_id, action.release = load.key_pose, load.plan_id, load.release
+        return action
 
     def _begin(self, width: float, grasp: bool, now: int) -> GripperAction:
         assert self._gripper is not None

@@ -151,6 +151,16 @@ class _Action:
     def send(self, goal: Any) -> None:
         self._accepted, self._result = self._client.send_goal_async(goal), None
 
+    def cancel(self) -> None:
+        """Cancel the last goal, now or once its driver has taken it."""
+
+        def cancel_if_taken(answer: Future) -> None:
+            if answer.result().accepted:
+                answer.result().cancel_goal_async()
+
+        if self._accepted is not None:
+            self._accepted.add_done_callback(cancel_if_taken)
+
     def outcome(self) -> Any:
         """Return the last goal's status and result once there is one, or raise `PlanError`."""
         if self._accepted is None or not self._accepted.done():
@@ -193,6 +203,10 @@ class CommandGripper(PositionGripper):
             raise PlanError(Code.GRIPPER, "its driver gave up the goal, or took another")
         return super().finished(now)
 
+    def cancel(self) -> None:
+        """Cancel the goal."""
+        self._action.cancel()
+
 
 class FrankaHand(PositionGripper):
     """The `grasp` and `move` actions of `franka_gripper`."""
@@ -227,6 +241,10 @@ class FrankaHand(PositionGripper):
             reason = outcome.result.error or "the hand did not end at the width that was shown"
             raise PlanError(Code.GRIPPER, reason)
         return still and outcome is not None
+
+    def cancel(self) -> None:
+        """Cancel the goal, which stops the hand. A blocked move would else hang."""
+        self._action.cancel()
 
 
 def _switch(node: Node, service: str, sensor_topic: str, settings: FollowerSettings) -> Gripper:

@@ -21,6 +21,8 @@ from riem_lfd_ros.ros.messages import from_pose, nanoseconds
 
 # Enough that a slow publisher, as of the fingers, is heard beside one at 1 kHz.
 JOINT_STATES_KEPT = 100
+# At this many rad/s even a coarse encoder's reading changes within 50 ms.
+MOVING = 0.05
 
 
 def newest(depth: int = 1) -> QoSProfile:
@@ -48,6 +50,7 @@ class JointStates:
     def __init__(self, node: Node, topic: str) -> None:
         self._node = node
         self._latest: dict[str, tuple[int, float]] = {}
+        self._velocities: dict[str, float] = {}
         self._read: set[str] = set()
         self._subscription = polled(node, JointState, topic, JOINT_STATES_KEPT)
         self.topic = self._subscription.topic_name
@@ -68,6 +71,10 @@ class JointStates:
             raise PlanError(Code.NO_STATE, f"{self.topic} holds a position that is not finite")
         return min(stamps), np.array(positions)
 
+    def moving(self, names: Sequence[str]) -> bool:
+        """Whether the driver says that one of the joints moves."""
+        return any(abs(self._velocities.get(name, 0.0)) > MOVING for name in names)
+
     def poll(self) -> None:
         """Take what has arrived. Call it steadily: a message with no stamp gets this moment's."""
         fresh: dict[str, tuple[int, float]] = {}
@@ -77,6 +84,8 @@ class JointStates:
                 continue
             message = deserialize_message(serialised, JointState)
             stamp = _stamp(self._node, message)
+            velocities = dict(zip(message.name, message.velocity, strict=False))
+            self._velocities |= {n: velocities.get(n, 0.0) for n in message.name if n not in fresh}
             for name, position in zip(message.name, message.position, strict=False):
                 fresh.setdefault(name, (stamp, position))
         self._latest |= fresh

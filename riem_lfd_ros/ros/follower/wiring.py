@@ -10,9 +10,10 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
-from riem_lfd_ros.errors import PlanError, SettingsError
+from riem_lfd_ros.errors import Code, PlanError, SettingsError
 from riem_lfd_ros.execution.follower.cell import Measured
 from riem_lfd_ros.execution.follower.controller import Controller
+from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.follower.solver import Solver
 from riem_lfd_ros.files import expand_home
 from riem_lfd_ros.ros.common.frames import Frames
@@ -36,6 +37,7 @@ class Wiring:
         self._sources: dict[str, JointStates] = {}
         self._poses: ToolPoses | None = None
         self._arm: Arm | None = None
+        self._measured: Measured | None = None
         self._published_stamp, self._publisher = 0, None
         self.publishes_pose = options.mode == "joint" and options.publish_pose
         if self.publishes_pose:
@@ -86,9 +88,20 @@ class Wiring:
         return self._sources[topic]
 
     def _sense(self) -> Measured:
+        """A driver whose link is dead repeats itself under new stamps, which shows in motion."""
         assert self._arm is not None
-        stamp, joints = self._joint_states("").read(self._arm.joint_names)
-        return Measured(stamp, self._arm.pose(joints), joints)
+        states, names, last = self._joint_states(""), self._arm.joint_names, self._measured
+        stamp, joints = states.read(names)
+        if last is None or (joints != last.joints).any() or not states.moving(names):
+            self._measured = Measured(stamp, self._arm.pose(joints), joints)
+            return self._measured
+        if stamp - last.stamp >= to_nanoseconds(self._options.settings.state_timeout) // 2:
+            raise PlanError(
+                Code.NO_STATE,
+                f"{states.topic} repeats the same positions under new stamps, though its "
+                "velocities are not zero; has the driver lost its link to the robot?",
+            )
+        return last
 
     def _use_arm(self, arm: "Arm", on_ready: OnReady) -> None:
         from riem_lfd_ros.execution.follower.joint_solver import JointSolver

@@ -295,3 +295,51 @@ def test_an_on_off_tool_grasps_whatever_width_was_shown(sensor):
 
         assert alone.perform(skill, drop) is Code.OBJECT_LOST
         assert alone.perform(skill) is Code.GRIPPER
+
+
+def after_a_protective_stop():
+    bench = stopped_after_the_grasp()
+    bench.program_runs = False
+    bench.run(0.1)
+    bench.hand.let_go()
+    bench.program_runs = True
+    bench.run(0.1)
+    return bench
+
+
+def test_after_a_protective_stop_no_plan_carries_the_object_until_it_is_gripped_again():
+    bench = after_a_protective_stop()
+    for stops in ((), (RELEASE,)):
+        status = run(bench, *stops)
+        assert status.code is Code.GRIPPER and "no longer squeeze" in status.reason
+    request(bench, True)
+    assert bench.hand.target < bench.hand.width and feedback(bench).hand.key_pose == "grasp"
+    assert run(bench, RELEASE).succeeded
+
+
+def test_an_object_that_fell_from_fingers_with_no_squeeze_is_found_lost():
+    bench = after_a_protective_stop()
+    bench.hand.object_width = 0.0
+    request(bench, True)
+    bench.run(0.1)
+    assert run(bench, RELEASE).code is Code.OBJECT_LOST
+
+
+def test_a_protective_stop_is_nothing_to_an_empty_hand():
+    bench = Bench()
+    bench.program_runs = False
+    bench.run(0.1)
+    bench.program_runs = True
+    assert run(bench, OPEN, GRASP, RELEASE).succeeded
+
+
+def test_a_command_that_times_out_is_cancelled():
+    cancelled, settings = [], FollowerSettings(gripper_timeout=2.0)
+    gripper = PositionGripper(lambda _: None, lambda: (0, 0.08), lambda _: "", settings)
+    gripper.cancel = lambda: cancelled.append(True)
+    hand = HandSupervisor(gripper, settings)
+    action = hand.request(True, SECOND)
+    hand.tick(2 * SECOND)
+    assert not cancelled
+    hand.tick(4 * SECOND)
+    assert cancelled and "did not finish" in str(action.error)

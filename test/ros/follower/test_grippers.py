@@ -5,12 +5,14 @@ import re
 from contextlib import contextmanager
 
 import pytest
-from rclpy.action import ActionServer
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.parameter import Parameter
+from rclpy.task import Future
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool
 from std_srvs.srv import SetBool
-from support.arm import Hand, panda_urdf
+from support.arm import SECOND, Hand, panda_urdf
 from support.pose_source import repeating
 from support.ros import TEST_FOLDER, Probe, unique_namespace, wait_until
 from trajectory_msgs.msg import JointTrajectory
@@ -188,3 +190,29 @@ def test_the_franka_hand_grasps_an_object_of_unknown_width_and_judges_a_known_on
                 action = robot.hand.work([Stop("grasp", 1, 0, shown, True)], 1, robot.now())
                 wait_until(lambda action=action: robot.hand.tick(robot.now()) or action.over)
                 assert (action.error is None) == (shown == 0.043)
+
+
+@pytest.mark.upstream
+@pytest.mark.parametrize("kind", ["franka", "gripper_command"])
+def test_a_goal_that_hangs_is_cancelled_at_the_timeout(kind):
+    package = "franka_msgs" if kind == "franka" else "control_msgs"
+    actions = pytest.importorskip(f"{package}.action", reason="only a ROS install has it")
+    names = {"Grasp": "hand/grasp", "Move": "hand/move"}
+    with worked(gripper=kind, gripper_topic="hand", **ROBOTIQ) as robot:
+        goals = []
+
+        async def hang(goal):
+            goals.append(goal)
+            await Future(executor=robot.node.executor)
+
+        for action, name in (names if kind == "franka" else {"GripperCommand": "hand"}).items():
+            options = {"cancel_callback": lambda _: CancelResponse.ACCEPT}
+            options["callback_group"] = ReentrantCallbackGroup()
+            ActionServer(robot.node, getattr(actions, action), name, hang, **options)
+        with robot.reporting("knuckle", lambda width: 0.8 - 10 * width):
+            wait_until(lambda: not robot.gripper.problem(robot.now()))
+            later = robot.now() + 100 * SECOND
+            robot.hand.work([Stop("grasp", 1, 0, 0.04, True)], 1, robot.now())
+            wait_until(lambda: goals)
+            robot.hand.tick(later)
+            wait_until(lambda: goals[0].is_cancel_requested)

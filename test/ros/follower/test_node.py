@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from geometry_msgs.msg import PoseStamped, Twist, Vector3
-from std_msgs.msg import String
+from std_msgs.msg import Bool, String
 from support.arm import BASE, SECOND, TOOL, detour, line, panda_urdf, pick_and_place
 from support.ros import LATCHED, start_node, unique_namespace, wait_until
 from support.stand_in import FOLLOWER, PRESETS, StandIn
@@ -27,14 +27,16 @@ from riem_lfd_ros.ros.follower.parameters import FollowerParameters
 @pytest.fixture(scope="module")
 def shared():
     # Whole numbers, where the parameters are floats.
-    with StandIn(settle_timeout=3, joint_jerk=[3750], takeover_lead=1) as robot:
+    with StandIn(
+        settle_timeout=3, joint_jerk=[3750], takeover_lead=1, program_topic="runs"
+    ) as robot:
         yield robot.start_follower()
 
 
 @pytest.fixture
 def robot(shared):
     yield shared
-    shared.speed, shared.reporting = 1.0, True
+    shared.speed, shared.reporting, shared.linked = 1.0, True, True
     assert shared.follower.alive, shared.follower.output
     shared.wait(0.1)
 
@@ -76,6 +78,26 @@ def test_a_stale_state_brakes_the_arm_and_then_refuses_a_plan(robot):
     assert "stale" in robot.wait_for(plan_id, State.STOPPED).reason
     assert " s old" in robot.wait_for(robot.send(across(robot)), State.REFUSED).reason
     robot.controller.check_smooth()
+
+
+def test_a_driver_that_repeats_itself_is_named_and_its_arm_is_not_said_to_rest(robot):
+    _, plan_id = under_way(robot, 0.8)
+    robot.linked = False
+    status = robot.wait_for(plan_id, State.STOPPED)
+    assert status.values["at_rest"] == "false" and "drawn back" not in status.reason
+    assert "repeats the same" in robot.wait_for(robot.send(across(robot)), State.REFUSED).reason
+    robot.controller.check_smooth()
+
+
+def test_a_program_that_stops_ends_the_plan_and_bars_the_next(robot):
+    program = robot.probe.node.create_publisher(Bool, "runs", LATCHED)
+    _, plan_id = under_way(robot, 0.2)
+    program.publish(Bool(data=False))
+    assert "program has stopped" in robot.wait_for(plan_id, State.STOPPED).reason
+    assert "program has stopped" in robot.wait_for(robot.send(across(robot)), State.REFUSED).reason
+    program.publish(Bool(data=True))
+    robot.wait(0.6)
+    robot.wait_for(robot.send(line(robot.pose, (0, 0, 0.005), 0.3)), State.SUCCEEDED)
 
 
 def test_bad_plans_are_refused_and_the_next_one_runs(robot):
