@@ -9,8 +9,9 @@ from benchmarks.paper_form import FreeField, GridGraph
 from benchmarks.promises import Judge
 from riem_lfd_ros import Plan
 from riem_lfd_ros.learning.metric import curve_energy
+from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.kernels.networks import integrate
-from riem_lfd_ros.report.manifold_plot import LatentMap, draw_manifold
+from riem_lfd_ros.report.latent_map import LatentMap
 
 LEFT_OUT = (1, 4)
 POINTS, COMPARED = 33, 100
@@ -41,7 +42,8 @@ class Comparison:
     def __init__(self, tasks):
         self.skill, _ = tasks.skill(tasks.letters, LEFT_OUT, latent_dimensions=2)
         self.view, self.judge = LatentMap(self.skill), Judge(self.skill)
-        self.vae, self.tests = self.view.vae, tasks.split(tasks.letters, LEFT_OUT)[1]
+        self.vae = PoseVae.from_weights(self.skill.model.vae)
+        self.tests = tasks.split(tasks.letters, LEFT_OUT)[1]
         codes = self.view.codes(self.skill.model.roadmap.poses)
         self.sides = {
             "Ours, the ODE alone": self.ours,
@@ -95,14 +97,25 @@ class Comparison:
         stray = self.worst_strays(plan.poses for plan, _ in made[:COMPARED])
         return [name, "", f"{miss:.0e}", "", stray, f"{seconds:.2f}"]
 
+    def draw_manifold(self, panel):
+        axes, view = panel.add_subplot(), self.view
+        x, y, values = view.sheet()
+        low = np.quantile(values[np.isfinite(values)], 0.05)
+        shading = axes.pcolormesh(x, y, values, vmin=low, cmap="Greys", shading="gouraud")
+        panel.colorbar(shading, label="log √det M", shrink=0.8)
+        for number, poses in enumerate(self.skill.demonstrations):
+            label = None if number else "demonstrations"
+            axes.plot(*view.project(view.codes(poses)).T, color="tab:blue", lw=0.8, label=label)
+        axes.set(xlabel="first latent direction, m", ylabel="second, m", aspect="equal")
+        return axes
+
     def figure(self, path):
         figure = Figure(figsize=(12, 7.5), layout="constrained")
         panels = figure.subfigures(3, 2).ravel()
         for panel, (name, ends) in zip(
             panels, scenarios(self.vae, self.tests, 5).items(), strict=True
         ):
-            draw_manifold(panel, self.skill, self.view)
-            axes = panel.axes[0]
+            axes = self.draw_manifold(panel)
             for side, colour in zip(self.sides, ("tab:orange", "tab:green"), strict=False):
                 for k, curve in enumerate(self.sides[side](*ends).numpy()):
                     axes.plot(*self.view.project(curve).T, color=colour, label=None if k else side)

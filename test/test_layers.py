@@ -22,7 +22,7 @@ LAYERS = [
     "ros",
     "cli",
 ]
-ONLY_IN = {"torch": {"learning", "report"}, "torchdiffeq": {"learning"}, "rclpy": {"ros"}}
+ONLY_IN = {"torch": {"learning"}, "torchdiffeq": {"learning"}, "rclpy": {"ros"}}
 
 
 def imported(path):

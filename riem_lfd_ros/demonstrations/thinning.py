@@ -1,7 +1,6 @@
 """Choose the few poses that keep a recording's shape, without its noise and its standing still."""
 
 import numpy as np
-from scipy.signal import savgol_filter
 
 from riem_lfd_ros.compiled import kernel
 from riem_lfd_ros.demonstrations.alignment import in_metres
@@ -46,6 +45,10 @@ def _noise(poses: Array) -> float:
 
 def _denoised(poses: Array) -> tuple[Array, float]:
     """Return poses smoothed by no more than their noise could explain, and that noise."""
+    from scipy.signal import (
+        savgol_filter,  # it takes half a second to load, and few commands need it
+    )
+
     if len(poses) < 2 * NOISE_WINDOW:
         return poses, 0.0
     noise, change = _noise(poses), savgol_filter(poses, NOISE_WINDOW, 3, axis=0) - poses

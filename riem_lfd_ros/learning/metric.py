@@ -10,8 +10,8 @@ from torch.nn.functional import threshold
 
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.kernels.geometry import QUATERNION_METRES
+from riem_lfd_ros.skill.arrays import FAR_DEVIATION
 
-FAR_DEVIATION = 0.5
 # In corridor radii: the deviation on the data, the kernels' width, and their spacing.
 NEAR_DEVIATION, BANDWIDTH, CENTRE_SPACING = 0.05, 0.3, 0.3
 MOST_CENTRES = 1000

@@ -1,14 +1,11 @@
 """A skill's report: one HTML page that needs no other file and no network."""
 
-import base64
-import io
 import json
 from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 
-from matplotlib.figure import Figure
 from plotly.offline import get_plotlyjs
 
 from riem_lfd_ros.demonstrations.findings import (
@@ -23,8 +20,8 @@ from riem_lfd_ros.errors import PlanError, RiemLfdError
 from riem_lfd_ros.files import replacing
 from riem_lfd_ros.learning.checks.skill import refused
 from riem_lfd_ros.planning.skill import Skill
-from riem_lfd_ros.report.manifold_plot import losses_figure, manifold_figure
-from riem_lfd_ros.report.page_data import page_data
+from riem_lfd_ros.report.latent_map import manifold_data
+from riem_lfd_ros.report.page_data import finding_name, page_data
 from riem_lfd_ros.skill.summary import figure_lines, findings_of, task_lines
 
 # The browser itself then refuses any request. WebGL's shaders need eval.
@@ -32,7 +29,7 @@ POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; "
     "img-src data: blob:"
 )
-RESULTS = {Level.FAULT: "fails", Level.PASS: "passes"}
+SCRIPTS = ("labels.js", "training.js", "page.js")
 
 
 def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
@@ -58,9 +55,11 @@ def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
         findings = [fault, *(finding for finding in findings if finding.check != fault.check)]
     if skill.model.anchors:
         about_plan += " Every recording is drawn as it would have gone in this one scene."
-    data = json.dumps(page_data(skill, plan, remarks(findings)), separators=(",", ":"))
+    training = {"manifold": manifold_data(skill), "losses": quality["losses"]}
+    data = json.dumps(page_data(skill, plan, remarks(findings)) | training, separators=(",", ":"))
     data = data.replace("<", "\\u003c")  # a name may hold </script>
     title, assets = escape(Path(folder).name or folder), files(__package__)
+    script = "".join(assets.joinpath(name).read_text("utf-8") for name in SCRIPTS)
     page = f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -73,28 +72,30 @@ def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
 <h2 id="motion">The motion</h2>
 <div class="columns"><div id="space"></div><div id="curves"></div></div>
 <div id="player">
-<input id="slider" type="range" min="0" value="0" disabled aria-label="Time along the plan">
+<input id="slider" type="range" min="0" value="0" disabled autocomplete="off"
+ aria-label="Time along the plan">
 <span id="now"></span>
 </div>
 <div id="recordings"><button id="all">Show all</button> <button id="none">Hide all</button> </div>
-<p>{about_plan} Drag to turn the view, and scroll to zoom. Red, green and blue are the x, y and z
-axes. Each recording runs on its own clock, which is the one that <code>--trim</code> takes; one
+<p>{about_plan} Drag to turn the view, and hold Ctrl and scroll to zoom. Red, green and blue are the
+x, y and z axes.
+Each recording runs on its own clock, which is the one that <code>--trim</code> takes; one
 with no times is stretched to the plan, and pointing at it gives the sample.</p>
 <h2>The skill</h2>
 {_block(task_lines(skill.model))}
 <h2>The manifold</h2>
 <p>The latent space along its two widest directions. Dark is where a step is long under the metric:
 the wall that keeps geodesics among the demonstrations.</p>
-{_image(manifold_figure(skill), "The magnification factor, demonstrations and geodesics")}
+<div id="manifold" role="img" aria-label="The metric, demonstrations and geodesics"></div>
 <h2>Training</h2>
 {_block(figure_lines(quality))}
 <p>Reconstruction error is how far a demonstrated pose moves when it is encoded and decoded.
 Imitation error is how far a plan between a recording's ends lies from the nearest recording. A
 repaired plan comes from the roadmap, and keeps the same promises.</p>
-{_image(losses_figure(quality["losses"]), "The loss of each stage of training")}
+<div id="losses" role="img" aria-label="The loss of each stage of training"></div>
 <script id="data" type="application/json">{data}</script>
 <script>{get_plotlyjs()}</script>
-<script>{assets.joinpath("page.js").read_text("utf-8")}</script>
+<script>{script}</script>
 </html>
 """
     with replacing(Path(path)) as scratch:
@@ -110,7 +111,7 @@ def _verdict(findings: Sequence[Finding], folder: str) -> str:
         parts.append(f"<p>To mend them all at once:</p>{_command(command)}")
     rows = "".join(
         f'<tr class="{f.level}"><td>{escape(f.check)}<td>{quantity(f.figure, f.unit)}'
-        f'<td>{quantity(f.threshold, f.unit)}<td class="result">{RESULTS.get(f.level, f.level)}'
+        f'<td>{quantity(f.threshold, f.unit)}<td class="result">{f.level}'
         for f in [*told, *(finding for finding in findings if finding not in told)]
         if f.figure is not None
     )
@@ -125,21 +126,19 @@ def _finding(number: int, finding: Finding, folder: str) -> str:
     points = finding.position or finding.recordings
     button = f' <button data-finding="{number}">Show where</button>' if points else ""
     return (
-        f'<div class="finding {finding.level}"><p><b>{number + 1}.</b> {escape(finding.message)}'
-        f"{button}</p>{_command(edit_command(folder, [finding]))}</div>"
+        f'<div class="finding {finding.level}"><p><b>{finding_name(number, finding)}.</b> '
+        f"{escape(finding.message)}{button}</p>{_command(edit_command(folder, [finding]))}</div>"
     )
 
 
 def _command(command: str) -> str:
-    return f'<pre class="command">{escape(command)}</pre>' if command else ""
+    if not command:
+        return ""
+    return (
+        f'<div class="copyable"><pre class="command">{escape(command)}</pre>'
+        '<button aria-live="polite">Copy</button></div>'
+    )
 
 
 def _block(lines: list[str]) -> str:
     return "<pre>" + escape("\n".join(lines)) + "</pre>"
-
-
-def _image(figure: Figure, description: str) -> str:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=110, metadata={"Software": None})
-    data = base64.b64encode(png.getvalue()).decode()
-    return f'<img alt="{description}" src="data:image/png;base64,{data}">'

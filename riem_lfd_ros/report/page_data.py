@@ -33,12 +33,13 @@ def page_data(skill: Skill, plan: Plan | None, findings: Sequence[Finding]) -> d
     by_name = {Path(demo.name).name: demo for demo in demos}
     times = {stop.name: stop.time for stop in plan.stops} if plan else {}
     limit = skill.settings.planning.max_speed
+    # A row spans at least its `least`, so that noise and rounding do not fill it.
     rows: list[dict[str, Any]] = [
-        {"key": "speed", "title": "Speed, m/s", "limit": limit, "rangemode": "tozero"},
-        {"key": "height", "title": "Height, m", "rangemode": "normal"},
-        {"key": "tilt", "title": "Tilt from straight down, °", "rangemode": "tozero"},
-        {"key": "gripper", "title": "Gripper, mm", "rangemode": "tozero"},
-        {"key": "room", "title": "Corridor's least half-width, mm", "rangemode": "tozero"},
+        {"key": "speed", "title": "Speed, m/s", "least": 0.01, "from": 0, "limit": limit},
+        {"key": "height", "title": "Height, m", "least": 0.01},
+        {"key": "tilt", "title": "Tilt from straight down, °", "least": 10, "from": 0},
+        {"key": "gripper", "title": "Gripper, mm", "least": 10, "from": 0},
+        {"key": "room", "title": "Corridor's least half-width, mm", "least": 1, "from": 0},
     ]
     recordings = [
         _recording(demo, there.poses, count, seconds)
@@ -135,6 +136,11 @@ def _plan(skill: Skill, plan: Plan) -> dict[str, Any]:
     return _motion(dense.times, dense.poses) | curves
 
 
+def finding_name(number: int, finding: Finding) -> str:
+    """Return what the list and the 3D view both call a finding, such as "Fault 1"."""
+    return f"{finding.level.capitalize()} {number + 1}"
+
+
 def _finding(
     number: int, finding: Finding, demos: dict[str, Demonstration], seconds: float
 ) -> dict[str, Any]:
@@ -142,7 +148,7 @@ def _finding(
     if span and demo and demo.times is None:
         span = tuple(_stretched(demo, end - clock(demo, 0), seconds) for end in span)
     return {
-        "name": f"finding {number + 1}",
+        "name": finding_name(number, finding),
         "fails": finding.level is Level.FAULT,
         "recordings": finding.recordings,
         "position": finding.position,

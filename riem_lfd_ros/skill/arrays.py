@@ -10,6 +10,7 @@ from riem_lfd_ros.geometry.poses import Array
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
+FAR_DEVIATION = 0.5  # metres: the decoder's deviation far from the demonstrations
 HIDDEN_LAYERS = 3
 POSE_FEATURES = 13
 # A waypoint table has one row a waypoint, with these first columns.

@@ -1,6 +1,7 @@
 """`riem-lfd edit`, and the plans and trainings that go with it."""
 
 import shlex
+import subprocess
 import sys
 
 import numpy as np
@@ -116,3 +117,14 @@ def test_plan_takes_objects_and_moved_key_poses(run):
     np.testing.assert_allclose(demo.objects["slot"][0], slot)
     grasp = reached(slotting().plan(objects={"part": part, "slot": slot}), "grasp")
     np.testing.assert_allclose(demo.poses[demo.gripper.argmin()], grasp, atol=1e-6)
+
+
+def test_an_edit_and_its_report_need_neither_torch_nor_matplotlib(tmp_path):
+    picking().save(tmp_path / "skill")
+    script = (
+        "import atexit, sys; from riem_lfd_ros.cli import main;"
+        "atexit.register(lambda: print({'torch', 'matplotlib'} & set(sys.modules))); main()"
+    )
+    command = [sys.executable, "-c", script, "edit", tmp_path / "skill", "--hold", "grasp", "1"]
+    assert subprocess.check_output(command, text=True).endswith("\nset()\n")
+    assert '"geodesics":[[' in (tmp_path / "skill.report.html").read_text()

@@ -36,7 +36,7 @@ def test_from_recordings_to_a_skill_and_its_report(tmp_path):
     assert Skill.load(skill).seed == 5
     page = (tmp_path / "skill.report.html").read_text()
     markup = page[: page.index("<script")]
-    assert markup.count('src="data:image/png') == markup.count("src=") == 2
+    assert "src=" not in markup
     assert "ready to use" in markup
     assert "href=" not in markup
 

@@ -8,9 +8,11 @@ from support.skills import example_skill
 
 from riem_lfd_ros.geometry.poses import pose_distance
 from riem_lfd_ros.learning.field import GeodesicField
+from riem_lfd_ros.learning.metric import magnification
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.kernels.corridor import nearest
 from riem_lfd_ros.planning.kernels.networks import decode, encode, integrate
+from riem_lfd_ros.report.latent_map import LatentMap
 
 MODEL = example_skill().model
 NETS, VAE = MODEL.networks, PoseVae.from_weights(MODEL.vae)
@@ -20,6 +22,13 @@ FIELD.load_state_dict({name: torch.tensor(array) for name, array in MODEL.field.
 
 def tensor(array):
     return torch.tensor(array, dtype=torch.float32)
+
+
+@given(near_example(0.07))
+def test_the_reports_magnification(pose):
+    codes = encode(NETS, tuple(pose))[None]
+    found = LatentMap(example_skill()).magnification(codes)
+    np.testing.assert_allclose(found, magnification(VAE, tensor(codes)), atol=0.05)
 
 
 @given(near_example(0.07))
