@@ -41,4 +41,5 @@ setup: .venv/installed
 .venv/installed: setup.py constraints.txt requirements-jazzy.txt
 	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt $(INSTALL)
+	$(BIN)/python -m riem_lfd_ros compile
 	touch $@

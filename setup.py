@@ -35,7 +35,7 @@ setup(
         "greenlet>=3",
         "lz4",
         "matplotlib>=3.6",
-        "numba>=0.59",
+        "numba>=0.68,<0.69",
         "numpy>=1.26",
         "plotly>=5.15",
         "pyyaml>=6",

@@ -1,4 +1,8 @@
-"""The decorator that compiles a function with Numba and caches the machine code."""
+"""The decorator that compiles a function with Numba and caches the machine code.
+
+The cache and the dispatcher extend classes that Numba does not promise to keep, so `setup.py`
+allows only the release series that the tests run on.
+"""
 
 import atexit
 import gc
@@ -17,8 +21,6 @@ import numba
 import numpy as np
 from numba.core import event, types
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, _CacheLocator
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -77,18 +79,6 @@ class _Cache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(*CACHE_FAULTS):
             super().save_overload(sig, data)
-
-
-class _Library(JITCodeLibrary):
-    def _optimize_functions(self, ll_module: Any) -> None:
-        """Leave that to the passes over the whole module, which give code as fast."""
-
-
-class _Compiler(Compiler):
-    def compile_extra(self, func: Any) -> Any:
-        self.state.library = _Library(self.state.targetctx.codegen(), func.__qualname__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(func)
 
 
 class _Kernel(CPUDispatcher):
@@ -209,7 +199,7 @@ def _digest(function: Callable[..., object]) -> str:
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. It runs without the GIL, so threads use all cores."""
     options = OPTIONS | {"fastmath": set(FAST_MATH)}
-    compiled = _Kernel(function, targetoptions=options, pipeline_class=_Compiler)
+    compiled = _Kernel(function, targetoptions=options)
     _kernels.append(compiled)
     digest = _digest(function)
     if CACHE_ROOT:

@@ -46,6 +46,19 @@ while not any(CACHE_ROOT.rglob("timing.*.nbc")):
 print(pathlib.Path(f"/proc/self/task/{os.getpid()}/children").read_text())
 """
 
+STARTED = """
+from numba.core import event
+from riem_lfd_ros import Skill
+from riem_lfd_ros.files import example_skill_directory
+from riem_lfd_ros.robot import inverse_kinematics, kernels
+from support.arm import HOME, panda
+with event.install_recorder("numba:compile") as compiled:
+    Skill.load(example_skill_directory()).warm_up()
+    inverse_kinematics.warm_up()
+    inverse_kinematics.joint_velocity(panda(), HOME, HOME[:6])
+print(len(compiled.buffer), len(kernels.joint_velocity.signatures))
+"""
+
 
 def run(folder, before="", factor=2, step=0):
     """Return the result, how often the inner kernel was specialised, and whether any compiled."""
@@ -91,3 +104,11 @@ def test_the_second_process_compiles_the_very_types_that_plans_use():
     Skill.load(example_skill_directory()).warm_up()
     for kernel, types in signatures():
         assert types in kernel.signatures, kernel
+
+
+def test_after_the_compile_command_neither_planner_nor_follower_compiles():
+    command = [sys.executable, "-m", "riem_lfd_ros", "compile"]
+    assert "The kernels are in" in subprocess.check_output(command, text=True)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run([sys.executable, "-c", STARTED], env=environment, capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b"0 1\n"), done.stderr

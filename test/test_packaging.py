@@ -13,6 +13,7 @@ import sys
 import sysconfig
 import venv
 from dataclasses import asdict
+from importlib import metadata
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -118,6 +119,11 @@ def test_the_jazzy_recipe_installs_every_dependency():
     assert keys == {f"python3-{name}" for name in [*system.values(), "venv"]}
     for requirement in ast.literal_eval(needed):
         assert requirement in by_pip or requirement.partition(">")[0] in system
+
+
+def test_numba_is_held_to_the_series_that_the_tests_run_on():
+    major, minor, _ = map(int, metadata.version("numba").split("."))
+    assert f'"numba>={major}.{minor},<{major}.{minor + 1}"' in (CHECKOUT / "setup.py").read_text()
 
 
 def test_a_wheel_installs_trains_and_plans(machine):

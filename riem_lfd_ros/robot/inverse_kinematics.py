@@ -22,12 +22,13 @@ def joint_velocity(arm: Arm, joints: Array, twist: Array) -> Array:
     return kernels.joint_velocity(_chain(arm), np.array(joints), np.array(twist))
 
 
-def warm_up(arm: Arm) -> None:
+def warm_up() -> None:
     """Load the kernels, or compile them on a first start, so that no motion waits for that."""
-    joints, poses = np.zeros((1, len(arm.joint_names))), np.zeros((1, 7))
-    kernels.integrate(_chain(arm), np.zeros((1, 20)), 0.0, joints, joints, joints)
-    kernels.pose_errors(_chain(arm), joints, poses, np.zeros((1, 6)))
-    joint_velocity(arm, joints[0], np.zeros(6))
+    joints, poses, ones = np.zeros((1, 6)), np.zeros((1, 7)), np.ones(6)
+    chain = kernels.Chain(np.tile(np.eye(4), (7, 1, 1)), np.zeros(6, bool), -ones, ones, PUSH_GAIN)
+    kernels.integrate(chain, np.zeros((1, 20)), 0.0, joints, joints, joints)
+    kernels.pose_errors(chain, joints, poses, np.zeros((1, 6)))
+    kernels.joint_velocity(chain, joints[0], np.zeros(6))
 
 
 def follow(arm: Arm, tool: Trajectory, start: JointState, settings: FollowerSettings) -> JointCurve:

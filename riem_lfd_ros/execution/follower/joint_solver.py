@@ -47,7 +47,7 @@ class JointSolver(Solver):
                     f"joint_{name} needs 1 value or {count}, for {', '.join(arm.joint_names)}"
                 )
         self._arm, self._links = arm, Links(arm)
-        warm_up(arm)
+        warm_up()
         self.limits = JointLimits(
             arm.joint_names,
             arm.lower + settings.joint_margin,
