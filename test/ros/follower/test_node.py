@@ -6,7 +6,7 @@ from dataclasses import fields
 import numpy as np
 import pytest
 import yaml
-from geometry_msgs.msg import PoseStamped, Twist, Vector3
+from geometry_msgs.msg import Point, PoseStamped, Twist, Vector3
 from std_msgs.msg import Bool, String
 from support.arm import BASE, SECOND, TOOL, detour, line, panda_urdf, pick_and_place
 from support.ros import LATCHED, start_node, unique_namespace, wait_until
@@ -180,6 +180,21 @@ def test_a_marker_in_the_way_brakes_the_arm(robot):
     assert "obstacle mug/0" in robot.wait_for(plan_id, State.STOPPED).reason
     assert pose_distance(robot.pose, plan.poses[-1]) > 0.05
     obstacles.publish(MarkerArray(markers=[Marker(action=Marker.DELETEALL)]))
+
+
+def test_a_motion_goes_on_over_a_map_of_20000_voxels_that_comes_meanwhile(robot):
+    obstacles = robot.probe.publisher(MarkerArray, "riem_lfd/obstacles")
+    table = Marker(
+        header=messages.to_header(0, BASE),
+        type=Marker.CUBE_LIST,
+        points=[Point(x=i / 100, y=j / 100 - 1, z=-0.005) for i, j in np.ndindex(100, 200)],
+        scale=Vector3(x=0.01, y=0.01, z=0.01),
+    )
+    _, plan_id = under_way(robot, 0.3)
+    obstacles.publish(MarkerArray(markers=[table]))
+    robot.wait_for(plan_id, State.SUCCEEDED)
+    obstacles.publish(MarkerArray(markers=[Marker(action=Marker.DELETEALL)]))
+    robot.controller.check_smooth()
 
 
 def test_jog_moves_the_arm_until_messages_stop(robot):
