@@ -184,7 +184,9 @@ def _digest(function: Callable[..., object]) -> str:
     would run the old code after an upgrade.
     """
     if function.__module__ not in _digests:
-        used: list[object] = [OPTIONS, FAST_MATH, Path(function.__code__.co_filename).read_bytes()]
+        # Cached code imports its module by name, so a file that has moved needs its own.
+        source = Path(function.__code__.co_filename).read_bytes()
+        used: list[object] = [OPTIONS, FAST_MATH, function.__module__, source]
         for name, value in sorted(function.__globals__.items()):
             if isinstance(value, _Kernel):
                 used.append(_digests[value.py_func.__module__])

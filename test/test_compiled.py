@@ -82,6 +82,14 @@ def test_code_is_reused_until_anything_that_it_uses_changes_or_its_file_is_damag
     assert run(tmp_path) == (22, 1, True)
 
 
+def test_a_module_that_an_upgrade_has_moved_is_compiled_again(tmp_path):
+    run(tmp_path)
+    (tmp_path / "moved").mkdir()
+    move = "import os; os.rename('outer.py', 'moved/outer.py'); from moved import outer as moved;"
+    assert run(tmp_path, move + "print(moved.total(10), 0); raise SystemExit")[0] == 22
+    assert len(list((tmp_path / "home").rglob("outer.*.nbi"))) == 2
+
+
 def test_a_home_that_cannot_be_written_runs_uncached(tmp_path):
     for name in ("home", "__pycache__"):  # files, since permissions do not stop root
         (tmp_path / name).touch()
