@@ -14,6 +14,8 @@ MAX_PATH_ERROR = 0.0005
 MAX_PATH_ANGLE = np.radians(0.1)
 # How the spare joints move away from limits, in radians a metre of tool travel.
 PUSH_GAIN = 0.5
+# How they move to a preferred posture, in radians a metre for each radian that they are off it.
+PULL_GAIN = 2.0
 REACH_STEP = 0.005
 
 
@@ -31,8 +33,16 @@ def warm_up() -> None:
     kernels.joint_velocity(chain, joints[0], np.zeros(6))
 
 
-def follow(arm: Arm, tool: Trajectory, start: JointState, settings: FollowerSettings) -> JointCurve:
+def follow(
+    arm: Arm,
+    tool: Trajectory,
+    start: JointState,
+    settings: FollowerSettings,
+    posture: Array | None = None,
+) -> JointCurve:
     """Return the joint curve with the knots of `tool`, which begins at the pose of `start`.
+
+    Spare joints are drawn to an (n,) `posture`, or else that of `start`, so that they do not drift.
 
     Raises:
         PlanError: The path is out of reach, singular, or runs into a joint limit. Says where.
@@ -43,7 +53,8 @@ def follow(arm: Arm, tool: Trajectory, start: JointState, settings: FollowerSett
     least = min(settings.min_singular_value, 0.9 * arm.least_singular_value(start.position))
     states = np.zeros((3, len(tool.times), len(start.position)))
     states[:, 0] = start
-    solved = kernels.integrate(_chain(arm), np.ascontiguousarray(tool.table()), least, *states)
+    chain = _chain(arm, start.position if posture is None else posture)
+    solved = kernels.integrate(chain, np.ascontiguousarray(tool.table()), least, *states)
     positions = states[0, :solved]
     if (beyond := (positions < low) | (positions > high)).any():
         knot, joint = np.argwhere(beyond)[0]
@@ -73,8 +84,9 @@ def reach(arm: Arm, pose: Array, seed: Array) -> Array:
     return joints
 
 
-def _chain(arm: Arm) -> kernels.Chain:
-    return kernels.Chain(arm.placements, arm.sliding, arm.lower, arm.upper, PUSH_GAIN)
+def _chain(arm: Arm, posture: Array | None = None) -> kernels.Chain:
+    pull = (0 * arm.lower, 0.0) if posture is None else (np.array(posture, float), PULL_GAIN)
+    return kernels.Chain(arm.placements, arm.sliding, arm.lower, arm.upper, PUSH_GAIN, *pull)
 
 
 def _check_between_knots(arm: Arm, tool: Trajectory, curve: JointCurve) -> None:

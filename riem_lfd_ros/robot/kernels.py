@@ -23,6 +23,7 @@ class Chain(NamedTuple):
         placements: (n + 1, 4, 4) Each joint in the one before it, and then the tool in the last.
         sliding, lower, upper: (n,) Each joint's kind and position limits.
         push_gain: How spare joints move away from limits, in radians a metre of tool travel.
+        posture, pull_gain: (n,) Where they are drawn, and how fast for each radian off it.
     """
 
     placements: Array
@@ -30,6 +31,8 @@ class Chain(NamedTuple):
     lower: Array
     upper: Array
     push_gain: float
+    posture: Array
+    pull_gain: float
 
 
 @kernel
@@ -125,7 +128,7 @@ def add_least_change(jacobian: Array, twist: Array, damping: float, joints: Arra
 
 @kernel
 def joint_velocity(chain: Chain, joints: Array, twist: Array) -> Array:
-    """Return q̇ = p + J⁺(twist − J p), where the push p leads away from the joint limits.
+    """Return q̇ = p + J⁺(twist − J p), where p leads away from the limits and to the posture.
 
     p is proportional to the tool's speed, so the arm rests when the tool does, and the joint
     path does not depend on the timing.
@@ -140,8 +143,9 @@ def joint_velocity(chain: Chain, joints: Array, twist: Array) -> Array:
         offset = 2 * (joints[j] - chain.lower[j]) / (chain.upper[j] - chain.lower[j]) - 1
         offset = 1.0 if offset > 1 else -1.0 if offset < -1 else offset
         room = 1.05 - offset * offset
-        push = MAX_PUSH * math.tanh(chain.push_gain / MAX_PUSH * offset / (room * room))
-        velocity[j] = -math.sqrt(square) * push
+        push = chain.push_gain * offset / (room * room)
+        push += chain.pull_gain * (joints[j] - chain.posture[j])
+        velocity[j] = -math.sqrt(square) * MAX_PUSH * math.tanh(push / MAX_PUSH)
         for i in range(6):
             rest[i] -= jacobian[i, j] * velocity[j]
     add_least_change(jacobian, rest, DAMPING, velocity)

@@ -57,7 +57,9 @@ def test_the_jacobian_is_the_derivative_of_the_pose():
 def test_the_compiled_kinematics_agree_with_pinocchio(slides, seed):
     slanted = gantry().replace('"0 1 0"', '"0 -0.6 0.8"').replace('"0 0 1"/><', '"0 0 -1"/><')
     arm = Arm(slanted, "link0", "link6") if slides else panda()
-    chain = kernels.Chain(arm.placements, arm.sliding, arm.lower, arm.upper, 0.0)
+    chain = kernels.Chain(
+        arm.placements, arm.sliding, arm.lower, arm.upper, 0.0, 0 * arm.lower, 0.0
+    )
     random, count = np.random.default_rng(seed), len(arm.lower)
     joints, other = random.uniform(-1, 1, (2, count))
     jacobian, error, change = np.zeros((6, count)), np.zeros(6), np.zeros(count)

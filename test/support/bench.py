@@ -66,6 +66,7 @@ class Bench:
         cycle=0,
         arm=None,
         jerk=JERK,
+        posture=(),
         **more,
     ):
         self.now, self.last_id, self.arm = EPOCH, 0, arm or panda()
@@ -83,7 +84,9 @@ class Bench:
         self.blocked, self.program_runs = None, True
         settings = FollowerSettings(**more)
         solver = (
-            Solver(settings) if cartesian else JointSolver(settings, self.arm, acceleration, jerk)
+            Solver(settings)
+            if cartesian
+            else JointSolver(settings, self.arm, acceleration, jerk, posture)
         )
         gripper = PositionGripper(
             self.hand.command, lambda: (self.now, self.hand.width), lambda _: "", settings

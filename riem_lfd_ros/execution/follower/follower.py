@@ -55,6 +55,7 @@ class Follower:
         self._activity: Activity | None = None
         self._execution: Execution | None = None
         self._last_command: Start | None = None
+        self._posture: Array | None = None
         self._lead = 0.0
         self._wanted_at: int | None = None  # when the controller was last needed
         self._last_tick = self._newest_id = self._stopped_at = 0
@@ -232,11 +233,21 @@ class Follower:
         else:
             self._check_at_start(request, measured)
             start = admission.resting_start(self._cell, now, self._last_command)
+            self._adopt_posture(start)
         self.hand.admit(request.stops, now)
         obstacles = self._cell.obstacles()
         self._give_way_to(request.plan_id)
-        motion = self._solving.submit(self._cell.solver.solve, request, start, obstacles)
+        motion = self._solving.submit(
+            self._cell.solver.solve, request, start, obstacles, self._posture
+        )
         self._candidate = _Candidate(request, start, motion, approved, now)
+
+    def _adopt_posture(self, start: Start) -> None:
+        """Prefer the posture in which someone else last left the arm."""
+        ours = self._last_command
+        moved = ours is None or start.distance(ours) > self._cell.settings.tracking_tolerance
+        if start.joints is not None and (moved or self._posture is None):
+            self._posture = start.joints.position
 
     def _attend_to(self, candidate: _Candidate, now: int) -> None:
         request, motion, cell = candidate.request, checked(candidate.motion), self._cell

@@ -38,7 +38,9 @@ class JointSolver(Solver):
         arm: Arm,
         acceleration: Sequence[float],
         jerk: Sequence[float],
+        posture: Sequence[float] = (),
     ) -> None:
+        """A `posture` that is stated here overrules that of each call of `solve`."""
         super().__init__(settings)
         count = len(arm.joint_names)
         for name, values in (("acceleration", acceleration), ("jerk", jerk)):
@@ -46,6 +48,9 @@ class JointSolver(Solver):
                 raise SettingsError(
                     f"joint_{name} needs 1 value or {count}, for {', '.join(arm.joint_names)}"
                 )
+        self._posture = np.array(posture) if len(posture) else None
+        if len(posture) not in (0, count):
+            raise SettingsError(f"posture needs {count} values, for {', '.join(arm.joint_names)}")
         self._arm, self._links = arm, Links(arm)
         warm_up()
         self.limits = JointLimits(
@@ -69,9 +74,10 @@ class JointSolver(Solver):
         joints.velocities[-1] = joints.accelerations[-1] = 0.0
         return Motion(_tool_curve(self._arm.copy(), joints), joints)
 
-    def _with_joints(self, motion: Motion, start: Start) -> Motion:
+    def _with_joints(self, motion: Motion, start: Start, posture: Array | None) -> Motion:
         assert start.joints is not None
-        joints = follow(self._arm.copy(), motion.tool, start.joints, self.settings)
+        posture = posture if self._posture is None else self._posture
+        joints = follow(self._arm.copy(), motion.tool, start.joints, self.settings, posture)
         if contact := self._links.self_contact(joints):
             raise PlanError(
                 Code.KINEMATICS,

@@ -75,13 +75,20 @@ class Solver:
         self._cores = np.c_[self._palm[:, :3], core_radii(self._palm, tool_frame)]
 
     def solve(
-        self, request: ExecutionRequest, start: Start, obstacles: Sequence[Obstacle]
+        self,
+        request: ExecutionRequest,
+        start: Start,
+        obstacles: Sequence[Obstacle],
+        posture: Array | None = None,
     ) -> Motion:
-        """Return the whole motion from `start`, or raise `PlanError` with the place of a fault."""
+        """Return the whole motion from `start`, or raise `PlanError` with the place of a fault.
+
+        Spare joints are drawn to the (n,) `posture`.
+        """
         motion = _with_close_knots(_from_start(_resting_where_it_must(request), start.tool))
         lead_in = motion.end - request.trajectory.duration
         motion = replace(motion, plan_times=np.maximum(motion.tool.times - lead_in, 0.0))
-        motion = self._with_joints(motion, start)
+        motion = self._with_joints(motion, start, posture)
         if contact := self.contact(motion, obstacles):
             raise PlanError(
                 Code.BLOCKED,
@@ -167,7 +174,7 @@ class Solver:
         poses = interpolate(ends * share, ends, np.array([start.tool.pose, end.tool.pose]))
         return Motion(Trajectory(ends * seconds, poses, rest, rest))
 
-    def _with_joints(self, motion: Motion, start: Start) -> Motion:
+    def _with_joints(self, motion: Motion, start: Start, posture: Array | None) -> Motion:
         return motion
 
     def _contact(

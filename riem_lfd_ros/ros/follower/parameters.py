@@ -27,6 +27,7 @@ class FollowerParameters:
     joint_states_topic: str
     joint_acceleration: list[float]
     joint_jerk: list[float]
+    posture: list[float]
     publish_pose: bool
     pose_topic: str
     stream_rate: float
@@ -44,6 +45,9 @@ def declare_parameters(node: Node) -> FollowerParameters:
         return declare(node, name, [default], description, limits=(0.1, 1e6))
 
     folders = declare(node, "package_paths", [""], "Folders that hold the URDF's mesh packages")
+    # ROS cannot declare an empty list of numbers.
+    meaning = "The joints that an arm with spare ones keeps near; [0] for those it starts with"
+    posture = declare(node, "posture", [0.0], meaning, limits=(-100.0, 100.0))
     parameters = FollowerParameters(
         mode=text("mode", "joint", "The kind of controller", "joint", "cartesian"),
         base_frame=text("base_frame", "", "The frame that plans must be in"),
@@ -63,6 +67,7 @@ def declare_parameters(node: Node) -> FollowerParameters:
         joint_states_topic=text("joint_states_topic", "joint_states", "The arm's joint states"),
         joint_acceleration=per_joint("joint_acceleration", 5.0, "Limit, rad/s²"),
         joint_jerk=per_joint("joint_jerk", 2500.0, "Limit, rad/s³"),
+        posture=[] if posture == [0.0] else posture,
         publish_pose=declare(node, "publish_pose", False, "In joint mode, publish pose_topic"),
         pose_topic=text("pose_topic", "current_pose", "The tool's pose; Cartesian mode reads it"),
         stream_rate=declare(

@@ -107,7 +107,8 @@ class Wiring:
         from riem_lfd_ros.execution.follower.joint_solver import JointSolver
 
         options, self._arm = self._options, arm
-        solver = JointSolver(options.settings, arm, options.joint_acceleration, options.joint_jerk)
+        limits = options.joint_acceleration, options.joint_jerk
+        solver = JointSolver(options.settings, arm, *limits, options.posture)
         topics = options.command_topic, options.controller_state_topic, options.program_topic
         on_ready(solver, JointController(self._node, *topics, arm.joint_names), self._sense)
 
