@@ -167,7 +167,7 @@ class TrajectoryController:
         for cycle in range(stamp - CYCLES * self.period, stamp + 1, self.period):
             self._meter.hear(cycle, *self._report(cycle))
         reference = self._reference(stamp), self._reference(stamp, 1)
-        return ControllerState(stamp, self.period, *reference, self._meter.factor)
+        return ControllerState(stamp, self.period, *reference, self.at(stamp), self._meter.factor)
 
     def _report(self, stamp):
         """The time from start of its feedback and of its reference, and its factor."""

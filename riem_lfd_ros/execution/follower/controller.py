@@ -38,6 +38,7 @@ class ControllerState(NamedTuple):
     Attributes:
         stamp, period: Its last cycle, and the time between two, in nanoseconds.
         position, velocity: (n,) Its reference for the arm's joints. The velocity is not scaled.
+        command: (n,) What it gives the hardware, which lies one cycle ahead of the reference.
         factor: Its speed scaling: 1 is full speed and 0 a pause.
     """
 
@@ -45,6 +46,7 @@ class ControllerState(NamedTuple):
     period: int
     position: Array
     velocity: Array
+    command: Array
     factor: float
 
 

@@ -219,12 +219,13 @@ class Drive:
         joints, sent = self.motion.joints, self._sent
         assert joints is not None
         # The last window may still be on its way, while the one before it plays.
-        reached = locate(state, joints, sent, self._sent_at - 2 * WINDOW_PERIOD)
+        since = self._sent_at - 2 * WINDOW_PERIOD
         if self.hindered is None:
+            reached = locate(state, joints, sent, since)
             self._check_pace(now, state, lag_of(state, joints, sent, reached))
         if self._running_out:
-            # What the controller commands lies one cycle ahead of its reference.
-            self.playback = sent.halted(sent.time(reached + state.period), now)
+            commanded = locate(state._replace(position=state.command), joints, sent, since)
+            self.playback = sent.halted(sent.time(commanded), now)
             self._hold_once_still(now, state, last)
 
     def _check_pace(self, now: int, state: ControllerState, lag: int) -> None:

@@ -8,7 +8,7 @@ from collections import deque
 from statistics import median
 
 # The controller reads its two clocks up to this many nanoseconds apart.
-JITTER = 50_000
+JITTER = 20_000
 CYCLES = 5
 
 

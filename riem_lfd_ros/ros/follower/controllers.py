@@ -98,13 +98,15 @@ class ControllerStates:
                 topic=self._topic,
             )
         order = [names.index(name) for name in self._names]
-        return ControllerState(
-            nanoseconds(message.header.stamp),
-            median_low(self._periods or [1]),
-            np.array(reference.positions)[order],
-            np.array(reference.velocities or [0.0] * len(names))[order],
-            self._meter.factor,
-        )
+        position = np.array(reference.positions)[order]
+        velocity = np.array(reference.velocities or [0.0] * len(names))[order]
+        period, output = median_low(self._periods or [1]), np.array(message.output.positions)
+        if len(output) == len(names) and np.isfinite(output).all():
+            command = output[order]
+        else:  # it commands velocities or efforts
+            command = position + velocity * period / NANOSECONDS
+        stamp = nanoseconds(message.header.stamp)
+        return ControllerState(stamp, period, position, velocity, command, self._meter.factor)
 
 
 class JointController:
