@@ -1,5 +1,6 @@
 """The follower's topics to and from each kind of controller."""
 
+import time
 from collections import deque
 from collections.abc import Sequence
 from statistics import median_low
@@ -30,6 +31,7 @@ except ImportError:
 
 STATES_KEPT, PERIODS_KEPT = CYCLES + 1, 51
 LONGEST_PERIOD = NANOSECONDS // 10
+LONGEST_WAIT, POLL_SECONDS = 0.003, 0.0001  # seconds, for the next report
 
 
 class ControllerStates:
@@ -84,8 +86,14 @@ class ControllerStates:
 
     def keeps_pace(self) -> bool:
         """Whether a new window would join the running one without a step."""
-        state = self.read()
-        behind = state is not None and state.velocity.any() and self._meter.lag > JITTER
+        if (state := self.read()) is None:
+            return True
+        # Just after a report, a window is taken up in the next cycle, before any time can be lost.
+        stamp, until = state.stamp, time.monotonic() + min(state.period / NANOSECONDS, LONGEST_WAIT)
+        while state.stamp == stamp and time.monotonic() < until:
+            time.sleep(POLL_SECONDS)
+            state = self.read() or state
+        behind = state.velocity.any() and self._meter.lag > JITTER
         return not (behind or scaling_refusal(state))
 
     def _converted(self, message: "JointTrajectoryControllerState") -> ControllerState:
