@@ -27,7 +27,8 @@ def joint_velocity(arm: Arm, joints: Array, twist: Array) -> Array:
 def warm_up() -> None:
     """Load the kernels, or compile them on a first start, so that no motion waits for that."""
     joints, poses, ones = np.zeros((1, 6)), np.zeros((1, 7)), np.ones(6)
-    chain = kernels.Chain(np.tile(np.eye(4), (7, 1, 1)), np.zeros(6, bool), -ones, ones, PUSH_GAIN)
+    placements, sliding = np.tile(np.eye(4), (7, 1, 1)), np.zeros(6, bool)
+    chain = kernels.Chain(placements, sliding, -ones, ones, PUSH_GAIN, 0 * ones, PULL_GAIN)
     kernels.integrate(chain, np.zeros((1, 20)), 0.0, joints, joints, joints)
     kernels.pose_errors(chain, joints, poses, np.zeros((1, 6)))
     kernels.joint_velocity(chain, joints[0], np.zeros(6))
