@@ -23,9 +23,9 @@ def drawn_by(decoded, plan):
 def legs(model):
     """Yield the plan of each leg of the whole skill, alone."""
     task = model.task
-    for k in range(len(task.key_poses) - 1):
-        keys = tuple(replace(key, at_rest=True) for key in task.key_poses[k : k + 2])
-        alone = replace(task, key_poses=keys, marks=task.marks[:, k : k + 2])
+    for k in range(len(task.stages) - 1):
+        keys = tuple(replace(key, at_rest=True) for key in task.stages[k : k + 2])
+        alone = replace(task, stages=keys, marks=task.marks[:, k : k + 2])
         yield Skill(replace(model, task=alone)).plan()
 
 

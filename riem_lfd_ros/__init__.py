@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from riem_lfd_ros.errors import RiemLfdError as RiemLfdError
     from riem_lfd_ros.errors import SettingsError as SettingsError
     from riem_lfd_ros.errors import SkillError as SkillError
+    from riem_lfd_ros.execution.observation import Command as Command
+    from riem_lfd_ros.execution.observation import Observation as Observation
+    from riem_lfd_ros.execution.policy import Policy as Policy
     from riem_lfd_ros.geometry.solids import Box as Box
     from riem_lfd_ros.geometry.solids import Cylinder as Cylinder
     from riem_lfd_ros.geometry.solids import Sphere as Sphere
@@ -23,8 +26,8 @@ if TYPE_CHECKING:
     from riem_lfd_ros.geometry.trajectory import Trajectory as Trajectory
     from riem_lfd_ros.importers.loading import load_demonstrations as load_demonstrations
     from riem_lfd_ros.learning.retraining import retrain as retrain
+    from riem_lfd_ros.learning.skill import Skill as Skill
     from riem_lfd_ros.learning.training import train as train
-    from riem_lfd_ros.planning.skill import Skill as Skill
     from riem_lfd_ros.planning.stepper import Stepper as Stepper
     from riem_lfd_ros.robot.arm import Arm as Arm
     from riem_lfd_ros.settings import Settings as Settings
@@ -40,10 +43,12 @@ _EXPORTS = {
         "SettingsError",
         "SkillError",
     ],
+    "execution.observation": ["Command", "Observation"],
+    "execution.policy": ["Policy"],
     "learning.retraining": ["retrain"],
     "learning.training": ["train"],
     "geometry.solids": ["Box", "Cylinder", "Sphere"],
-    "planning.skill": ["Skill"],
+    "learning.skill": ["Skill"],
     "planning.stepper": ["Stepper"],
     "geometry.trajectory": ["MotionState", "Plan", "Trajectory"],
     "robot.arm": ["Arm"],

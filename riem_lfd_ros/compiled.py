@@ -33,7 +33,7 @@ NUMBA_CONFIG: Any = numba.config  # its names are made at run time
 # Everything but the assumption that no NaN or infinity occurs: the checks rely on both.
 FAST_MATH = ("contract", "reassoc", "arcp", "nsz")
 OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-CACHE_FAULTS = (OSError, EOFError, pickle.UnpicklingError)
+CACHE_FAULTS = (OSError, EOFError, pickle.UnpicklingError, ImportError)  # the last: a moved module
 PROGRESS_SECONDS = 3.0
 
 _digests: dict[str, str] = {}  # by module

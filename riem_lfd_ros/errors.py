@@ -39,6 +39,7 @@ class Code(StrEnum):
     OBJECT_TILTED = auto()
     OBJECT_MOVED = auto()
     OBJECT_LOST = auto()
+    MISPLACED = auto()
     HOLDING = auto()
     GRIPPER = auto()
     BUSY = auto()

@@ -14,6 +14,7 @@ LAYERS = [
     "importers",
     "skill",
     "planning",
+    "task",
     "learning",
     "robot",
     "execution",
@@ -33,6 +34,12 @@ def imported(path):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
+def layer_of(name):
+    """A public name belongs to the layer that it comes from."""
+    exports = riem_lfd_ros._EXPORTS.items()
+    return next((module.split(".")[0] for module, names in exports if name in names), name)
+
+
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_layer_imports_only_those_before_it(layer):
     later = LAYERS[LAYERS.index(layer) + 1 :]
@@ -40,7 +47,7 @@ def test_a_layer_imports_only_those_before_it(layer):
         f"{path.name} imports {'.'.join(parts)}"
         for path in (PACKAGE / layer).rglob("*.py")
         for parts in imported(path)
-        if (parts[0] == PACKAGE.name and parts[1] in later)
+        if (parts[0] == PACKAGE.name and layer_of(parts[1]) in later)
         or layer not in ONLY_IN.get(parts[0], LAYERS)
     ]
     assert wrong == []

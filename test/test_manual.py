@@ -14,6 +14,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md
 PRINTS = {
     "control_loop.py": "arrived at 0.55 -0.10 0.02",
     "pick_and_place.py": "release  at 0.40 0.12 0.02",
+    "run_policy.py": "the objects are in place",
     "train_from_arrays.py": "ends at 0.50 0.20 0.10",
 }
 

@@ -11,7 +11,7 @@ def compile_kernels() -> None:
     """Compile the planner's and the follower's kernels now, so that their first start is quick."""
     from riem_lfd_ros.compiled import CACHE_ROOT, showing_progress
     from riem_lfd_ros.files import example_skill_directory
-    from riem_lfd_ros.planning.skill import Skill
+    from riem_lfd_ros.learning.skill import Skill
 
     if CACHE_ROOT is None:
         raise RiemLfdError("the kernels cannot be kept: set NUMBA_CACHE_DIR to a writable folder")

@@ -16,7 +16,7 @@ from riem_lfd_ros.cli.skills import save_with_report
 from riem_lfd_ros.errors import RiemLfdError, SkillError
 
 if TYPE_CHECKING:
-    from riem_lfd_ros.planning.skill import Skill
+    from riem_lfd_ros.learning.skill import Skill
 
 OPTIONS = {
     "add": ("FILE", "Train again with more recordings: a file, a bag or a folder."),
@@ -92,7 +92,7 @@ def edit(
         raise RiemLfdError(f"--{next(iter(reading)).replace('_', '-')} goes with --add")
 
     from riem_lfd_ros.files import expand_home
-    from riem_lfd_ros.planning.skill import Skill
+    from riem_lfd_ros.learning.skill import Skill
     from riem_lfd_ros.skill.edits import Edit
     from riem_lfd_ros.skill.storage import check_destination, revision
     from riem_lfd_ros.skill.summary import edit_lines, quality_lines

@@ -48,7 +48,7 @@ def inspect(
 
 
 def _inspect_skill(folder: Path, plot: Path | None, report: Path | None) -> None:
-    from riem_lfd_ros.planning.skill import Skill
+    from riem_lfd_ros.learning.skill import Skill
     from riem_lfd_ros.skill.summary import quality_lines, task_lines
 
     skill = Skill.load(folder)
@@ -56,7 +56,7 @@ def _inspect_skill(folder: Path, plot: Path | None, report: Path | None) -> None
     if plot:
         from riem_lfd_ros.report.plan_plot import save_plan_plot
 
-        save_plan_plot(skill, skill.plan(objects=skill.shown_objects), plot)
+        save_plan_plot(skill, skill.plan_as_shown(), plot)
         print(f"Wrote {plot}")
     if report:
         from riem_lfd_ros.report.page import save_report
@@ -70,10 +70,10 @@ def inspect_demonstrations(demos: Sequence[Demonstration], plot: Path | None) ->
     from riem_lfd_ros.demonstrations.demonstration import common_frames
     from riem_lfd_ros.demonstrations.findings import Level, verdict_lines
     from riem_lfd_ros.demonstrations.summary import describe
-    from riem_lfd_ros.learning.checks.recordings import check_before_training
-    from riem_lfd_ros.learning.selection import named_copies
     from riem_lfd_ros.settings import Settings
-    from riem_lfd_ros.skill.anchor_summary import object_lines
+    from riem_lfd_ros.skill.stage_summary import object_lines, stage_lines
+    from riem_lfd_ros.task.checks.recordings import check_before_training
+    from riem_lfd_ros.task.selection import named_copies
 
     for demo in demos:
         print(f"{demo.name} ({frames_in_words(demo)})")
@@ -82,7 +82,9 @@ def inspect_demonstrations(demos: Sequence[Demonstration], plot: Path | None) ->
     common_frames(demos)
     demos = named_copies(demos)
     findings, scene = check_before_training(demos, Settings())
-    print("\n".join([*object_lines(scene.anchors, scene.objects), *verdict_lines(findings, None)]))
+    if scene.cuts:
+        print("\n".join([*object_lines(scene.objects), *stage_lines(scene.stages)]))
+    print("\n".join(verdict_lines(findings, None)))
     if plot is not None:
         from riem_lfd_ros.report.demonstration_plot import plot_demonstrations
 

@@ -17,7 +17,7 @@ from riem_lfd_ros.errors import Code, PlanError, RiemLfdError, SkillError
 
 if TYPE_CHECKING:
     from riem_lfd_ros.geometry.solids import Obstacle
-    from riem_lfd_ros.planning.skill import Skill
+    from riem_lfd_ros.learning.skill import Skill
 
 OBSTACLE_FORMS = "sphere:x,y,z,radius, box:x,y,z,dx,dy,dz or cylinder:x,y,z,radius,height"
 
@@ -58,7 +58,7 @@ def train(
     check_destination(out, recordings)
 
     from riem_lfd_ros.learning import training
-    from riem_lfd_ros.planning.skill import Skill
+    from riem_lfd_ros.learning.skill import Skill
 
     if old:
         from riem_lfd_ros.learning.retraining import retrain
@@ -153,7 +153,7 @@ def plan(
         raise RiemLfdError(f"--out and --plot both name {out}")
 
     from riem_lfd_ros.geometry.poses import format_pose
-    from riem_lfd_ros.planning.skill import Skill
+    from riem_lfd_ros.learning.skill import Skill
 
     skill = Skill.load(skill_folder).with_settings(**dict(map(_setting, change or [])))
     result = skill.plan(

@@ -86,6 +86,21 @@ class Finding:
         )
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """Everything that training found."""
+
+    findings: tuple[Finding, ...]
+
+    @property
+    def ready(self) -> bool:
+        """Whether every check was made, and none failed."""
+        return not any(f.level in (Level.FAULT, Level.UNCHECKED) for f in self.findings)
+
+    def __str__(self) -> str:
+        return "\n".join(verdict_lines(self.findings, "SKILL"))
+
+
 def quantity(value: float | None, unit: str = "m") -> str:
     """Return a figure as people read it: 0.0123 m is "12 mm"."""
     if value is None:

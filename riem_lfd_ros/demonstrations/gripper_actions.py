@@ -35,6 +35,7 @@ class GripperAction(NamedTuple):
         width_before: Metres before.
         grips: Each rest of a closing, widest first. There are several where the fingers were
             narrowed on the way to the object, or closed further because it slipped out.
+        begin: Where the fingers began to move.
     """
 
     sample: int
@@ -42,6 +43,7 @@ class GripperAction(NamedTuple):
     width: float
     width_before: float
     grips: tuple[Grip, ...] = ()
+    begin: int = 0
 
 
 def find_gripper_actions(demo: Demonstration) -> list[GripperAction]:
@@ -128,6 +130,8 @@ class _Fingers:
 
     def closing(self, first: int, last: int, half: int, end: int) -> GripperAction:
         tolerance, grips = self.tolerance(first, last), list[Grip]()
+        is_open = self.widths[first : half + 1] >= self.widths[first] - self.least
+        begin = first + int(np.flatnonzero(is_open)[-1])
         step = max(self.least, self.travel(first, last) / 8)
         narrower = self.widths[first] - SMALL_SHARE * self.travel(first, last)
         for sample, width in self.rests(first, end, tolerance):
@@ -136,7 +140,8 @@ class _Fingers:
                 first, narrower = sample, width - step
         if not grips or grips[-1].sample < half:
             grips.append(self._grip(first, last, float(self.widths[last]), tolerance))
-        return GripperAction(grips[-1].sample, True, grips[-1].width, 0.0, tuple(grips))
+        sample, width = grips[-1]
+        return GripperAction(sample, True, width, 0.0, tuple(grips), min(begin, sample))
 
     def _grip(self, first: int, last: int, width: float, tolerance: float) -> Grip:
         sample = first + int(np.argmax(self.widths[first : last + 1] < width + tolerance))
@@ -153,7 +158,9 @@ class _Fingers:
         closed = part[rise:].min() if rise else np.median(part[: np.argmax(quick) + 1])
         sample = first + int(np.flatnonzero(part < closed + tolerance)[-1])
         rests = [width for _, width in self.rests(half, end, tolerance)]
-        return GripperAction(sample, False, max(rests, default=float(widths[last])), 0.0)
+        return GripperAction(
+            sample, False, max(rests, default=float(widths[last])), 0.0, (), sample
+        )
 
 
 def zigzag(values: Array, least: float) -> list[int]:

@@ -73,6 +73,7 @@ def write_feedback(feedback: Feedback) -> Notes:
         "hand": hand and _write_hand(hand),
         "time": feedback.time,
         "time_left": feedback.time_left,
+        "last_stop": feedback.last_stop or None,
         "replan_point": feedback.replan_point and _write_point(feedback.replan_point),
     }
     return {key: value for key, value in notes.items() if value is not None}
@@ -93,6 +94,7 @@ def read_feedback(notes: Notes, stamp: int, states: list[tuple[int, MotionState]
         takeover_point=point,
         hand=_read_hand(notes["hand"]) if "hand" in notes else None,
         time=_optional_number(notes, "time"),
+        last_stop=int(notes.get("last_stop", 0)),
         time_left=_optional_number(notes, "time_left"),
         replan_point=_read_point(notes["replan_point"], plan_id)
         if "replan_point" in notes
@@ -107,11 +109,11 @@ def _write_stop(stop: Stop) -> Notes:
         "hold": stop.hold,
         "gripper": stop.gripper,
         "grasp": stop.grasp,
-    }
+    } | ({"passes": True} if stop.passes else {})
 
 
 def _read_stop(entry: Notes, times: Array) -> Stop:
-    if unknown := set(entry) - _write_stop(Stop("", 0.0)).keys():
+    if unknown := set(entry) - _write_stop(Stop("", 0.0, passes=True)).keys():
         raise ValueError(f"this version does not know a key pose's {sorted(unknown)}")
     name, stated, hold = str(entry["name"]), float(entry["time"]), float(entry.get("hold", 0))
     time, width = float(times[np.abs(times - stated).argmin()]), _optional_number(entry, "gripper")
@@ -121,7 +123,7 @@ def _read_stop(entry: Notes, times: Array) -> Stop:
         raise ValueError(f"the hold at {name!r} does not fit in the plan")
     if width is not None and not abs(width) < 1:
         raise ValueError(f"the gripper width at {name!r} is not in metres")
-    return Stop(name, time, hold, width, bool(entry.get("grasp")))
+    return Stop(name, time, hold, width, bool(entry.get("grasp")), bool(entry.get("passes")))
 
 
 def _write_point(point: TakeoverPoint) -> Notes:

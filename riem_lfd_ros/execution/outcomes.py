@@ -7,6 +7,7 @@ from riem_lfd_ros.execution.protocol import find_id
 from riem_lfd_ros.execution.status import State, Status
 
 REMEMBERED_PLANS = 1000
+MISSED_GRASP = Code.GRIPPER, Code.OBJECT_LOST
 
 
 @dataclass
@@ -15,6 +16,8 @@ class _Record:
 
     Attributes:
         has_variants: The planner will try another variant if the arm cannot do this one.
+        checked: After which of the follower's endings the planner has the last word: "end" for
+            a success or a missed grasp, "always", or "".
         cause: The planner's reason for stopping it.
         orphaned: The follower has restarted since, and will say no more of it.
     """
@@ -22,6 +25,7 @@ class _Record:
     status: Status | None = None
     successor: int = 0
     has_variants: bool = False
+    checked: str = ""
     cause: Status | None = None
     orphaned: bool = False
 
@@ -41,10 +45,12 @@ class Outcomes:
             return
         record = self._record(status.plan_id)
         if status.state is State.PLANNED:
-            record.has_variants = "variant" in values
+            record.has_variants, record.checked = "variant" in values, values.get("checked", "")
             if "follows" in values:
                 self._record(find_id(values["follows"])).successor = status.plan_id
             return
+        if record.status is not None and record.status.final and record.status.source == "planner":
+            return  # it has had the last word
         record.status = status
         record.successor = find_id(values.get("successor", "")) or record.successor
         # What a user has seen held must not turn into another motion.
@@ -63,7 +69,7 @@ class Outcomes:
         plan_id = self.current_id(plan_id)
         record = self._records.get(plan_id, _Record())
         status, cause = record.status, record.cause
-        if status is None or self.awaits_variant(plan_id):
+        if status is None or self.awaits_variant(plan_id) or self.awaits_check(plan_id):
             return None
         on_request = status.code in (None, Code.STOPPED) and "successor" not in status.values
         if cause is not None and status.final and on_request:
@@ -76,6 +82,16 @@ class Outcomes:
         record = self._records.get(plan_id, _Record())
         refused = record.status is not None and record.status.code is Code.KINEMATICS
         return refused and record.has_variants and not record.successor
+
+    def awaits_check(self, plan_id: int) -> bool:
+        """Whether the follower has ended a plan, and the planner's last word is to come."""
+        record = self._records.get(plan_id, _Record())
+        status = record.status
+        if status is None or status.source != "follower" or not status.final or record.successor:
+            return False
+        has_missed = status.state is State.STOPPED and status.code in MISSED_GRASP
+        has_ended = (status.succeeded or has_missed) and record.cause is None
+        return record.checked == "always" or (record.checked == "end" and has_ended)
 
     def is_orphaned(self, plan_id: int) -> bool:
         """Whether the follower that knew the request has restarted."""

@@ -114,6 +114,7 @@ class Feedback:
         time: The running plan's own time now, in seconds, however it was slowed.
         time_left: Seconds until the running plan ends, without waits for the gripper.
         replan_point: A sooner takeover point, for a replan that needs nobody's approval.
+        last_stop: When `riem_lfd/stop` was last called, in nanoseconds; or 0.
     """
 
     stamp: int
@@ -125,3 +126,4 @@ class Feedback:
     time: float | None = None
     time_left: float | None = None
     replan_point: TakeoverPoint | None = None
+    last_stop: int = 0

@@ -139,15 +139,16 @@ def from_coordinates(times: Array, x: Array, v: Array, a: Array) -> Trajectory:
 
 @dataclass(frozen=True)
 class Stop:
-    """A key pose that a whole-skill plan reaches at rest.
+    """A key pose that a whole-skill plan reaches.
 
     Attributes:
         name: The key pose's name.
         time: When the plan arrives; this is one of its waypoints' times.
         hold: The seconds that the plan then stands still. They are part of its times.
         gripper: The width in metres to command on arrival, or None. Whoever executes the plan
-            waits for the gripper before going on.
+            waits for the gripper before going on, unless it `passes`.
         grasp: Whether that command closes the gripper, on an object of about that width.
+        passes: Whether the plan goes on without waiting for the gripper.
     """
 
     name: str
@@ -155,6 +156,12 @@ class Stop:
     hold: float = 0.0
     gripper: float | None = None
     grasp: bool = False
+    passes: bool = False
+
+    @property
+    def waits(self) -> bool:
+        """Whether the tool waits here for the gripper."""
+        return self.gripper is not None and not self.passes
 
 
 class Plan(Trajectory):
@@ -164,7 +171,7 @@ class Plan(Trajectory):
         source: "node" where the neural ODE's path stands, "repaired" where the roadmap gave it,
             and "straight" for a slow line to the start from beyond the reach.
         stops: The key poses passed, in order; only a whole-skill plan has any.
-        scene: With objects or `at`, where the anchors lay, for a replan to go on from; else None.
+        scene: With objects or `at`, where the stages lay, for a replan to go on from; else None.
     """
 
     __slots__ = ("scene", "source", "stops")

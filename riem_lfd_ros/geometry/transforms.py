@@ -33,6 +33,20 @@ def typical(poses: Array) -> Array:
     return np.r_[near[:, :3].mean(0), turn / np.linalg.norm(turn)]
 
 
+def mode(poses: Array, radius: float) -> Array:
+    """Return the mean of the largest group of (N, 7) poses within a pose distance of one."""
+    voters = poses[np.linspace(0, len(poses) - 1, min(len(poses), MOST_COMPARED)).astype(int)]
+    centre = voters[(pose_distance(voters[:, None], voters) <= radius).sum(1).argmax()]
+    near = poses[pose_distance(poses, centre) <= radius]
+    turn = np.sign(near[:, 3:] @ centre[3:]) @ near[:, 3:]
+    return np.r_[near[:, :3].mean(0), turn / np.linalg.norm(turn)]
+
+
+def is_identity(poses: Array) -> np.ndarray:
+    """Return which poses (..., 7) are exactly the identity, as trackers report a lost body."""
+    return np.asarray(~poses[..., :6].any(-1))
+
+
 def message_pose(message: Any) -> tuple[float, ...]:
     """Return x y z qx qy qz qw of a pose, transform or odometry message, stamped or not."""
     while hasattr(message, "pose"):

@@ -6,7 +6,6 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from riem_lfd_ros.geometry.poses import Array, pose_distance
-from riem_lfd_ros.learning.graph import isomap, landmark_distances
 from riem_lfd_ros.learning.metric import fit_uncertainty, flatten
 from riem_lfd_ros.learning.optimiser import RESUMED_RATE, Track, batches, fit
 from riem_lfd_ros.learning.vae import PoseVae
@@ -14,6 +13,7 @@ from riem_lfd_ros.planning.kernels.geometry import QUATERNION_METRES
 from riem_lfd_ros.settings import Settings, TrainingSettings
 from riem_lfd_ros.skill.arrays import Indices
 from riem_lfd_ros.skill.model import ONE_PASS, Roadmap, Weights
+from riem_lfd_ros.task.graph import isomap, landmark_distances
 
 BATCH, BATCH_LANDMARKS = 192, 32
 RATE = 0.01

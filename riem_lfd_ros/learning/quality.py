@@ -1,6 +1,5 @@
 """Measure a trained skill through the compiled path that will serve it."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,17 +8,17 @@ import torch
 
 from riem_lfd_ros.demonstrations.alignment import partners, warp
 from riem_lfd_ros.demonstrations.cleaning import Segment
-from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.geometry.poses import Array, angle_between, pose_distance, resample
-from riem_lfd_ros.learning.checks.recordings import check_recordings
-from riem_lfd_ros.learning.checks.skill import check_skill
 from riem_lfd_ros.learning.optimiser import Track
+from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.planning.clearance import NO_OBSTACLES
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.kernels.networks import decode, encode
-from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.task.checks.recordings import check_recordings, on_own_clocks, with_sound_advice
+from riem_lfd_ros.task.checks.skill import check_replays, check_skill
+from riem_lfd_ros.task.reference import ReferenceScene
 
 TRIAL_PLANS = 300
 COMPARED_POSES = 100
@@ -59,9 +58,10 @@ def _imitation(model: Model, segments: list[Segment]) -> dict[str, float] | None
 
 
 def measure(
-    model: Model, demonstrations: Sequence[Demonstration], segments: list[Segment], track: Track
+    model: Model, segments: list[Segment], scene: ReferenceScene, track: Track
 ) -> dict[str, Any]:
     """Return the figures and the findings of the summary and the report."""
+    demonstrations, segments = on_own_clocks(model.recordings, segments, scene)
     poses, geodesics, sources, refusals = model.roadmap.poses, Geodesics(model), [], []
     pairs = poses[torch.randint(len(poses), (TRIAL_PLANS, 2)).numpy()].tolist()
     for k in track("Trial plans", TRIAL_PLANS):
@@ -74,12 +74,16 @@ def measure(
     codes = np.array([encode(model.networks, tuple(pose)) for pose in poses.tolist()])
     figures = {
         "reconstruction": _errors(decode(model.networks, codes), poses),
-        "imitation": _imitation(model, segments),
+        "imitation": _imitation(model.as_shown(), segments),
         "repaired_share": sources.count("repaired") / TRIAL_PLANS,
         "refused_share": len(refusals) / TRIAL_PLANS,
     }
     findings = [
-        *check_recordings(demonstrations, segments, model.task.variants),
+        *check_recordings(demonstrations, segments, model.task.variants, scene),
         *check_skill(model, segments, figures, refusals),
     ]
+    if model.task.objects:
+        learnt = {demo.name for demo in scene.demonstrations}
+        findings += check_replays(model, [d for d in model.recordings if d.name in learnt], scene)
+    findings = with_sound_advice(findings, len(model.recordings))
     return figures | {"findings": [finding.to_mapping() for finding in findings]}

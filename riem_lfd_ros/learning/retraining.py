@@ -13,15 +13,15 @@ from riem_lfd_ros.demonstrations.findings import Finding, Level
 from riem_lfd_ros.errors import PlanError, SkillError
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.transforms import compose, invert, rotate
-from riem_lfd_ros.learning.key_poses import SAME_KEY_POSE
+from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.learning.training import learn
 from riem_lfd_ros.planning.editable import Editable
 from riem_lfd_ros.planning.editing import place_of, with_widenings
 from riem_lfd_ros.planning.requests import key_index
-from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill.edits import Edit, KeyPlace
 from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.task.key_poses import SAME_KEY_POSE
 from riem_lfd_ros.text import listed
 
 log = logging.getLogger(__name__)
@@ -172,10 +172,10 @@ def _repeated(skill: Skill, edit: Edit, old: Model) -> Skill:
 
 def _in_scene_of(skill: Skill, old: Model) -> Array:
     """Return the (K, 7) key poses in another model's reference scene."""
-    if skill.objects and old.anchors:
+    if skill.objects and old.task.objects:
         objects = {name: old.objects[name] for name in skill.objects if name in old.objects}
         try:
-            skill = skill.placed(objects, {"start": old.task.key_poses[0].pose})
+            skill = skill.placed(objects, {"start": old.task.stages[0].pose})
         except PlanError as refusal:
             raise SkillError(f"the skill's objects have changed ({refusal})") from refusal
     return np.array([key.pose for key in skill.key_poses]).reshape(-1, 7)
@@ -193,7 +193,7 @@ def _found(model: Model, poses: Array, place: KeyPlace, name: str) -> int:
     if near := [k for k in alike if apart[k] <= reach[k]]:
         nearest = [k for k in near if apart[k] <= apart[near].min() + SAME_POINT]
         return min(nearest, key=lambda k: abs(places[k].share - place.share))
-    is_the_only = len(alike) == 1 and model.task.key_poses[alike[0]].name == name
+    is_the_only = len(alike) == 1 and model.task.stages[alike[0]].name == name
     if is_the_only and place.kind not in ("hold", "turn"):
         return alike[0]
     raise SkillError(f"the key pose {name} has gone")

@@ -15,24 +15,21 @@ from riem_lfd_ros.demonstrations.cleaning import Segment
 from riem_lfd_ros.demonstrations.demonstration import Demonstration, common_frames
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.geometry.poses import pose_distance
-from riem_lfd_ros.learning.checks.objects import check_objects
-from riem_lfd_ros.learning.checks.recordings import on_own_clocks
 from riem_lfd_ros.learning.field import learn_field, path_points
 from riem_lfd_ros.learning.manifold import learn_manifold, still_fits
 from riem_lfd_ros.learning.metric import edge_lengths
-from riem_lfd_ros.learning.objects.attaching import with_anchors
-from riem_lfd_ros.learning.objects.reference import into_reference_scene
 from riem_lfd_ros.learning.optimiser import Track
 from riem_lfd_ros.learning.quality import measure
-from riem_lfd_ros.learning.selection import check_demonstrations, named_copies, select_segments
-from riem_lfd_ros.learning.structure import find_structure, with_metric
+from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.learning.teacher import teacher_paths
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.routes import RoadmapPlanner
-from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.settings import Settings, TrainingSettings
 from riem_lfd_ros.skill.model import Model, Roadmap, Weights, check_pace
 from riem_lfd_ros.skill.summary import quality_lines
+from riem_lfd_ros.task.reference import ReferenceScene, into_reference_scene
+from riem_lfd_ros.task.selection import check_demonstrations, named_copies, select_segments
+from riem_lfd_ros.task.structure import find_structure, with_metric, with_transit_room
 
 RESUMED_SHARE = 1 / 3  # of the iterations, when training starts from old weights
 
@@ -93,14 +90,16 @@ def learn(
         def track(stage: str, count: int) -> Iterable[int]:
             return bars.track(range(count), description=stage)
 
-        model = _networks_and_roadmap(segments, settings, track, initial)
-        model = replace(model, base_frame=base_frame, tool_frame=tool_frame, seed=int(seed))
-        quality = model.quality | measure(model, *on_own_clocks(demonstrations, segments), track)
-    model = with_anchors(model, scene)
-    quality["findings"] += [
-        f.to_mapping() for f in check_objects(demonstrations, model.named_anchors)
-    ]
-    return replace(model, quality=quality, recordings=tuple(demonstrations))
+        model = with_transit_room(_networks_and_roadmap(segments, scene, settings, track, initial))
+        model = replace(
+            model,
+            base_frame=base_frame,
+            tool_frame=tool_frame,
+            seed=int(seed),
+            recordings=tuple(demonstrations),
+            objects=scene.objects,
+        )
+        return replace(model, quality=model.quality | measure(model, segments, scene, track))
 
 
 @contextmanager
@@ -117,9 +116,13 @@ def _repeatable(seed: int) -> Iterator[None]:
 
 
 def _networks_and_roadmap(
-    segments: list[Segment], settings: Settings, track: Track, initial: Model | None
+    segments: list[Segment],
+    scene: ReferenceScene,
+    settings: Settings,
+    track: Track,
+    initial: Model | None,
 ) -> Model:
-    roadmap, task, notes = find_structure(segments, settings.planning)
+    roadmap, task, notes = find_structure(segments, settings.planning, scene)
     check_pace(roadmap, settings.planning)
     limits = roadmap.limits(settings.planning)
 

@@ -23,8 +23,8 @@ from riem_lfd_ros.geometry.tool_shapes import (
     sphere_centres,
     tool_point,
 )
+from riem_lfd_ros.planning.hand import HandSpan, hand_spans
 from riem_lfd_ros.planning.kernels.solids import nearest_on_way
-from riem_lfd_ros.planning.stages import Stage, stages_of
 from riem_lfd_ros.skill.arrays import LEAST_WIDTH, ZONE_SLACKS, Solids
 from riem_lfd_ros.skill.model import Model
 from riem_lfd_ros.slices import pause
@@ -37,14 +37,14 @@ class Way(NamedTuple):
     """How one variant of the skill goes into or out of a gripper action.
 
     Attributes:
-        stage: The stage that it belongs to.
+        span: The span that it belongs to.
         grasps: Whether that action is a grasp.
         width: The metres between the fingers on the load; 0 where that is unknown.
         grip: (3,) where the fingers meet at the action.
         paths: (N, 7) poses from the action on: the consensus, then each recording.
     """
 
-    stage: Stage
+    span: HandSpan
     grasps: bool
     width: float
     grip: Array
@@ -55,11 +55,11 @@ class Way(NamedTuple):
 def ways_of(model: Model) -> list[Way]:
     """Return the way into and out of each grasp and release."""
     roadmap, task, ways = model.roadmap, model.task, []
-    for before, after in pairwise(stages_of(task.key_poses)):
+    for before, after in pairwise(hand_spans(task.stages)):
         if not (before.loaded or after.loaded):
             continue
         key, width = after.first, (after if after.loaded else before).width
-        for stage, far in ((before, before.first), (after, after.last)):
+        for span, far in ((before, before.first), (after, after.last)):
             pause()
             step = 1 if far > key else -1
             for variant in task.variants:
@@ -67,22 +67,22 @@ def ways_of(model: Model) -> list[Way]:
                 nodes = [np.arange(row[key], row[far] + step, step) for row in marks]
                 consensus = roadmap.consensus[nodes[0]]
                 if variant is task.variants[0]:
-                    consensus[0] = task.key_poses[key].pose
+                    consensus[0] = task.stages[key].pose
                 paths = [consensus, *(roadmap.poses[own] for own in nodes)]
                 grip = sphere_centres(consensus[:1], tool_point(model.tool_frame)[None])[0, 0]
-                ways.append(Way(stage, after.loaded, width, grip, paths))
+                ways.append(Way(span, after.loaded, width, grip, paths))
     return ways
 
 
 class Allowances:
-    """Finds the zones of `Solids` that have none yet, for the tool in some stages.
+    """Finds the zones of `Solids` that have none yet, for the tool in some spans.
 
-    Where one of those stages is loaded, the last sphere is the load.
+    Where one of those spans is loaded, the last sphere is the load.
     """
 
-    def __init__(self, model: Model, solids: Solids, stages: list[Stage]) -> None:
+    def __init__(self, model: Model, solids: Solids, spans: list[HandSpan]) -> None:
         self.settings, self.frame = model.settings.planning, model.tool_frame
-        self.solids, self.stages = solids, stages
+        self.solids, self.spans = solids, spans
 
     def zones(self, ways: list[Way]) -> Array:
         """Return a row for each way and each obstacle that is worked on there."""
@@ -110,10 +110,10 @@ class Allowances:
         spheres = self.solids.spheres - [0, 0, 0, self.settings.obstacle_margin]
         half_size = self.solids.rows[index, HALF_SIZE:AXES]
         # The part may be among the obstacles, but not where it is yet to be put.
-        is_there = way.grasps or (not way.stage.loaded and way.stage in self.stages)
+        is_there = way.grasps or (not way.span.loaded and way.span in self.spans)
         if is_there and is_the_load(half_size, apart, way.width, load):
             return np.full(len(spheres), -np.inf)
         cores = core_radii(spheres, self.frame)
-        if any(stage.loaded for stage in self.stages):
+        if any(span.loaded for span in self.spans):
             cores[-1] = max(min(apart, (way.width or USUAL_GRASP) / 2) - SIZE_ERROR, 0.0)
         return cores

@@ -25,7 +25,7 @@ def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, clearances: Cl
 
     With objects the corridor lies where they once were, so the way is always straight.
     """
-    if not model.task.key_poses:
+    if not model.task.stages:
         raise PlanError(
             Code.NO_PATH, "a jump or gap breaks every recording, so the start is unknown"
         )
@@ -33,7 +33,7 @@ def plan_to_start(model: Model, geodesics: Geodesics, pose: Pose, clearances: Cl
     apart = pose_distance(starts, np.array(pose))
     goal = tuple(starts[apart.argmin()].tolist())
     clearance = clearances.between(pose, goal)
-    if not model.anchors and nearest(geodesics.corridor, pose)[1] <= limits.reach:
+    if not model.task.objects and nearest(geodesics.corridor, pose)[1] <= limits.reach:
         return geodesics.plan(pose, goal, clearance)
     if apart.min() > LONGEST_STRAIGHT:
         raise PlanError(

@@ -12,8 +12,8 @@ from riem_lfd_ros.geometry.solids import Obstacle, Obstacles, checked_obstacles
 from riem_lfd_ros.geometry.tool_shapes import ANY_WIDTH, load_radius, tool_point, tool_spheres
 from riem_lfd_ros.geometry.trajectory import Plan, Trajectory
 from riem_lfd_ros.planning.allowances import Allowances, Way, ways_of
+from riem_lfd_ros.planning.hand import HandSpan, hand_spans, spans_between
 from riem_lfd_ros.planning.kernels.checks import contact
-from riem_lfd_ros.planning.stages import Stage, stages_between, stages_of
 from riem_lfd_ros.settings import PlanningSettings
 from riem_lfd_ros.skill.arrays import TIME, ZONE_SLACKS, Solids
 from riem_lfd_ros.skill.model import Model
@@ -48,24 +48,24 @@ class Clearances:
 
     def __init__(self, model: Model, obstacles: Iterable[Obstacle]) -> None:
         self.model, self.obstacles = model, checked_obstacles(obstacles)
-        self._known: dict[tuple[tuple[Stage, ...], bool], Clearance] = {}
+        self._known: dict[tuple[tuple[HandSpan, ...], bool], Clearance] = {}
 
     def on_leg(self, leg: int) -> Clearance:
         """Return that of the whole skill, from key pose number `leg` to the next."""
         if not self.obstacles:
             return NO_OBSTACLES
-        return self._of([stage for stage in self._stages if stage.first <= leg][-1:], False)
+        return self._of([span for span in self._spans if span.first <= leg][-1:], False)
 
     def between(self, start: ArrayLike, goal: ArrayLike) -> Clearance:
         """Return that of a plan from one (7,) pose to another, which works no gripper."""
         if not self.obstacles:
             return NO_OBSTACLES
         ends = np.array([start, goal])
-        return self._of(stages_between(self.model, self._stages, *ends), True)
+        return self._of(spans_between(self.model, self._spans, *ends), True)
 
     def anywhere(self) -> Clearance:
         """Return one that holds whatever the hand does."""
-        return self._of(self._stages, True) if self.obstacles else NO_OBSTACLES
+        return self._of(self._spans, True) if self.obstacles else NO_OBSTACLES
 
     def first_contact(self, trajectory: Trajectory, since: float) -> tuple[float, Obstacle] | None:
         """Return when, from `since` on, a trajectory is first blocked, and by what."""
@@ -77,7 +77,7 @@ class Clearances:
 
     def _parts(self, trajectory: Trajectory) -> Iterator[tuple[Array, Clearance]]:
         """Yield the waypoints of each leg of a whole skill, or else all at once."""
-        table, names = trajectory.table(), [key.name for key in self.model.task.key_poses]
+        table, names = trajectory.table(), [key.name for key in self.model.task.stages]
         stops = trajectory.stops if isinstance(trajectory, Plan) else ()
         if not (stops and all(stop.name in names for stop in stops)):
             yield table, self.between(*trajectory.poses[[0, -1]])
@@ -89,37 +89,37 @@ class Clearances:
             first = last
 
     @cached_property
-    def _stages(self) -> list[Stage]:
-        return stages_of(self.model.task.key_poses)
+    def _spans(self) -> list[HandSpan]:
+        return hand_spans(self.model.task.stages)
 
-    def _of(self, stages: list[Stage], goes_anywhere: bool) -> Clearance:
-        key = tuple(stages), goes_anywhere
+    def _of(self, spans: list[HandSpan], goes_anywhere: bool) -> Clearance:
+        key = tuple(spans), goes_anywhere
         if key not in self._known:
-            ways = [way for way in ways_of(self.model) if goes_anywhere or way.stage in stages]
-            self._known[key] = self._build(stages, ways)
+            ways = [way for way in ways_of(self.model) if goes_anywhere or way.span in spans]
+            self._known[key] = self._build(spans, ways)
         return self._known[key]
 
-    def _build(self, stages: list[Stage], ways: list[Way]) -> Clearance:
+    def _build(self, spans: list[HandSpan], ways: list[Way]) -> Clearance:
         settings, frame = self.model.settings.planning, self.model.tool_frame
-        spheres, lever, body = _body(settings, frame, tuple(stages), len(self._stages) == 1)
+        spheres, lever, body = _body(settings, frame, tuple(spans), len(self._spans) == 1)
         solids = Solids(self.obstacles.rows, spheres, _NO_SOLIDS.zones, lever, self.obstacles.tree)
         if ways:
-            solids = solids._replace(zones=Allowances(self.model, solids, stages).zones(ways))
+            solids = solids._replace(zones=Allowances(self.model, solids, spans).zones(ways))
         return Clearance(self.obstacles, solids, body, settings.obstacle_margin)
 
 
 @lru_cache(CACHED_BODIES)
 def _body(
-    settings: PlanningSettings, tool_frame: str, stages: tuple[Stage, ...], is_whole: bool
+    settings: PlanningSettings, tool_frame: str, spans: tuple[HandSpan, ...], is_whole: bool
 ) -> tuple[Array, float, str]:
-    """Return the spheres and the lever of `Solids` in some stages, and their name.
+    """Return the spheres and the lever of `Solids` in some spans, and their name.
 
-    `is_whole` says that the skill has no other stage, and so no gripper action.
+    `is_whole` says that the skill has no other span, and so no gripper action.
     """
-    widths = {width for stage in stages for width in ([stage.width] if stage.width else ANY_WIDTH)}
+    widths = {width for span in spans for width in ([span.width] if span.width else ANY_WIDTH)}
     spheres = tool_spheres(settings.tool_shape, settings.tool_radius, tool_frame, sorted(widths))
     name = "the tool" if len(spheres) == 1 else "the hand"
-    loads = [settings.load_radius or load_radius(stage.width) for stage in stages if stage.loaded]
+    loads = [settings.load_radius or load_radius(span.width) for span in spans if span.loaded]
     if settings.load_radius and is_whole:
         loads = [settings.load_radius]  # nothing says when, so it is carried throughout
     if loads:

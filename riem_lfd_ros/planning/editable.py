@@ -1,15 +1,13 @@
-"""The methods of `Skill` that edit it."""
+"""The methods of a skill that edit it without training."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.errors import PlanError, SkillError
 from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.planning.editing import edited
@@ -42,32 +40,6 @@ class Editable(ABC):
     def edits(self) -> tuple[Edit, ...]:
         """What was changed since it was taught. Each prints as its option of `riem-lfd edit`."""
         return self.model.listed_edits
-
-    def with_recordings(
-        self,
-        add: Sequence[Demonstration] = (),
-        drop: Iterable[str] = (),
-        trim: Mapping[str, tuple[float, float]] | None = None,
-        *,
-        progress: bool = True,
-    ) -> Self:
-        """Train again on changed recordings, from the old weights, and repeat the other edits.
-
-        An edit whose key pose has gone becomes a note in the verdict.
-
-        Args:
-            add: More recordings, as `load_demonstrations` returns them.
-            drop: Names of recordings to leave out.
-            trim: The part to keep of some recordings, by name: from and to, in seconds from the
-                first sample, or in sample numbers from 1 where a recording has no times.
-            progress: Whether bars go to standard error.
-
-        Raises:
-            DemonstrationError: The recordings that result cannot be learnt from.
-        """
-        from riem_lfd_ros import retrain  # loads torch, which a robot's computer may not have
-
-        return retrain(self, add=add, drop=drop, trim=trim, progress=progress)
 
     def with_move(self, key_pose: str, offset: ArrayLike) -> Self:
         """Move a key pose, with its approach and corridor, by `dx dy dz` metres in the base frame.

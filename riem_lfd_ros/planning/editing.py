@@ -14,8 +14,9 @@ from riem_lfd_ros.planning.scene.blending import LEAST_RIGID
 from riem_lfd_ros.planning.scene.scenes import with_key_poses_at
 from riem_lfd_ros.settings import WIDEST_CORRIDOR, Widening
 from riem_lfd_ros.skill.edits import KEY_POSE_NAME, Edit, KeyPlace
-from riem_lfd_ros.skill.model import KeyPose, Model
+from riem_lfd_ros.skill.model import Model
 from riem_lfd_ros.skill.spread import Spread, link_widths
+from riem_lfd_ros.skill.stages import Stage
 
 LONGEST_HOLD = 3600.0
 SPEED_FACTORS = (0.01, 20.0)
@@ -40,12 +41,9 @@ def edited(model: Model, action: str, *arguments: Any) -> Model:
 
 def place_of(model: Model, k: int) -> KeyPlace:
     """Return what tells a key pose from the others, whatever its name."""
-    key, (nodes, places) = model.task.key_poses[k], model.main_route
-    if key.name in ("start", "end"):
-        kind = key.name
-    elif key.gripper is not None:
-        kind = "grasp" if key.grasp else "release"
-    else:
+    key, (nodes, places) = model.task.stages[k], model.main_route
+    kind = key.kind
+    if kind == "move":
         kind = "hold" if key.hold else "turn"
     arc = arc_lengths(model.roadmap.consensus[nodes])
     return KeyPlace(kind, tuple(key.pose[:3].tolist()), float(arc[places[k]] / (arc[-1] + 1e-12)))
@@ -57,17 +55,17 @@ def _number(value: Any, what: str, low: float, high: float) -> float:
     return float(value)
 
 
-def _inner(model: Model, k: int) -> KeyPose:
-    key = model.task.key_poses[k]
-    if k in (0, len(model.task.key_poses) - 1):
+def _inner(model: Model, k: int) -> Stage:
+    key = model.task.stages[k]
+    if k in (0, len(model.task.stages) - 1):
         raise SkillError(f"every skill has a key pose {key.name!r}; --trim makes it another place")
     return key
 
 
 def _with_key(model: Model, k: int, **changes: Any) -> Model:
-    keys = list(model.task.key_poses)
+    keys = list(model.task.stages)
     keys[k] = replace(keys[k], **changes)
-    return replace(model, task=replace(model.task, key_poses=tuple(keys)))
+    return model.with_stages(keys)
 
 
 def with_widenings(model: Model, widen: list[Widening]) -> Model:
@@ -77,7 +75,7 @@ def with_widenings(model: Model, widen: list[Widening]) -> Model:
 
 
 def _move(model: Model, k: int, *offset: Any) -> Model:
-    reach, keys = model.settings.planning.object_reach, model.task.key_poses
+    reach, keys = model.settings.planning.object_reach, model.task.stages
     shift = np.r_[[_number(x, "each offset, in metres,", -reach, reach) for x in offset], [0] * 4]
     nodes, places = model.main_route
     path, moved = model.roadmap.consensus[nodes], {k}
@@ -98,7 +96,7 @@ def _hold(model: Model, k: int, seconds: Any) -> Model:
     seconds = _number(seconds, "a hold, in seconds,", 0, LONGEST_HOLD)
     if k == 0:
         raise SkillError("the skill sets out at once from 'start', which takes no hold")
-    return _with_key(model, k, hold=seconds, at_rest=model.task.key_poses[k].at_rest or seconds > 0)
+    return _with_key(model, k, hold=seconds, at_rest=model.task.stages[k].at_rest or seconds > 0)
 
 
 def _rename(model: Model, k: int, name: Any) -> Model:
@@ -108,7 +106,7 @@ def _rename(model: Model, k: int, name: Any) -> Model:
             f"{name!r:.70} cannot name a key pose: use up to 60 letters, digits, _ and -, "
             "with a letter first"
         )
-    if any(key.name == name for key in model.task.key_poses):
+    if any(key.name == name for key in model.task.stages):
         raise SkillError(f"a key pose is already named {name!r}")
     new = {old: name}
     widen = [Widening(new.get(a, a), new.get(b, b), r) for a, b, r in model.settings.planning.widen]
@@ -121,20 +119,22 @@ def _rename(model: Model, k: int, name: Any) -> Model:
 
 def _remove(model: Model, k: int) -> Model:
     key, task = _inner(model, k), model.task
-    for anchor in model.named_anchors:
-        name = anchor.carried or anchor.object
-        if name and anchor.key_pose == key.name and key.gripper is not None:
-            raise SkillError(
-                f"the rest of the skill relies on what {key.name} does with the object {name!r}; "
-                "trim or drop the recordings that show it instead"
-            )
+    if key.frame is not None and key.loads is not None:
+        name = key.carried or key.controlled or key.anchor
+        what = f"the object {name!r}" if name else "the hand"
+        raise SkillError(
+            f"the rest of the skill relies on what {key.name} does with {what}; "
+            "trim or drop the recordings that show it instead"
+        )
     for first, last, _ in model.settings.planning.widen:
         if key.name in (first, last):
             raise SkillError(
                 f"a widening ends at {key.name}; take it back first, with --widen {first} {last} 0"
             )
-    keys = task.key_poses[:k] + task.key_poses[k + 1 :]
-    return replace(model, task=replace(task, key_poses=keys, marks=np.delete(task.marks, k, 1)))
+    if key.frame is not None:  # the motion there must still follow its frame
+        return _with_key(model, k, hold=0.0, at_rest=False)
+    stages = task.stages[:k] + task.stages[k + 1 :]
+    return replace(model, task=replace(task, stages=stages, marks=np.delete(task.marks, k, 1)))
 
 
 def _speed(model: Model, first: int, last: int, factor: Any) -> Model:
@@ -166,7 +166,7 @@ def _slowness_at_limits(model: Model, path: Array) -> Array:
 
 def _widen(model: Model, first: int, last: int, radius: Any) -> Model:
     radius = _number(radius, "the half-width, in metres,", 0, WIDEST_CORRIDOR)
-    names = [model.task.key_poses[k].name for k in (first, last)]
+    names = [model.task.stages[k].name for k in (first, last)]
     old = model.settings.planning.widen
     widen = [entry for entry in old if {entry.first, entry.last} != set(names)]
     if not radius and len(widen) == len(old):

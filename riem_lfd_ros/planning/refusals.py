@@ -93,7 +93,7 @@ def too_tight(refusal: PlanError, model: Model, corridor: Corridor, path: Array)
     legs = model.task.legs_of(np.array(cells, dtype=np.int64))
     radius = corridor.radius
     if len(legs) and legs.min() >= 0:
-        first, last = (model.task.key_poses[k].name for k in (legs.min(), legs.max() + 1))
+        first, last = (model.task.stages[k].name for k in (legs.min(), legs.max() + 1))
         cure = (
             f"between {first} and {last} (`riem-lfd edit SKILL --widen {first} {last} {radius:g}`)"
         )

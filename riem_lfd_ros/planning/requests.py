@@ -35,7 +35,7 @@ MOVED_GOAL_PUSHES = 4  # each clears one sphere of the tool
 
 def key_index(model: Model, name: object) -> int:
     """Return which key pose has a name."""
-    names = [key.name for key in model.task.key_poses]
+    names = [key.name for key in model.task.stages]
     if not (isinstance(name, str) and name in names):
         raise PlanError(
             Code.INVALID_REQUEST,
@@ -66,7 +66,7 @@ def full_pose(pose: ArrayLike, role: str) -> list[float]:
 def _numbers(model: Model, place: Place, role: str) -> list[float]:
     """Return a checked position, or a pose with a unit quaternion."""
     if isinstance(place, str):
-        place = model.task.key_poses[key_index(model, place)].pose
+        place = model.task.stages[key_index(model, place)].pose
     return _checked(place, role, "x y z qx qy qz qw, or x y z", (7, 3))
 
 

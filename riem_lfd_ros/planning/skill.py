@@ -7,12 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from riem_lfd_ros.compiled import showing_progress
+from riem_lfd_ros.demonstrations.findings import Verdict
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.solids import Obstacle, Sphere
@@ -23,28 +24,26 @@ from riem_lfd_ros.planning.editable import Editable
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.goals import plan_to_goal
 from riem_lfd_ros.planning.requests import Place, checked_via, key_index, resolve, resolve_pairs
-from riem_lfd_ros.planning.scene.placing import Request
-from riem_lfd_ros.planning.scene.scenes import NamedPoses, Scenes
+from riem_lfd_ros.planning.scene.placing import SceneRequest
+from riem_lfd_ros.planning.scene.scenes import NamedPoses, PlacedModel, Scenes
 from riem_lfd_ros.planning.takeover import checked_state, try_every_way
 from riem_lfd_ros.planning.whole_skill import WholeSkillPlanner, check_can_open
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill import storage
-from riem_lfd_ros.skill.model import KeyPose, Model, check_pace
+from riem_lfd_ros.skill.model import Model, check_pace
+from riem_lfd_ros.skill.stages import Stage
+from riem_lfd_ros.skill.summary import findings_of
 
 
-class Skill(Editable):
-    """A learnt motion. It never changes, so threads may share one.
-
-    Every plan starts and ends on the requested poses, stays in the corridor around the
-    demonstrations, keeps to the limits and clears the obstacles. Otherwise `PlanError` says why.
-    """
+class PlanningSkill(Editable):
+    """All of a `Skill` that needs no training."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._geodesics = Geodesics(model)
+        self._geodesics, self._is_warm = Geodesics(model), False
 
     @classmethod
-    def load(cls, folder: str | Path) -> Skill:
+    def load(cls, folder: str | Path) -> Self:
         """Read the skill in `folder`, of any released format, or raise `SkillError`."""
         return cls(storage.load_model(Path(folder)))
 
@@ -81,15 +80,24 @@ class Skill(Editable):
         return [segment.copy() for segment in self.model.roadmap.segments]
 
     @property
-    def key_poses(self) -> tuple[KeyPose, ...]:
-        """The poses that the whole skill reaches, from "start" to "end"."""
-        return tuple(replace(key, pose=key.pose.copy()) for key in self.model.anchored_key_poses)
+    def stages(self) -> tuple[Stage, ...]:
+        """What the task consists of, from "start" to "end"."""
+        return tuple(replace(stage, pose=stage.pose.copy()) for stage in self.model.task.stages)
+
+    @property
+    def key_poses(self) -> tuple[Stage, ...]:
+        """The poses that the whole skill reaches. Each is the end of a stage, and its `pose`."""
+        return self.stages
+
+    @property
+    def verdict(self) -> Verdict:
+        """What training found, and whether the skill is `ready`."""
+        return Verdict(tuple(findings_of(self.model.quality)))
 
     @property
     def objects(self) -> tuple[str, ...]:
         """The names of the objects that its plans need, in the order of their use."""
-        names = (name for a in self.model.anchors for name in (a.carried, a.object) if name)
-        return tuple(dict.fromkeys(names))
+        return self.model.task.objects
 
     @property
     def shown_objects(self) -> dict[str, Array]:
@@ -101,7 +109,7 @@ class Skill(Editable):
         """Whether its recordings showed a pace. Without one, plans run at the limits."""
         return self.model.roadmap.is_timed
 
-    def placed(self, objects: NamedPoses | None = None, at: NamedPoses | None = None) -> Skill:
+    def placed(self, objects: NamedPoses | None = None, at: NamedPoses | None = None) -> Self:
         """Return the skill fixed to one scene: it needs no objects, and follows none.
 
         Args:
@@ -111,11 +119,11 @@ class Skill(Editable):
         Raises:
             PlanError: An object or a key pose cannot be used.
         """
-        if not (self.model.anchors or objects or at):
+        if not (self.objects or objects or at):
             return self
-        return Skill(self._scenes.placed(self._scenes.request(objects, at, 0)).model)
+        return type(self)(self._scenes.placed(self._scenes.request(objects, at, 0)).model)
 
-    def with_settings(self, /, **changes: object) -> Skill:
+    def with_settings(self, /, **changes: object) -> Self:
         """Return the skill with other planning settings, such as `max_speed=0.1`.
 
         Raises:
@@ -124,7 +132,7 @@ class Skill(Editable):
         settings = replace(self.settings, planning=self.settings.planning.changed(changes))
         if "pace" in changes:
             check_pace(self.model.roadmap, settings.planning)
-        return Skill(replace(self.model, settings=settings))
+        return type(self)(replace(self.model, settings=settings))
 
     def plan(
         self,
@@ -157,36 +165,29 @@ class Skill(Editable):
                 given again, the symmetric variant, and how far the tool has come.
             variant: Which of the symmetric variants to take, from the least turn of the wrist on.
         """
-        if self.model.anchors or _any_given(objects, at, previous, variant):
-            options = {"via": via, "obstacles": obstacles, "tolerance": tolerance}
+        if self.objects or _any_given(objects, at, previous, variant):
             request = self._scenes.request(objects, at, variant)
-            return self._plan_in_scene(request, start, goal, after, previous, options)
-        clearances = Clearances(self.model, obstacles)
-        via = checked_via(via, tolerance)
-        if goal is None:
-            if via:
-                raise PlanError(Code.INVALID_REQUEST, "via poses need a goal")
-            if after is None and isinstance(start, str):
-                after = start
-            state = None if start is None else self._state(start)
-            return WholeSkillPlanner(self.model, self._geodesics).plan(state, after, clearances)
-
-        if after is not None:
+            placed, after = self._place(request, start, goal, after, previous)
+            plan = PlanningSkill(placed.model).plan(
+                start, goal, via=via, obstacles=obstacles, tolerance=tolerance, after=after
+            )
+            plan.scene = placed
+            return plan
+        clearances, via = Clearances(self.model, obstacles), checked_via(via, tolerance)
+        if goal is None and via:
+            raise PlanError(Code.INVALID_REQUEST, "via poses need a goal")
+        if goal is not None and after is not None:
             raise PlanError(
                 Code.INVALID_REQUEST,
                 "give a goal or `after`, not both: `after` resumes the whole skill",
             )
-        state = self._state(start) if isinstance(start, MotionState) else None
-        first = (
-            start.pose if isinstance(start, MotionState) else "start" if start is None else start
-        )
-        roles = ["start", *(f"via pose {k + 1}" for k in range(len(via))), "goal"]
-        poses = resolve(self.model, [first, *via, goal], roles)
-        return plan_to_goal(self._geodesics, poses, clearances, state, float(tolerance))
+        if goal is None:
+            return self._plan_task(start, after, clearances)
+        return self._plan_geodesic(start, via, goal, float(tolerance), clearances)
 
     def plan_as_shown(self) -> Plan:
-        """Return the whole skill, with any objects at `shown_objects`, or raise `PlanError`."""
-        return self.plan(objects=self._needed_objects)
+        """Return the whole skill through `key_poses`, or raise `PlanError`."""
+        return (PlanningSkill(self.model.as_shown()) if self.objects else self).plan()
 
     def plan_batch(
         self,
@@ -251,14 +252,19 @@ class Skill(Editable):
             model = replace(model, settings=self.settings)
         return Clearances(model, obstacles).first_contact(trajectory, since)
 
-    @showing_progress()
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that no later request waits for one."""
-        if self.model.anchors:
-            Skill(replace(self.model, anchors=())).warm_up()
+        if not self._is_warm:
+            self._try_every_request()
+            self._is_warm = True
+
+    @showing_progress()
+    def _try_every_request(self) -> None:
+        if self.objects:
+            PlanningSkill(self.model.as_shown()).warm_up()
         path = self.model.roadmap.segments[0]
         start, middle, goal = path[[0, len(path) // 2, -1]]
-        needed = self._needed_objects
+        needed = {name: self.model.objects[name] for name in self.objects}
         aside = np.eye(7)[2] * 0.9 * self.settings.planning.reach
         far = Clearances(self.model, [Sphere(start[:3] + 10, 0.01)]).anywhere()
         moving = MotionState(middle, np.full(6, 1e-4), np.zeros(6))
@@ -269,7 +275,7 @@ class Skill(Editable):
             lambda: self.plan(start, goal, via=[middle]),
             lambda: self.plan(moving, goal),
             lambda: try_every_way(self._geodesics, moving, tuple(goal.tolist())),
-            self.plan_as_shown,
+            lambda: self.plan(objects=needed),
             lambda: self.plan(start, "end", objects=needed, at={"start": start}),
             lambda: self.plan(objects=needed, obstacles=specks),
             lambda: self.plan(start + aside, goal + aside, via=[middle + aside]),
@@ -279,24 +285,43 @@ class Skill(Editable):
             with suppress(PlanError):
                 request()
 
-    @property
-    def _needed_objects(self) -> dict[str, Array]:
-        return self.shown_objects if self.objects else {}
-
     @cached_property
     def _scenes(self) -> Scenes:
         return Scenes(self.model)
 
-    def _plan_in_scene(
+    def _plan_task(
+        self, start: Place | MotionState | None, after: str | None, clearances: Clearances
+    ) -> Plan:
+        """Plan the stages that are left."""
+        if after is None and isinstance(start, str):
+            after = start
+        state = None if start is None else self._state(start)
+        return WholeSkillPlanner(self.model, self._geodesics).plan(state, after, clearances)
+
+    def _plan_geodesic(
         self,
-        request: Request,
+        start: Place | MotionState | None,
+        via: list[Place],
+        goal: Place,
+        tolerance: float,
+        clearances: Clearances,
+    ) -> Plan:
+        """Plan from one pose to another, whatever the stages between them."""
+        state = self._state(start) if isinstance(start, MotionState) else None
+        first = start.pose if isinstance(start, MotionState) else start
+        roles = ["start", *(f"via pose {k + 1}" for k in range(len(via))), "goal"]
+        poses = resolve(self.model, ["start" if first is None else first, *via, goal], roles)
+        return plan_to_goal(self._geodesics, poses, clearances, state, tolerance)
+
+    def _place(
+        self,
+        request: SceneRequest,
         start: Place | MotionState | None,
         goal: Place | None,
         after: str | None,
         previous: Plan | None,
-        options: dict[str, Any],
-    ) -> Plan:
-        """Carry the skill to where the objects lie, and plan there."""
+    ) -> tuple[PlacedModel, str | None]:
+        """Carry the skill to where the objects lie. Return it, and the `after` to plan it with."""
         if not (previous is None or getattr(previous, "scene", None)):
             raise PlanError(Code.INVALID_REQUEST, "`previous` must be a plan with objects or `at`")
         before = None if previous is None else previous.scene.placement
@@ -311,14 +336,10 @@ class Skill(Editable):
         else:
             placed = self._scenes.around(request, state.pose[None])
         if goal is not None:
-            plan = Skill(placed.model).plan(start, goal, **options)
-        else:
-            keys = self.model.task.key_poses
-            if after is None and before is None and state is not None:
-                check_can_open(keys, state)
-            plan = Skill(placed.model).plan(state or start, after=keys[done].name, **options)
-        plan.scene = placed
-        return plan
+            return placed, None
+        if after is None and before is None and state is not None:
+            check_can_open(self.model.task.stages, state)
+        return placed, self.model.task.stages[done].name
 
     def _state(self, start: Place | MotionState) -> MotionState:
         if not isinstance(start, MotionState):

@@ -13,15 +13,17 @@ from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.solids import Obstacle, checked_obstacles
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Trajectory
+from riem_lfd_ros.planning.detections import LEAST_NOISE, Detections
 from riem_lfd_ros.planning.kernels.curve import state_at
 from riem_lfd_ros.planning.requests import Place, key_index, resolve
 from riem_lfd_ros.planning.scene.scenes import NamedPoses, checked_objects
-from riem_lfd_ros.planning.skill import Skill
+from riem_lfd_ros.planning.skill import PlanningSkill
 from riem_lfd_ros.planning.stopping import braking_time, stop_along
 from riem_lfd_ros.skill.arrays import ACCELERATION, POSE, TIME, VELOCITY
 from riem_lfd_ros.slices import Sliced
 
 REPLAN_PERIOD = 0.1
+POLL_PERIOD = 0.02  # seconds between two looks at the objects that were last given
 LONGEST_STEP = 0.1
 # A replan takes over this many seconds after it began, and does one slice in each of these.
 REPLAN_LEAD, SLICE_PERIOD = 0.03, 0.001
@@ -57,7 +59,7 @@ class Stepper:
     _braking: bool
     _replan: _Replan | None
 
-    def __init__(self, skill: Skill, start: Place) -> None:
+    def __init__(self, skill: PlanningSkill, start: Place) -> None:
         """Rest at `start`, a place of `skill` as for `Skill.plan`, or raise `PlanError`."""
         skill.warm_up()
         (pose,) = resolve(skill.model, [start], ["start"])
@@ -67,10 +69,13 @@ class Stepper:
         self._skill = skill
         self._goal: Place | None = None
         self._obstacles: tuple[Obstacle, ...] = ()
+        self._given: dict[str, Array] = {}  # each object's latest pose, which may be a wrong one
+        self._detections, self._clock, self._polled = Detections(math.inf), 0.0, 0.0
         self._objects: dict[str, Array] = {}
+        self._is_in_doubt = False  # whether an object's move awaits its confirmation
         self._news: dict[str, Array] = {}  # the objects that have moved since the last plan
         self._previous: Plan | None = None
-        self._reached = "start"
+        self._reached = self._left = "start"  # the last key pose arrived at, and the one before
         self._stale, self._since_planning = False, math.inf
         self._run(Trajectory(np.arange(2.0), *(np.array([part, part]) for part in self.state)))
         self._time = self._table[-1, TIME]
@@ -92,16 +97,15 @@ class Stepper:
     def set_objects(self, objects: NamedPoses) -> None:
         """Say where objects lie now, as (7,) poses by name. The others stay where they were.
 
+        Noise is averaged, and one wrong pose is outvoted by the next.
+
         Raises:
             PlanError: A name is unknown or a pose malformed; nothing changes then.
         """
-        seen = {n: pose[0] for n, pose in checked_objects(self._skill.model, objects).items()}
-        if not all(
-            np.array_equal(pose, self._objects.get(name, ())) for name, pose in seen.items()
-        ):
-            self._objects, self._news = self._objects | seen, self._news | seen
-            if isinstance(self._goal, str) or self.status in ("moving", "blocked"):
-                self._stale, self.status = True, "moving"
+        given = {n: pose[0] for n, pose in checked_objects(self._skill.model, objects).items()}
+        self._given |= {name: pose for name, pose in given.items() if name in self._skill.objects}
+        self._clock += 1e-9  # later than what was given before, also within one step
+        self._poll()
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> None:
         """Replace the obstacles, or raise `PlanError` if they are not valid."""
@@ -125,6 +129,9 @@ class Stepper:
                 Code.INVALID_REQUEST,
                 f"a step must be above 0 and at most {LONGEST_STEP} s, got {seconds}",
             )
+        self._clock += seconds
+        if self._given and self._clock - self._polled >= POLL_PERIOD:
+            self._poll()
         if self._stale and self._replan is None and self._since_planning >= REPLAN_PERIOD:
             self._begin_replan()
         if self._replan is not None:
@@ -134,10 +141,27 @@ class Stepper:
         self._time += seconds
         self._since_planning += seconds
         self.state = self._state_at(self._time)
-        if self._time >= self._table[-1, TIME] and not self._stale:
+        if self._time >= self._table[-1, TIME] and not (self._stale or self._is_in_doubt):
             self.status = "idle" if self._goal is None else "arrived"
-            self._reached = self._goal if isinstance(self._goal, str) else self._reached
+            if isinstance(self._goal, str) and self._goal != self._reached:
+                self._left, self._reached = self._reached, self._goal
         return self.state
+
+    def _poll(self) -> None:
+        """Let the latest poses vote, and ask for a replan once an object has moved."""
+        detections, self._polled = self._detections, self._clock
+        detections.add_polled(self._given, self._clock)
+        follows = isinstance(self._goal, str) or self.status in ("moving", "blocked")
+        for name in self._given:
+            known = self._objects.get(name)
+            moved = known is None or detections.has_left(name, known, LEAST_NOISE, self._clock)
+            if moved and (pose := detections.pose(name, self._clock)) is not None:
+                self._objects, self._news = self._objects | {name: pose}, self._news | {name: pose}
+                if follows:
+                    self._stale, self.status = True, "moving"
+        self._is_in_doubt = follows and any(map(detections.is_in_doubt, self._given))
+        if self._is_in_doubt and self.status == "arrived":
+            self.status = "moving"
 
     def _state_at(self, time: float) -> MotionState:
         row = state_at(self._table, time)
@@ -191,14 +215,17 @@ class Stepper:
         model = self._skill.model
         goal = self._goal if isinstance(self._goal, str) else self._reached
         if key_index(model, goal) < key_index(model, self._reached):
-            self._previous, self._reached = None, "start"  # the task begins anew
+            self._previous, self._reached, self._left = None, "start", "start"  # it begins anew
         if self._previous is None:
             return {"objects": self._objects}
-        # Only a hand at rest tells how its load sits in it.
-        is_moving = self._time < self._table[-1, TIME]
-        load = model.anchored_key_poses[key_index(model, self._reached)].carried
-        news = {n: pose for n, pose in self._news.items() if not (is_moving and n == load)}
-        return {"objects": news, "previous": self._previous, "after": self._reached}
+        # A key pose that is still the goal is not done with, and follows its object.
+        is_there = self._goal == self._reached
+        after = self._left if is_there else self._reached
+        # Only a hand that rests at its grasp tells how its load sits in it.
+        is_at_grasp = self._time >= self._table[-1, TIME] and not is_there
+        load = model.task.stages[key_index(model, after)].carried
+        news = {n: pose for n, pose in self._news.items() if is_at_grasp or n != load}
+        return {"objects": news, "previous": self._previous, "after": after}
 
     def _brake(self) -> None:
         if not self._braking and self._time < self._table[-1, TIME]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, arc_lengths, pose_distance
-from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Stop
+from riem_lfd_ros.geometry.trajectory import MotionState, Plan
 from riem_lfd_ros.planning.chains import held, joint_source, then
 from riem_lfd_ros.planning.clearance import NO_OBSTACLES, Clearances
 from riem_lfd_ros.planning.geodesics import Candidates, Geodesics, Leg
@@ -20,7 +20,8 @@ from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.planning.takeover import take_over
 from riem_lfd_ros.planning.via import SAME_POSE, arrivals, joined
 from riem_lfd_ros.skill.arrays import TIME, WIDEST, Indices
-from riem_lfd_ros.skill.model import KeyPose, Model, Variant
+from riem_lfd_ros.skill.model import Model, Variant
+from riem_lfd_ros.skill.stages import Stage
 
 SKILL_DEPTH = (
     0.12  # how far from the consensus the whole skill lies, at most, as a share of the room
@@ -34,7 +35,7 @@ class WholeSkillPlanner:
 
     def __init__(self, model: Model, geodesics: Geodesics) -> None:
         self.model, self.geodesics = model, geodesics
-        self.keys, self.marks = model.task.key_poses, model.task.marks
+        self.keys, self.marks = model.task.stages, model.task.marks
         self.variants = model.task.variants
 
     def plan(self, state: MotionState | None, after: str | None, clearances: Clearances) -> Plan:
@@ -78,11 +79,11 @@ class WholeSkillPlanner:
             parts.append((joined(run, self.geodesics.limits, clearances.on_leg(k)), run))
 
         table, keys = parts[0][0][:1], iter(self.keys[leg + 1 :])
-        stops = [_stop(self.keys[0], 0.0)] if opens and not moving else []
+        stops = [self.keys[0].stop(0.0)] if opens and not moving else []
         for part, legs in parts:
             before, table = len(table) - 1, then(table, part)
             for row in arrivals(part, legs):
-                stops.append(_stop(next(keys), float(table[before + row, TIME])))
+                stops.append(next(keys).stop(float(table[before + row, TIME])))
             table = held(table, stops[-1].hold)
         source = joint_source(leg.source for _, legs in parts for leg in legs)
         return Plan.from_table(table, source, tuple(stops))
@@ -200,7 +201,7 @@ class WholeSkillPlanner:
             yield routes.fitted(path), "repaired"
 
 
-def check_can_open(keys: tuple[KeyPose, ...], state: MotionState) -> None:
+def check_can_open(keys: tuple[Stage, ...], state: MotionState) -> None:
     """Refuse a moving start where the gripper must first open: only a tool at rest can wait."""
     if keys[0].gripper is not None and state.velocity.any():
         raise PlanError(
@@ -214,7 +215,3 @@ def _nodes(cells: Array, ends: tuple[int, int], start: Pose, goal: Pose) -> Indi
         round(sum(locate(cells, *end)[:2])) for end in zip(ends, (start, goal), strict=True)
     )
     return np.arange(min(first, last), last + 1)
-
-
-def _stop(key: KeyPose, time: float) -> Stop:
-    return Stop(key.name, time, key.hold, key.gripper, key.grasp)

@@ -43,7 +43,7 @@ def _task_columns(
     plan: Plan, model: Model, times: Array, objects: Mapping[str, ArrayLike]
 ) -> tuple[dict[str, Array], list[str]]:
     """Return a whole skill's columns by name, and the comments that name frames and key poses."""
-    keys, arrivals = model.task.key_poses, [stop.time for stop in plan.stops]
+    keys, arrivals = model.task.stages, [stop.time for stop in plan.stops]
     reached = len(keys) - len(arrivals) - 1 + np.searchsorted(arrivals, times + 1e-9)
     columns = {}
     if commands := [key for key in keys if key.gripper is not None]:

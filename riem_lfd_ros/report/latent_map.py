@@ -1,7 +1,6 @@
 """A flat view of the latent space. It needs no torch, so an edit can write its report quickly."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ from scipy.spatial.distance import cdist
 
 from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.planning.kernels.geometry import QUATERNION_METRES
 from riem_lfd_ros.planning.kernels.networks import decode, encode
-from riem_lfd_ros.planning.skill import Skill
 from riem_lfd_ros.skill.arrays import FAR_DEVIATION
 
 GRID = 80
@@ -86,7 +85,7 @@ def manifold_data(skill: Skill) -> dict[str, Any]:
     def line(poses: Array) -> Any:
         return view.project(view.codes(_at_most(LINE_POINTS, poses))).T.round(4).tolist()
 
-    skill = Skill(replace(skill.model, anchors=()))  # it was learnt in the reference scene
+    skill = Skill(skill.model.as_shown())  # it was learnt in the reference scene
     for start, goal in np.random.default_rng(0).choice(skill.model.roadmap.poses, (GEODESICS, 2)):
         with suppress(PlanError):
             geodesics.append(line(skill.plan(start, goal).poses))

@@ -18,11 +18,11 @@ from riem_lfd_ros.demonstrations.findings import (
 )
 from riem_lfd_ros.errors import PlanError, RiemLfdError
 from riem_lfd_ros.files import replacing
-from riem_lfd_ros.learning.checks.skill import refused
-from riem_lfd_ros.planning.skill import Skill
+from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.report.latent_map import manifold_data
 from riem_lfd_ros.report.page_data import finding_name, page_data
 from riem_lfd_ros.skill.summary import figure_lines, findings_of, task_lines
+from riem_lfd_ros.task.checks.skill import refused
 
 # The browser itself then refuses any request. WebGL's shaders need eval.
 POLICY = (
@@ -47,13 +47,13 @@ def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
         raise RiemLfdError(f"{path}: a report's name must end in .html")
     findings, quality = findings_of(skill.model.quality), skill.model.quality
     try:
-        plan = skill.plan(objects=skill.shown_objects)
+        plan = skill.plan_as_shown()
         about_plan = f"The whole skill takes {plan.duration:.1f} s."
     except PlanError as refusal:
         # An edit or a setting may have done that since training.
         plan, about_plan, fault = None, "", refused(refusal)
         findings = [fault, *(finding for finding in findings if finding.check != fault.check)]
-    if skill.model.anchors:
+    if skill.objects:
         about_plan += " Every recording is drawn as it would have gone in this one scene."
     training = {"manifold": manifold_data(skill), "losses": quality["losses"]}
     data = json.dumps(page_data(skill, plan, remarks(findings)) | training, separators=(",", ":"))

@@ -12,11 +12,11 @@ from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.findings import Finding, Level
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.trajectory import Plan
-from riem_lfd_ros.learning.checks.wording import clock, moment
-from riem_lfd_ros.learning.objects.reference import into_reference_scene
-from riem_lfd_ros.planning.skill import Skill
+from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.skill.corridor import corridor_rings, narrowest_at
 from riem_lfd_ros.skill.summary import shown_recordings
+from riem_lfd_ros.task.checks.wording import clock, moment
+from riem_lfd_ros.task.reference import into_reference_scene
 
 PLAN_POINTS = 800
 POINTS_IN_ONE, POINTS_IN_ALL = 800, 40_000  # of the recordings, which bounds the page's size
@@ -26,8 +26,9 @@ UNTIMED_SECONDS = 10.0
 def page_data(skill: Skill, plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
     """Return what `page.js` reads. Lengths are in metres unless a row's title says otherwise."""
     demos = carried = shown_recordings(skill.model)
-    if skill.model.anchors:
-        carried = into_reference_scene(demos, skill.settings).demonstrations
+    if skill.objects:
+        learnt = {d.name: d for d in into_reference_scene(demos, skill.settings).demonstrations}
+        carried = [learnt.get(demo.name, demo) for demo in demos]
     count = min(POINTS_IN_ONE, POINTS_IN_ALL // len(demos))
     seconds = UNTIMED_SECONDS if plan is None else plan.duration
     by_name = {Path(demo.name).name: demo for demo in demos}

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from riem_lfd_ros.geometry.poses import resample
 from riem_lfd_ros.geometry.trajectory import Trajectory
-from riem_lfd_ros.planning.skill import Skill
+from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.report.saving import save_figure
 from riem_lfd_ros.skill.corridor import corridor_rings
 

@@ -46,7 +46,7 @@ def work_on(
         radius: The least radius of the load.
         touches: Whether the start touches any of some obstacles, as it may after a grasp.
     """
-    actions = [stop for stop in motion.stops if stop.gripper is not None and stop.time > 0]
+    actions = [stop for stop in motion.stops if stop.waits and stop.time > 0]
     if not (actions or touches(obstacles)):
         return []
     width = max([stop.gripper or 0.0 for stop in actions if stop.grasp] + [USUAL_GRASP])

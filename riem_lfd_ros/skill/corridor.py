@@ -90,7 +90,7 @@ def tight_stretches(model: Model) -> list[TightStretch]:
     """Return the tight stretches of the whole skill, in order."""
     if not model.task.variants:
         return []
-    sections, names = cross_sections(model)[0], [key.name for key in model.task.key_poses]
+    sections, names = cross_sections(model)[0], [key.name for key in model.task.stages]
     arc, widths, found = arc_lengths(sections.poses), sections.half_widths, []
     changes = np.flatnonzero(np.diff(np.r_[False, widths[:, 0] <= TIGHT_WIDTH, False]))
     for first, end in changes.reshape(-1, 2):

@@ -14,7 +14,7 @@ class KeyPlace(NamedTuple):
     """Where an edited key pose lay. Training may number key poses anew, so a name is not enough.
 
     Attributes:
-        kind: "start", "end", "grasp", "release", "hold" or "turn".
+        kind: Its stage's, but "hold" or "turn" for one that only moves.
         position: `x y z` before the edit, in the reference scene.
         share: How far along the whole skill's path, from 0 to 1.
     """

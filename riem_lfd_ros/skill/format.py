@@ -11,13 +11,13 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.settings import Settings
-from riem_lfd_ros.skill.anchor_format import check_anchors, read_anchor, read_poses, write_anchor
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, LEAST_WIDTH, POSE_FEATURES
 from riem_lfd_ros.skill.contents import Arrays, Contents
 from riem_lfd_ros.skill.edits import Edit
-from riem_lfd_ros.skill.model import KeyPose, KeyPoseSequence, Model, Roadmap, Variant
+from riem_lfd_ros.skill.model import Model, Roadmap, TaskModel, Variant
+from riem_lfd_ros.skill.stage_format import check_stages, read_poses, read_stage, write_stage
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def write(model: Model) -> Contents:
@@ -27,14 +27,13 @@ def write(model: Model) -> Contents:
         "tool_frame": model.tool_frame,
         "seed": model.seed,
         "settings": model.settings.to_mapping(),
-        "key_poses": [_write_key_pose(key) for key in model.task.key_poses],
+        "stages": [write_stage(stage) for stage in model.task.stages],
         "variants": [
             {"rows": list(variant.rows), "recordings": list(variant.recordings)}
             for variant in model.task.variants
         ],
         "start_chooses": model.task.start_chooses,
         "recordings": [_write_recording(recording) for recording in model.recordings],
-        "anchors": [write_anchor(anchor) for anchor in model.anchors],
         "objects": {name: pose.tolist() for name, pose in model.objects.items()},
         "edits": [edit.to_mapping() for edit in model.edits],
         "quality": model.quality,
@@ -67,17 +66,16 @@ def read(contents: Contents) -> Model:
             for index, entry in enumerate(sections["recordings"])
         ),
         edits=tuple(map(Edit.from_mapping, sections["edits"])),
-        anchors=tuple(map(read_anchor, sections["anchors"])),
         objects={name: read_poses([pose])[0] for name, pose in dict(sections["objects"]).items()},
     )
     _check_networks(model)
-    check_anchors(model)
+    check_stages(model)
     return model
 
 
-def _read_task(contents: Contents, roadmap: Roadmap) -> KeyPoseSequence:
-    keys = tuple(map(_read_key_pose, contents.sections["key_poses"]))
-    marks = contents.indices("roadmap/marks", len(roadmap.poses), None, len(keys))
+def _read_task(contents: Contents, roadmap: Roadmap) -> TaskModel:
+    stages = tuple(map(read_stage, contents.sections["stages"]))
+    marks = contents.indices("roadmap/marks", len(roadmap.poses), None, len(stages))
     variants = tuple(
         Variant(tuple(entry["rows"]), tuple(entry["recordings"]))
         for entry in contents.sections["variants"]
@@ -85,7 +83,7 @@ def _read_task(contents: Contents, roadmap: Roadmap) -> KeyPoseSequence:
     rows = sorted(row for variant in variants for row in variant.rows)
     if rows != list(range(len(marks))) or not all(variant.rows for variant in variants):
         raise ValueError("its variants do not fit its recordings")
-    return KeyPoseSequence(keys, marks, variants, bool(contents.sections["start_chooses"]))
+    return TaskModel(stages, marks, variants, bool(contents.sections["start_chooses"]))
 
 
 def read_segments(contents: Contents) -> tuple[np.ndarray, np.ndarray]:
@@ -95,28 +93,6 @@ def read_segments(contents: Contents) -> tuple[np.ndarray, np.ndarray]:
     if len(starts) < 2 or starts[0] or starts[-1] < len(poses) or (np.diff(starts) < 2).any():
         raise ValueError("its roadmap needs segments of two poses or more")
     return poses, starts
-
-
-def _write_key_pose(key: KeyPose) -> dict[str, Any]:
-    return {
-        "name": key.name,
-        "pose": key.pose.tolist(),
-        "hold": key.hold,
-        "gripper": key.gripper,
-        "grasp": key.grasp,
-        "at_rest": key.at_rest,
-    }
-
-
-def _read_key_pose(entry: dict[str, Any]) -> KeyPose:
-    return KeyPose(
-        name=entry["name"],
-        pose=np.array(entry["pose"], dtype=float).reshape(7),
-        hold=entry["hold"],
-        gripper=entry["gripper"],
-        grasp=entry["grasp"],
-        at_rest=entry["at_rest"],
-    )
 
 
 def _write_roadmap(roadmap: Roadmap) -> Arrays:
@@ -178,10 +154,11 @@ def _write_recording(recording: Demonstration) -> dict[str, Any]:
 
 
 def recording_arrays(recordings: Sequence[Demonstration]) -> Arrays:
-    """Return the recordings' samples as "N.poses", "N.times", "N.gripper" and "N.object.NAME"."""
+    """Return the recordings' samples as "N.poses", "N.times", "N.object.NAME" and so on."""
     arrays: Arrays = {}
     for index, recording in enumerate(recordings):
         columns = {"poses": recording.poses, "times": recording.times, "gripper": recording.gripper}
+        columns["wrenches"] = recording.wrenches
         columns |= {f"object.{name}": poses for name, poses in recording.objects.items()}
         arrays |= {
             f"{index}.{name}": np.asarray(values, dtype=float)
@@ -212,6 +189,7 @@ def _read_recording(contents: Contents, index: int, entry: dict[str, Any]) -> De
             name: contents.parts["recordings"][f"{index}.object.{name}"]
             for name in entry["objects"]
         },
+        wrenches=contents.parts["recordings"].get(f"{index}.wrenches"),
     )
 
 

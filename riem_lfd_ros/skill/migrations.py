@@ -1,6 +1,7 @@
 """Bring a skill of any released format up to the current one, in memory, a version at a time."""
 
 from collections.abc import Callable, Iterator
+from itertools import count, pairwise
 from typing import Any
 
 import numpy as np
@@ -84,8 +85,76 @@ def _version_1_findings(quality: dict[str, Any]) -> Iterator[Finding]:
     )
 
 
+def _from_version_2(contents: Contents) -> None:
+    """Version 2 kept its key poses apart from its anchors, and knew no outcomes."""
+    keys, anchors = contents.sections.pop("key_poses"), contents.sections.pop("anchors")
+    roadmap = contents.parts["roadmap"]
+    marks = contents.indices("roadmap/marks", len(roadmap["poses"]), None, len(keys))
+    stages = [_version_2_stage(key, k, len(keys)) for k, key in enumerate(keys)]
+    contents.sections["stages"] = stages
+    if not anchors:
+        return
+    main = contents.sections["variants"][0]["rows"][0]
+    for anchor in anchors:
+        places = (marks[main] - marks[main, 0]).tolist()
+        k = _version_2_stage_of(anchor, stages, places)
+        if k is None:
+            # It lay between two key poses, and now gets one that the tool passes.
+            k = int(np.searchsorted(places[:-1], anchor["place"], "right"))
+            nodes = [
+                first + np.abs(roadmap["progress"][first : last + 1] - anchor["place"]).argmin()
+                for first, last in marks[:, k - 1 : k + 1]
+            ]
+            marks = np.insert(marks, k, nodes, axis=1)
+            taken = {stage["name"] for stage in stages}
+            name = next(n for n in (f"touch_{number}" for number in count(1)) if n not in taken)
+            key = {"name": name, "pose": anchor["tool"], "hold": 0.0, "gripper": None}
+            stages.insert(k, _version_2_stage(key | {"at_rest": False}, k, len(stages) + 1))
+        stages[k]["frame"] = anchor | {"line": [], "tool_in_effector": anchor["tool_in_carried"]}
+        if stages[k]["kind"] == "move" and anchor["object"]:
+            stages[k] |= {"kind": "touch", "touches": [anchor["object"]]}
+    roadmap["marks"] = marks.astype(np.int32)
+    _version_2_objects(stages, marks[main].tolist())
+
+
+def _version_2_stage(key: dict[str, Any], k: int, total: int) -> dict[str, Any]:
+    if k in (0, total - 1):
+        kind = "end" if k else "start"
+    elif key["gripper"] is None:
+        kind = "move"
+    else:
+        kind = "grasp" if key["grasp"] else "release"
+    objects = {"anchor": "", "controlled": "", "carried": "", "touches": [], "expects": []}
+    return key | objects | {"kind": kind, "frame": None}
+
+
+def _version_2_stage_of(
+    anchor: dict[str, Any], stages: list[dict[str, Any]], places: list[int]
+) -> int | None:
+    """Return the stage that ends at an anchor, if one does."""
+    kind = "move" if anchor["action"] == "pass" else anchor["action"]
+    for k, stage in enumerate(stages):
+        if stage["kind"] == kind and places[k] == anchor["place"] and stage["frame"] is None:
+            return k
+    return None
+
+
+def _version_2_objects(stages: list[dict[str, Any]], nodes: list[int]) -> None:
+    """Fill in each stage's objects from those that have a frame."""
+    framed, anchors = [k for k, stage in enumerate(stages) if stage["frame"]], {0: ""}
+    for before, k in pairwise(framed):
+        frame = stages[k]["frame"]
+        anchors[k] = anchors[before] if frame["follows"] else frame["object"]
+        for j in range(before + 1, k + 1):
+            stages[j - 1]["carried"] = stages[j]["controlled"] = frame["carried"]
+    for k, stage in enumerate(stages):
+        stage["anchor"] = anchors[min(framed, key=lambda j: (abs(nodes[j] - nodes[k]), j != k))]
+        in_hand = dict.fromkeys(filter(None, [stage["controlled"], stage["carried"]]))
+        stage["touches"] = [*in_hand, *stage["touches"]]
+
+
 # Each step changes the contents of its version into those of the next.
-MIGRATIONS: dict[int, Callable[[Contents], None]] = {1: _from_version_1}
+MIGRATIONS: dict[int, Callable[[Contents], None]] = {1: _from_version_1, 2: _from_version_2}
 READABLE_VERSIONS = (*MIGRATIONS, FORMAT_VERSION)
 
 

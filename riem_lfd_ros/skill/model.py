@@ -16,9 +16,9 @@ from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array, angle_between, pose_distance
 from riem_lfd_ros.settings import PlanningSettings, Settings, Widening
-from riem_lfd_ros.skill.anchors import Anchor
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, Edges, Floats, Indices, Limits, Networks
 from riem_lfd_ros.skill.edits import Edit
+from riem_lfd_ros.skill.stages import Stage
 from riem_lfd_ros.slices import pause
 
 LINK_ROOM = 0.001  # what the middle of a link must leave of the corridor's greatest radius
@@ -141,37 +141,12 @@ def are_links(pairs: Indices, segment_starts: Indices) -> np.ndarray:
     return (np.diff(pairs)[:, 0] != 1) | np.isin(pairs[:, 1], segment_starts)
 
 
-@dataclass(frozen=True, eq=False)
-class KeyPose:
-    """A pose that the whole skill reaches.
-
-    Attributes:
-        name: It serves as a goal, and as the progress that `after` states.
-        pose: (7,).
-        hold: The seconds to stand still there.
-        gripper: The width in metres to command there, or None.
-        grasp: Whether that command closes the gripper.
-        at_rest: False where it only splits a loop, and the tool passes it without stopping.
-        anchor: The object that it, or the work on the way to it, is relative to; or empty.
-        carried: The object that is in the hand when the tool leaves it; or empty.
-    """
-
-    name: str
-    pose: Array
-    hold: float = 0.0
-    gripper: float | None = None
-    grasp: bool = False
-    at_rest: bool = True
-    anchor: str = ""
-    carried: str = ""
-
-
 @dataclass(frozen=True)
 class Variant:
     """Recordings that do the task in one way, where others differ on purpose.
 
     Attributes:
-        rows: Their rows of `KeyPoseSequence.marks`, the most typical first.
+        rows: Their rows of `TaskModel.marks`, the most typical first.
         recordings: Their file names, in that order; none in a skill of format 1.
     """
 
@@ -180,33 +155,42 @@ class Variant:
 
 
 @dataclass(frozen=True, eq=False)
-class KeyPoseSequence:
-    """The whole motion, as legs between key poses.
+class TaskModel:
+    """The whole task.
 
     Attributes:
-        key_poses: In order, from "start" to "end"; none where no recording is unbroken.
+        stages: In order, from "start" to "end"; none where no recording is unbroken.
         marks: (D, K) the roadmap node at which each unbroken demonstration passes each key pose.
         variants: The first is the fixed one, to which the key poses belong.
         start_chooses: Whether their starts clearly differ, so that the start picks the variant.
     """
 
-    key_poses: tuple[KeyPose, ...]
+    stages: tuple[Stage, ...]
     marks: Indices
     variants: tuple[Variant, ...]
     start_chooses: bool
 
+    @cached_property
+    def objects(self) -> tuple[str, ...]:
+        """The names of the objects that it needs, in the order of their use."""
+        names: list[str] = []
+        for stage in self.stages:
+            if stage.frame is not None:
+                names += [stage.controlled, *stage.frame_objects, *stage.touches]
+        return tuple(dict.fromkeys(filter(None, names)))
+
     def legs_of(self, nodes: Indices) -> Indices:
         """Return the leg of each roadmap node, or −1 for one of a broken recording."""
-        if not self.key_poses:
+        if not self.stages:
             return np.full(len(nodes), -1)
-        marks, last = self.marks.ravel(), len(self.key_poses) - 1
+        marks, last = self.marks.ravel(), len(self.stages) - 1
         mark = np.searchsorted(marks, nodes, "right") - 1
         legs = mark % (last + 1)
         return np.where(legs < last, legs, np.where(marks[mark] == nodes, last - 1, -1))
 
     def widened(self, least_widths: Array, widen: Iterable[Widening]) -> Array:
         """Return each node's least half-width, or raise `SettingsError` for an unknown key pose."""
-        names, widths = [key.name for key in self.key_poses], least_widths.copy()
+        names, widths = [key.name for key in self.stages], least_widths.copy()
         for first, last, radius in widen:
             if unknown := {first, last} - set(names):
                 raise SettingsError(
@@ -225,7 +209,6 @@ class Model:
     Attributes:
         quality: The figures that training measured.
         recordings: What it was trained on, as it was read; none in a skill of format 1.
-        anchors: What each part of the task is relative to, in order; none if it needs no object.
         objects: The (7,) pose of each object in the reference scene, where the roadmap lies.
         edits: What was changed since it was taught, in order. The rest already reflects them.
     """
@@ -233,14 +216,13 @@ class Model:
     vae: Weights
     field: Weights
     roadmap: Roadmap
-    task: KeyPoseSequence
+    task: TaskModel
     settings: Settings
     base_frame: str
     tool_frame: str
     seed: int
     quality: dict[str, Any]
     recordings: tuple[Demonstration, ...] = ()
-    anchors: tuple[Anchor, ...] = ()
     objects: Mapping[str, Array] = dataclass_field(default_factory=dict)
     edits: tuple[Edit, ...] = ()
 
@@ -260,39 +242,13 @@ class Model:
         marks = self.task.marks[self.task.variants[0].rows[0]]
         return slice(marks[0], marks[-1] + 1), marks - marks[0]
 
-    @cached_property
-    def named_anchors(self) -> tuple[Anchor, ...]:
-        """The anchors, each with the name that its key pose has now."""
-        return tuple(replace(anchor, key_pose=self._key_at(anchor)) for anchor in self.anchors)
+    def with_stages(self, stages: Iterable[Stage]) -> Model:
+        """Return the model with other stages at the same places on its roadmap."""
+        return replace(self, task=replace(self.task, stages=tuple(stages)))
 
-    @cached_property
-    def anchored_key_poses(self) -> tuple[KeyPose, ...]:
-        """The key poses, each with its anchor and with what is carried from it."""
-        if not self.anchors:
-            return self.task.key_poses
-        places, names = self.main_route[1].tolist(), [""]
-        for anchor in self.anchors[1:]:
-            names.append(names[-1] if anchor.follows else anchor.object)
-        keys = []
-        for k, key in enumerate(self.task.key_poses):
-            apart = [abs(anchor.place - places[k]) for anchor in self.anchors]
-            there = [n for n, a in enumerate(self.named_anchors) if a.key_pose == key.name]
-            passed = [n for n, a in enumerate(self.anchors) if places[k - 1] < a.place < places[k]]
-            own = [*there, *reversed(passed)] or [int(np.argmin(apart))]
-            name = next((names[n] for n in own if names[n]), "")
-            carried = next((a.carried for a in self.anchors if a.place > places[k]), "")
-            keys.append(replace(key, anchor=name, carried=carried))
-        return tuple(keys)
-
-    def _key_at(self, anchor: Anchor) -> str:
-        keys, places = self.task.key_poses, self.main_route[1]
-        if anchor.action in ("start", "end"):
-            return keys[0 if anchor.action == "start" else -1].name
-        for key, place in zip(keys[1:-1], places[1:-1], strict=True):
-            action = "pass" if key.gripper is None else "grasp" if key.grasp else "release"
-            if (place, action) == (anchor.place, anchor.action):
-                return key.name
-        return ""
+    def as_shown(self) -> Model:
+        """Return the model fixed to its reference scene, where it needs no objects."""
+        return self.with_stages(replace(stage, frame=None) for stage in self.task.stages)
 
     @cached_property
     def networks(self) -> Networks:

@@ -39,6 +39,9 @@ SAME_ROUTE_RADII, SAME_ROUTE_METRES, ROUTE_STEP = 2.0, 0.12, 0.004
 # Two groups differ on purpose where the gap between them is this wide, and this many times any
 # within them.
 CLEAR_GAP, CLEAR_RATIO = 0.015, 4.0
+CLEAR_SHARE = 0.08  # of the way; groups that are clear for less came about by chance
+# Where most recordings lie within a radius of another, one may stray this many times as far.
+STRAY_RATIO = 6.0
 SMOOTHING_LEVELS = COARSEST_SMOOTHING / np.sqrt(2) ** np.arange(10, -1, -1)
 SMOOTHING_DEPTH, SMOOTHING_SLOPE = 0.2, 0.35
 LINK_DEPTH = 0.95
@@ -77,16 +80,28 @@ def chain_gaps(poses: Array) -> Array:
     return gaps
 
 
+def scatter_of(poses: Array) -> float:
+    """Return how far apart (P, N, 7) aligned recordings lie where they are most alike."""
+    if len(poses) < 2:
+        return 0.0
+    apart = pose_distance(poses[:, None], poses[None])
+    apart[np.diag_indices(len(poses))] = np.inf
+    return float(np.quantile(np.median(apart.min(1), axis=0), 0.1))
+
+
 def _joined(poses: Array, radius: float) -> np.ndarray:
     """Return which of (P, N, 7) aligned poses lie in the group of the first."""
     gaps = chain_gaps(poses)
-    own, limit = gaps[0].copy(), np.full(poses.shape[1], SAME_ROUTE_RADII * radius)
+    own = gaps[0].copy()
     gaps[np.diag_indices(len(poses))] = np.inf
     # Only groups count: one recording lies far from a pair by chance.
     loneliest, steps = gaps.min(1).max(0), np.sort(own, axis=0)
+    usual = np.median(gaps.min(1), axis=0)
+    limit = np.maximum(SAME_ROUTE_RADII * radius, np.where(usual <= radius, STRAY_RATIO * usual, 0))
     for inner, gap in pairwise(steps[1:]):
         clear = gap > np.maximum(CLEAR_GAP, CLEAR_RATIO * np.maximum(inner, loneliest))
-        limit = np.where(clear, np.minimum(limit, inner), limit)
+        if clear.mean() >= CLEAR_SHARE:
+            limit = np.where(clear, np.minimum(limit, inner), limit)
     return own <= limit
 
 

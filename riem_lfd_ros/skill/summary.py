@@ -5,9 +5,9 @@ from typing import Any
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.findings import Finding, verdict_lines
 from riem_lfd_ros.geometry.poses import format_pose
-from riem_lfd_ros.skill.anchor_summary import object_lines
 from riem_lfd_ros.skill.corridor import TIGHT_WIDTH, tight_stretches
-from riem_lfd_ros.skill.model import KeyPose, Model
+from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.skill.stage_summary import object_lines, stage_lines
 
 
 def _errors(figures: dict[str, float] | None) -> str:
@@ -39,16 +39,6 @@ def quality_lines(quality: dict[str, Any], folder: str = "SKILL") -> list[str]:
     return [*figure_lines(quality), *verdict_lines(findings_of(quality), folder)]
 
 
-def done_at(key: KeyPose) -> str:
-    """Return a key pose's gripper action and hold, such as "close to 20 mm, hold 1.0 s"."""
-    actions = [f"hold {key.hold:.1f} s"] if key.hold else []
-    if key.grasp and not key.gripper:
-        actions.insert(0, "close on an unknown width")
-    elif key.gripper is not None:
-        actions.insert(0, f"{'close' if key.grasp else 'open'} to {key.gripper * 1e3:.0f} mm")
-    return ", ".join(actions)
-
-
 def edit_lines(model: Model) -> list[str]:
     """Return each edit as its option of `riem-lfd edit`."""
     edits = model.listed_edits
@@ -56,17 +46,19 @@ def edit_lines(model: Model) -> list[str]:
 
 
 def task_lines(model: Model) -> list[str]:
-    """Return the frames, key poses, anchors, variants, tight stretches and dropped pauses."""
+    """Return the frames, stages, key poses, variants, tight stretches and dropped pauses."""
     lines = [
         f"Frames: {model.tool_frame or '(not named)'} in {model.base_frame or '(not named)'}",
         f"Recordings: {len(model.recordings) or 'not kept'}, seed {model.seed}, "
         + ("demonstrated pace" if model.roadmap.is_timed else "no times: paced by the limits"),
-        "Key poses:" if model.task.key_poses else "Key poses: none, as no recording is unbroken",
     ]
-    for key in model.task.key_poses:
-        lines.append(f"  {key.name:10} {format_pose(key.pose)}  {done_at(key)}".rstrip())
+    if stages := model.task.stages:
+        lines += [*stage_lines(stages), "Key poses:"]
+        lines += [f"  {stage.name:10} {format_pose(stage.pose)}" for stage in stages]
+    else:
+        lines.append("Key poses: none, as no recording is unbroken")
     lines += [
-        *object_lines(model.named_anchors, model.objects),
+        *object_lines({name: model.objects[name] for name in model.task.objects}),
         *_variant_lines(model),
         *_corridor_lines(model),
     ]

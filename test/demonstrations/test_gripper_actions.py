@@ -10,7 +10,7 @@ from support.motions import shown
 
 from riem_lfd_ros import Demonstration, DemonstrationError
 from riem_lfd_ros.demonstrations.gripper_actions import find_gripper_actions
-from riem_lfd_ros.demonstrations.task_actions import find_task_actions
+from riem_lfd_ros.task.gripper import find_task_actions
 
 HOME, PICK, OVER, PLACE = (
     (0.3, 0, 0.3, 0),

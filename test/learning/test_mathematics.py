@@ -9,11 +9,12 @@ from support.skills import example_skill
 from torch.distributions import Normal, kl_divergence
 
 from riem_lfd_ros.demonstrations.alignment import matches
-from riem_lfd_ros.learning import graph, metric
+from riem_lfd_ros.learning import metric
 from riem_lfd_ros.learning.field import GeodesicField
 from riem_lfd_ros.learning.optimiser import fit
 from riem_lfd_ros.learning.vae import PoseVae, antipodal_log_density
 from riem_lfd_ros.skill.model import are_links
+from riem_lfd_ros.task import graph
 
 MODEL = example_skill().model
 VAE = PoseVae.from_weights(MODEL.vae)

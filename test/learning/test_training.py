@@ -12,8 +12,8 @@ from benchmarks.promises import Judge
 from riem_lfd_ros import Demonstration, DemonstrationError, PlanError, SettingsError, train
 from riem_lfd_ros.demonstrations.cleaning import clean, find_breaks, find_pauses
 from riem_lfd_ros.geometry.poses import arc_lengths, pose_distance, resample
-from riem_lfd_ros.learning.selection import select_segments
 from riem_lfd_ros.skill.summary import quality_lines
+from riem_lfd_ros.task.selection import select_segments
 
 A, B, C = (0.4, -0.2, 0.1, 0), (0.45, 0, 0.25, 0.2), (0.4, 0.2, 0.1, 0.6)
 DEMO = shown(A, B, C)

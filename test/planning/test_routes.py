@@ -14,13 +14,13 @@ from support.skills import example_skill
 
 from riem_lfd_ros import Demonstration
 from riem_lfd_ros.demonstrations.cleaning import clean
-from riem_lfd_ros.learning.structure import find_structure
 from riem_lfd_ros.planning.clearance import NO_OBSTACLES
 from riem_lfd_ros.planning.kernels.pipeline import keeps_clear
 from riem_lfd_ros.planning.kernels.search import costs_to_go, entry_costs, free_route
 from riem_lfd_ros.planning.kernels.timing import timed
 from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.settings import PlanningSettings
+from riem_lfd_ros.task.structure import find_structure
 
 ROADMAP = example_skill().model.roadmap
 WIDE = PlanningSettings(corridor_radius=0.5, corridor_degrees=90, min_corridor_radius=0.5)

@@ -50,7 +50,7 @@ def refusal(*request, **options):
     return caught.value
 
 
-@given(st.integers(10, 10_000), st.floats(-0.1, 0.1), st.floats(-0.1, 0.1))
+@given(st.integers(10, 10_000), st.floats(0, 0.1), st.floats(-0.1, 0.1))
 def test_the_task_is_done_as_shown_wherever_the_objects_lie(seed, raised, aside):
     places = layout(seed, yaw=3.0)
     places["slot"][2] += raised
@@ -258,3 +258,82 @@ def test_with_at_the_pose_never_decides_and_nothing_is_moved_without_bounds(plai
         with pytest.raises(PlanError) as caught:
             plain.plan(**request)
         assert caught.value.code == code
+
+
+def step_until_settled(stepper, seen=None, limit=4000):
+    for _ in range(limit):
+        if seen is not None:
+            stepper.set_objects(seen())
+        stepper.step(0.01)
+        if stepper.status != "moving":
+            break
+    return stepper.status
+
+
+def at_the_grasp():
+    stepper = Stepper(slotting(), TOOL)
+    stepper.set_objects(OBJECTS)
+    stepper.set_goal("grasp")
+    assert step_until_settled(stepper) == "arrived"
+    return stepper
+
+
+def test_a_stepper_arrives_through_noise_and_wrong_detections():
+    stepper, random = Stepper(slotting(), TOOL), np.random.default_rng(0)
+    stepper.set_objects(OBJECTS)
+    stepper.set_goal("grasp")
+
+    def seen():
+        poses = {n: displaced(pose, random.normal(0, 1e-4, 6)) for n, pose in OBJECTS.items()}
+        return poses | {"part": poses["part"] + random.normal(0, 2) * SIDEWAYS * wild()}
+
+    def wild():
+        return random.random() < 0.02
+
+    assert step_until_settled(stepper, seen, 1000) == "arrived"
+    assert pose_distance(stepper.state.pose, GRASP) < 0.002
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1000))
+def test_a_stepper_that_has_arrived_follows_its_object_however_often_it_moves(seed):
+    stepper, random = at_the_grasp(), np.random.default_rng(seed)
+    for _ in range(12):
+        place = PLACES["part"] + random.uniform(-1, 1, 4) * [0.08, 0.08, 0, 0.5]
+        stepper.set_objects({"part": at(place)})
+        assert step_until_settled(stepper) == "arrived", stepper.refusal
+        assert pose_distance(stepper.state.pose, tool_at(beside(place, 0.03))) < 0.002
+
+
+@pytest.mark.parametrize("name", ["part", "slot"])
+def test_an_object_that_is_seen_too_low_never_leads_into_the_table(name):
+    lowest = slotting().plan(TOOL, objects=OBJECTS).positions[:, 2].min()
+    plan = slotting().plan(TOOL, objects=OBJECTS | {name: OBJECTS[name] - 0.009 * np.eye(7)[2]})
+    assert plan.positions[:, 2].min() == pytest.approx(lowest, abs=1e-4)
+    assert pose_distance(pose_at(plan, "release"), RELEASE) < 0.003
+    for metres in (0.03, 0.45):
+        error = refusal(TOOL, objects=OBJECTS | {name: OBJECTS[name] - metres * np.eye(7)[2]})
+        assert (error.code, error.details["object"]) == (Code.BELOW_FLOOR, name)
+
+
+def test_an_object_whose_height_varied_may_go_lower_by_as_much():
+    def demo(seed):
+        places = layout(seed)
+        places["slot"][2] = 0.1 + 0.02 * seed
+        return recording([HOME, *fetch("part", places["part"], places["slot"])], places, seed)
+
+    skill, slot = learn([demo(seed) for seed in range(3)]), PLACES["slot"] * [1, 1, 0, 1]
+    plan = skill.plan(TOOL, objects=OBJECTS | {"slot": at(slot + np.eye(4)[2] * 0.06)})
+    assert pose_at(plan, "release")[2] == pytest.approx(0.06, abs=0.002)
+    with pytest.raises(PlanError, match="'slot' is 20 mm lower"):
+        skill.plan(TOOL, objects=OBJECTS | {"slot": at(slot + np.eye(4)[2] * 0.04)})
+
+
+def test_the_exact_identity_is_no_detection():
+    assert refusal(TOOL, objects=OBJECTS | {"slot": np.eye(7)[6]}).code == Code.OBJECT_MISSING
+
+
+def test_the_plan_as_shown_meets_the_key_poses(cubing):
+    plan = cubing.plan_as_shown()
+    for key in cubing.key_poses[1:]:
+        assert pose_distance(pose_at(plan, key.name), key.pose) < 1e-6

@@ -26,8 +26,8 @@ PATIENCE = 180_000  # ms; WebGL runs in software
 @pytest.fixture(scope="module")
 def skill():
     model = learn([*sound(2), junk_start(HOSTILE)]).model
-    first, grasp, *others = model.task.key_poses
-    task = replace(model.task, key_poses=(first, replace(grasp, name=CLOSING), *others))
+    first, grasp, *others = model.task.stages
+    task = replace(model.task, stages=(first, replace(grasp, name=CLOSING), *others))
     return Skill(replace(model, task=task, tool_frame=CLOSING))
 
 
@@ -218,10 +218,8 @@ LABELS_ARE_APART = """() => [space, curves].every(plot => {
 
 def test_labels_stay_apart_and_a_steady_tilt_does_not_fill_its_row(tmp_path):
     model = slotting().model
-    keys = tuple(replace(key, name=f"{key.name} of the long task") for key in model.task.key_poses)
-    save_report(
-        Skill(replace(model, task=replace(model.task, key_poses=keys))), tmp_path / "a.html"
-    )
+    keys = tuple(replace(key, name=f"{key.name} of the long task") for key in model.task.stages)
+    save_report(Skill(replace(model, task=replace(model.task, stages=keys))), tmp_path / "a.html")
     with opened(tmp_path / "a.html") as page:
         page.wait_for_function(LABELS_ARE_APART)
         x, y = point_at(page, "#space")
@@ -247,7 +245,7 @@ def test_recordings_of_any_layout_are_drawn_in_the_scene_of_the_objects(tmp_path
     save_report(slotting(), tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     data = json.loads(re.search('type="application/json">(.*?)</script>', page)[1])
-    assert "release: part on slot" in page
+    assert "on slot" in page
     assert [thing["name"] for thing in data["objects"]] == ["part", "slot"]
     grasp = slotting().key_poses[1].pose[:3]
     assert np.linalg.norm(grasp - data["objects"][0]["position"]) == pytest.approx(0.03, abs=0.002)

@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +7,15 @@ import pytest
 from safetensors.numpy import load_file
 from support.skills import example_skill
 
-from riem_lfd_ros import Demonstration, Skill
+from riem_lfd_ros import Demonstration, Skill, retrain
 from riem_lfd_ros.demonstrations.cleaning import clean
 from riem_lfd_ros.files import example_skill_directory
-from riem_lfd_ros.learning.structure import find_structure
+from riem_lfd_ros.geometry.poses import pose_distance, resample
 from riem_lfd_ros.skill import format as skill_format
+from riem_lfd_ros.task.structure import find_structure
 
 VERSION_1 = Path(__file__).parent / "released_skills" / "version_1"
+VERSION_2 = VERSION_1.with_name("version_2")
 
 
 @pytest.fixture(params=["as released", "saved again"])
@@ -21,7 +23,7 @@ def migrated(request, tmp_path):
     skill = Skill.load(VERSION_1)
     if request.param == "saved again":
         skill.save(tmp_path)
-        assert json.loads((tmp_path / "manifest.json").read_bytes())["format_version"] == 2
+        assert json.loads((tmp_path / "manifest.json").read_bytes())["format_version"] == 3
         return Skill.load(tmp_path)
     return skill
 
@@ -54,8 +56,8 @@ def test_a_skill_of_format_version_1_opens_whole(migrated):
     assert manifest["quality"].items() <= contents.sections["quality"].items()
     for heading, values in manifest["settings"].items():
         assert values.items() <= contents.sections["settings"][heading].items()
-    for old, new in zip(manifest["key_poses"], contents.sections["key_poses"], strict=True):
-        assert old.items() <= new.items()
+    for old, new in zip(manifest["key_poses"], contents.sections["stages"], strict=True):
+        assert old.items() <= (new | {"grasp": new["kind"] == "grasp"}).items()
     assert migrated.model.recordings == ()
 
 
@@ -74,10 +76,53 @@ def test_a_skill_keeps_its_recordings_exactly(tmp_path):
 
 @pytest.mark.parametrize(
     "damage",
-    [{"place": 10**6}, {"object": "nut"}, {"tool": [0] * 7}, {"shown_tools": []}, {"approach": -1}],
+    [{"object": "nut"}, {"object_pose": [0] * 7}, {"shown_tools": []}, {"approach": -1}],
 )
-def test_a_damaged_anchor_is_refused(damage):
+def test_a_damaged_stage_is_refused(damage):
     contents = skill_format.write(Skill.load(example_skill_directory("block_on_target")).model)
-    contents.sections["anchors"][1] |= damage
-    with pytest.raises(ValueError, match="anchor"):
+    contents.sections["stages"][1]["frame"] |= damage
+    with pytest.raises(ValueError, match="stage"):
         skill_format.read(contents)
+
+
+def test_a_skill_keeps_its_stages_exactly(tmp_path):
+    skill = Skill.load(example_skill_directory("block_on_target"))
+    skill.save(tmp_path)
+    for saved, loaded in zip(skill.stages, Skill.load(tmp_path).stages, strict=True):
+        assert type(loaded) is type(saved)
+        np.testing.assert_equal(asdict(loaded), asdict(saved))
+
+
+@pytest.fixture(params=["as released", "saved again"])
+def with_objects(request, tmp_path):
+    skill = Skill.load(VERSION_2)
+    if request.param == "saved again":
+        skill.save(tmp_path)
+        return Skill.load(tmp_path)
+    return skill
+
+
+def test_a_skill_of_format_version_2_plans_within_a_millimetre_of_what_it_did(with_objects):
+    then = json.loads(VERSION_2.with_name("version_2_plan.json").read_bytes())
+    plan = with_objects.plan(then["tool"], objects=then["objects"])
+    path = resample(plan.sample(200).poses, 5000)
+    assert pose_distance(np.array(then["path"])[:, None], path).min(1).max() < 0.001
+
+
+def test_a_skill_of_format_version_2_keeps_its_objects_edits_and_recordings(with_objects):
+    stages = {stage.name: stage for stage in with_objects.stages}
+    assert [(name, stages[name].kind, stages[name].anchor) for name in ("touch_1", "put")] == [
+        ("touch_1", "touch", "brush"),
+        ("put", "release", "slot"),
+    ]
+    assert (stages["grasp"].carried, stages["grasp"].hold) == ("part", 0.3)
+    assert [edit.action for edit in with_objects.edits] == ["move", "hold", "rename"]
+    arrays = skill_format.write(with_objects.model).parts["recordings"]
+    np.testing.assert_equal(arrays, load_file(next(VERSION_2.glob("recordings-*"))))
+
+
+@pytest.mark.slow
+def test_a_skill_of_format_version_2_is_trained_again_with_its_edits():
+    again = retrain(Skill.load(VERSION_2), progress=False)
+    assert [edit.action for edit in again.edits] == ["move", "hold", "rename"]
+    assert set(again.objects) == {"brush", "part", "slot"}

@@ -53,9 +53,9 @@ def test_a_damaged_file_is_refused_by_name(folder, name, damage):
 
 def test_a_newer_skill_is_neither_read_nor_replaced(folder):
     manifest = json.loads((folder / "manifest.json").read_text())
-    (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 3}))
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 4}))
     for action in (Skill.load, SKILL.save):
-        with pytest.raises(SkillError, match="format version 3"):
+        with pytest.raises(SkillError, match="format version 4"):
             action(folder)
 
 

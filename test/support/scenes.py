@@ -1,5 +1,6 @@
 """Synthetic tasks with objects, in which a place is `x y z yaw` and the hand points down."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -82,3 +83,23 @@ def part_into_slot(seed, **options):
 @cache
 def slotting():
     return train([part_into_slot(seed) for seed in range(4)], settings=QUICK, progress=False)
+
+
+def pushing(seed, turns_hand=True):
+    """Return a recording in which a fist pushes a puck, with its scene and its places."""
+    random = np.random.default_rng(seed)
+    heading, *yaws = random.uniform(-1.4, 1.4, 3)
+    puck = np.r_[random.uniform([0.35, -0.05], [0.45, 0.05]), 0.02, heading]
+    target = beside(puck, random.uniform(0.12, 0.2))
+    hand = np.array([1, 1, 1, turns_hand])
+    touch, push, behind, away = (
+        beside(place, x) * hand
+        for place, x in [(puck, -0.03), (target, -0.03), (puck, -0.07), (target, -0.07)]
+    )
+    steps = [HOME, behind + ABOVE, behind, touch, push, away, away + ABOVE]
+    places = {"puck": np.r_[puck[:3], yaws[0]], "target": np.r_[target[:3], yaws[1]]}
+    demo = recording(steps, places, seed)
+    rows = np.clip(np.arange(len(demo.poses)), 3 * RATE - 1, 4 * RATE - 1)
+    demo.objects["puck"][:, :2] += demo.poses[rows, :2] - demo.poses[rows[0], :2]
+    width = np.interp(demo.times, [0.5, 0.9], [OPEN, 0.0])
+    return replace(demo, gripper=width), places, {"touch": touch, "push": push}

@@ -3,7 +3,7 @@
 from functools import cache
 
 from riem_lfd_ros.files import example_skill_directory
-from riem_lfd_ros.planning.skill import Skill
+from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.settings import Settings, TrainingSettings
 
 QUICK = Settings(

@@ -14,26 +14,29 @@ from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.execution.coordinator.connections import Connections
 from riem_lfd_ros.execution.coordinator.coordinator import Coordinator
 from riem_lfd_ros.execution.coordinator.performance import Goal, Performance
-from riem_lfd_ros.execution.coordinator.sightings import Sightings
 from riem_lfd_ros.execution.coordinator.skills import serve
 from riem_lfd_ros.execution.coordinator.task import Purpose, Request
 from riem_lfd_ros.execution.follower.follower import Follower
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.geometry.transforms import compose, invert
+from riem_lfd_ros.planning.detections import Detections
+from riem_lfd_ros.skill.stages import Grasp, Release
 
 OPEN, BLOCK, BETWEEN_FINGERS = 0.08, 0.04, 0.015
-GRASP, RELEASE = {"gripper": BLOCK, "grasp": True}, {"gripper": OPEN}
+GRASP, RELEASE = {"gripper": BLOCK}, {"gripper": OPEN}
 PERIOD, FEEDBACK_PERIOD = 20 * MILLISECOND, 50 * MILLISECOND
 
 
 def with_gripper(start, turn, end):
     """Return the skill that goes out and back, with these changes to its three key poses."""
     model = out_and_back().with_settings(pace=2.0).model
-    changes = zip(model.task.key_poses, (start, turn, end), strict=True)
-    key_poses = tuple(replace(key_pose, **change) for key_pose, change in changes)
-    task = replace(model.task, key_poses=key_poses)
-    return Skill(replace(model, task=task, base_frame=BASE, tool_frame=TOOL))
+    changes = zip(model.task.stages, (start, turn, end), strict=True)
+    stages = [replace(stage, **change) for stage, change in changes]
+    for k in (1, 2):
+        if width := stages[k].gripper:
+            stages[k] = (Grasp if width == BLOCK else Release)(**vars(stages[k]))
+    return Skill(replace(model.with_stages(stages), base_frame=BASE, tool_frame=TOOL))
 
 
 @cache
@@ -96,7 +99,7 @@ class Workcell:
         def fail():
             raise
 
-        bench, self.sightings = self.bench, Sightings(2.0)
+        bench, self.detections = self.bench, Detections(2.0)
         self.connections = Connections(
             now=lambda: bench.now,
             steady=lambda: bench.now / SECOND,
@@ -107,9 +110,10 @@ class Workcell:
             report=self._on_planner_status,
             send=self._send,
             stop=self.stop,
+            approve=self.execute,
             log_bug=fail,
         )
-        self.coordinator = Coordinator(self.connections, self.sightings)
+        self.coordinator = Coordinator(self.connections, self.detections)
 
     def restart_follower(self):
         bench = self.bench
@@ -131,8 +135,7 @@ class Workcell:
     def perform(self, go_to_start=False, allow_straight_line=False, **fields):
         """Begin a goal of the action."""
         goal = Goal(Request(self.served, **fields), go_to_start, allow_straight_line)
-        links = self.coordinator, self.connections, self.execute
-        self.performance = Performance(*links, lambda: goal)
+        self.performance = Performance(self.coordinator, self.connections, lambda: goal)
         return self.performance
 
     def latest(self, asked):
@@ -163,6 +166,9 @@ class Workcell:
     def take_part_away(self):
         self.in_hand = None
         self.objects["block"] = self.objects["block"] + np.eye(7)[2] * 0.5
+
+    def drop_part(self, pose):
+        self.in_hand, self.objects["block"] = None, pose
 
     def run_until(self, condition, limit=60.0):
         deadline = self.bench.now + limit * SECOND
@@ -205,7 +211,7 @@ class Workcell:
                     name in self.objects
                     and (pose := self.camera(name, self.objects[name])) is not None
                 ):
-                    self.sightings.add(name, pose, bench.now)
+                    self.detections.add(name, pose, bench.now / SECOND)
         if due or self._heard < len(bench.reports):
             self.coordinator.hear_feedback(bench.follower.feedback(bench.now))
         else:

@@ -10,13 +10,14 @@ import numpy as np
 from riem_lfd_ros.errors import Code, PlanError, RiemLfdError
 from riem_lfd_ros.execution.coordinator import objects
 from riem_lfd_ros.execution.coordinator.connections import Connections
+from riem_lfd_ros.execution.coordinator.endings import Ending
 from riem_lfd_ros.execution.coordinator.hand import check_hand
 from riem_lfd_ros.execution.coordinator.history import History
 from riem_lfd_ros.execution.coordinator.planner import TaskPlanner, make_task
-from riem_lfd_ros.execution.coordinator.sightings import Sightings
 from riem_lfd_ros.execution.coordinator.task import Purpose, Request, Task
 from riem_lfd_ros.execution.outcomes import Outcomes
 from riem_lfd_ros.execution.protocol import (
+    NANOSECONDS,
     ExecutionRequest,
     Feedback,
     TakeoverPoint,
@@ -26,6 +27,7 @@ from riem_lfd_ros.execution.protocol import (
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.poses import Array, format_pose, pose_distance
 from riem_lfd_ros.geometry.solids import Obstacle
+from riem_lfd_ros.planning.detections import Detections
 
 MAX_VARIANTS = 16
 GOAL_MOVED = 1e-5
@@ -46,7 +48,7 @@ class _ObjectReplan(NamedTuple):
 
 
 class Coordinator:
-    """The one owner of a task's life. It never starts a motion, but it may stop one.
+    """The one owner of a task's life. It may stop a motion, and starts none but an approved retry.
 
     Attributes:
         history: The recent tasks, and what the follower is doing.
@@ -57,21 +59,22 @@ class Coordinator:
     def __init__(
         self,
         connections: Connections,
-        sightings: Sightings,
+        detections: Detections,
         on_answer: Callable[[Answer], None] = lambda _: None,
     ) -> None:
         """`on_answer` is told of every plan and refusal, those of replans too."""
         self.history, self.outcomes = History(connections.steady), Outcomes()
-        self.planner = TaskPlanner(connections, self.history, sightings)
-        self._connections, self._sightings, self._on_answer = connections, sightings, on_answer
+        self.planner = TaskPlanner(connections, self.history, detections)
+        self._connections, self._on_answer = connections, on_answer
         self._last_id = self._waiting_id = self._ended_id = 0
         self._checked: tuple[Task, tuple[Obstacle, ...]] | None = None
-        self._watch = objects.ObjectWatch(sightings)
-        self._replan_ids: set[int] = set()
+        self._ending: Ending | None = None
         self._object_replan: _ObjectReplan | None = None
 
     def answer(self, read: Callable[[], Request]) -> Answer:
         """Plan the request that `read()` gives, and publish the plan or the refusal."""
+        if self._ending is not None:
+            self._ending.cut_short()
         try:
             task, point = self.planner.plan(read())
             return self._send(self._new_id(), task, point, _remark(task))
@@ -92,8 +95,8 @@ class Coordinator:
         """Take the follower's report, and then do as `watch_scene` does."""
         before = self.history.last_feedback
         self.history.hear(feedback)
-        if feedback.plan_id != before.plan_id and feedback.plan_id not in self._replan_ids:
-            self._watch, self._replan_ids = objects.ObjectWatch(self._sightings), set()
+        if (task := self.history.running) is not None and task.after:
+            _note_progress(task, feedback)
         if feedback.plan_id == self._waiting_id:
             self._waiting_id = 0
         if feedback.hand and before.hand and feedback.hand.state is not before.hand.state:
@@ -107,10 +110,12 @@ class Coordinator:
             PlanError: The obstacles cannot be read. The follower then brakes by itself.
         """
         self._connections.read_objects()
+        if self._ending is not None:
+            self._ending.step()
         task, feedback = self.history.running, self.history.feedback
         if task is None or feedback.state is None or feedback.plan_id == self._ended_id:
             return
-        if task.served.objects and task.purpose is not Purpose.TO_START:
+        if task.plan.scene is not None:
             self._follow_objects(task, feedback)
         point = self.history.replan_point
         if point and feedback.plan_id != self._ended_id:
@@ -137,6 +142,24 @@ class Coordinator:
                 self._end(PlanError(status.code or Code.OBJECT_MOVED, reason))
         elif self.outcomes.awaits_variant(status.plan_id):
             self._try_next_variant(status)
+        if self._ending is not None and not self._ending.is_over:
+            self._ending.hear(status)
+        if self._ending is None or self._ending.is_over:
+            self._begin_ending(status)
+
+    def _begin_ending(self, status: Status) -> None:
+        task = self.history.get(status.plan_id)
+        if task is not None and task.after and self.outcomes.awaits_check(status.plan_id):
+            self._ending = Ending(
+                task,
+                status,
+                planner=self.planner,
+                history=self.history,
+                connections=self._connections,
+                new_id=self._new_id,
+                send=lambda plan_id, task, *told: self._send(plan_id, task, None, *told),
+                announce=lambda status: self._announce(status, None),
+            )
 
     def _new_id(self) -> int:
         self._last_id = next_id(self._connections.now(), self._last_id)
@@ -169,8 +192,10 @@ class Coordinator:
             "" if self._connections.follower_listens() else "no follower is listening",
         ]
         values = {"source": plan.source, "duration": f"{plan.duration:.3f}", **(values or {})}
-        if served.objects and point is None and task.purpose is not Purpose.TO_START:
+        if plan.scene is not None and point is None:
             values["variant"] = str(task.inputs.variant)
+        if served.objects and task.purpose in (Purpose.SKILL, Purpose.WAY_BACK):
+            values["checked"] = "end" if task.purpose is Purpose.SKILL else "always"
         self.history.add(plan_id, task, point)
         self._waiting_id = plan_id
         status = Status(State.PLANNED, "; ".join(filter(None, remarks)), plan_id, values)
@@ -208,6 +233,7 @@ class Coordinator:
             for variant in range(task.inputs.variant + 1, MAX_VARIANTS):
                 try:
                     other = make_task(task.request, replace(task.inputs, variant=variant))
+                    other = replace(other, asked_at=task.asked_at)
                 except PlanError as error:
                     if error.code is Code.KINEMATICS:
                         break
@@ -221,30 +247,29 @@ class Coordinator:
 
     def _send_replan(self, task: Task, point: TakeoverPoint, cause: str, approved: bool) -> int:
         plan_id = self._new_id()
-        self._replan_ids = {point.takeover.plan_id, plan_id}
         self._send(plan_id, task, point, cause, approved=approved)
         return plan_id
 
     def _follow_objects(self, task: Task, feedback: Feedback) -> None:
-        self._watch.hear(task, feedback)
-        point, now = self.history.replan_point, self._connections.now()
+        point, now = self.history.replan_point, self._connections.seconds()
         try:
             if point is not None:
-                if changes := self._watch.changes(task, point.completed, point.state.pose, now):
+                done, tool = task.done(point.completed), point.state.pose
+                if changes := task.inputs.executive.changes(task.plan, done, tool, now):
                     self._replan_for(changes, task, point)
             elif not self.history.awaits_takeover:
                 self._check_last_moment(task, feedback, now)
         except Exception as error:  # whatever failed, the plan's key poses are out of date
             self._end(error)
 
-    def _check_last_moment(self, task: Task, feedback: Feedback, now: int) -> None:
+    def _check_last_moment(self, task: Task, feedback: Feedback, now: float) -> None:
         """Raise `PlanError` where the gripper is about to work on an object that has gone."""
         assert feedback.state is not None
-        if not (changes := self._watch.last_moment_changes(task, feedback, now)):
+        if not (changes := objects.last_moment_changes(task, feedback, now)):
             return
         with suppress(PlanError):
             again = self.planner.again(task, feedback.state.pose, feedback.completed, changes)
-            if not self._watch.matter(changes, task, again):
+            if not task.inputs.executive.matter(changes, task.plan, again.plan):
                 return
         (name,), key_pose = changes, next(iter(task.key_poses_ahead(feedback.completed)))
         raise PlanError(
@@ -260,7 +285,7 @@ class Coordinator:
             again = self.planner.again(task, point.state, point.completed, changes, point.time)
         except PlanError as error:
             raise PlanError(error.code, f"{cause}: {error}", **error.details) from error
-        if not self._watch.matter(changes, task, again):
+        if not task.inputs.executive.matter(changes, task.plan, again.plan):
             return
         if unapproved := objects.new_motion(task, again, cause):
             if objects.may_be_pushing(task, self.history.feedback, changes):
@@ -286,6 +311,15 @@ class Coordinator:
                 self.refuse(PlanError(Code.BLOCKED, reason, obstacle=contact[1].name))
                 return
             self._send_replan(again, point, cause, objects.new_motion(task, again, cause) is None)
+
+
+def _note_progress(task: Task, feedback: Feedback) -> None:
+    """Tell a run's executive which plan runs, and when it completes a key pose."""
+    executive = task.inputs.executive
+    executive.adopt(task.plan)
+    if feedback.completed and (done := executive.index(feedback.completed)) > executive.done:
+        tool = task.key_poses_ahead().get(feedback.completed, task.plan.poses[0])
+        executive.finish(done, tool, feedback.stamp / NANOSECONDS)
 
 
 def _remark(task: Task) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.protocol import Hand, HandState
 from riem_lfd_ros.robot.settings import FollowerSettings
-from riem_lfd_ros.skill.model import KeyPose
+from riem_lfd_ros.skill.stages import Stage
 
 
-def check_hand(key_poses: Sequence[KeyPose], after: str, hand: Hand | None) -> None:
+def check_hand(key_poses: Sequence[Stage], after: str, hand: Hand | None) -> None:
     """Raise `PlanError` where going on from `after` would carry nothing, or drop something.
 
     `hand` is None where the follower does not report it.
@@ -45,7 +45,7 @@ def check_hand(key_poses: Sequence[KeyPose], after: str, hand: Hand | None) -> N
         )
 
 
-def _may_hold(hand: Hand, grasp: KeyPose) -> bool:
+def _may_hold(hand: Hand, grasp: Stage) -> bool:
     if hand.state is not HandState.HOLDING:
         return False
     # Where no plan made the grasp, as after a restart of the follower, only the width can tell.

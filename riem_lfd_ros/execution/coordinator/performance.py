@@ -1,8 +1,8 @@
 """Carry one goal of `riem_lfd/perform` through: plan it, approve it and tell how it ended."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 
 from riem_lfd_ros.errors import Code, PlanError
@@ -54,6 +54,8 @@ class Result:
         code: "succeeded", "planned", or a `Code`.
         completed: The last key pose of the skill that is done, or "".
         position_error: In metres; NaN unless it succeeded, and `angle_error_degrees` likewise.
+        verified: Whether the outcome was measured on the objects.
+        object_errors: The metres by which each of `object_names` misses its place.
     """
 
     code: str
@@ -62,6 +64,10 @@ class Result:
     holding: bool
     position_error: float = math.nan
     angle_error_degrees: float = math.nan
+    attempts: int = 1
+    verified: bool = False
+    object_names: list[str] = field(default_factory=list)
+    object_errors: list[float] = field(default_factory=list)
 
 
 class Performance:
@@ -71,13 +77,12 @@ class Performance:
         self,
         coordinator: Coordinator,
         connections: Connections,
-        execute: Callable[[int], None],
         read: Callable[[], Goal],
     ) -> None:
-        """Plan the goal that `read()` gives. `execute(plan_id)` approves a plan that is held."""
+        """Plan the goal that `read()` gives."""
         self.progress = Progress()
         self.result: Result | None = None
-        self._coordinator, self._connections, self._execute = coordinator, connections, execute
+        self._coordinator, self._connections = coordinator, connections
         self._history = coordinator.history
         self._goal: Goal | None = None
         self._next: Request | None = None
@@ -167,7 +172,7 @@ class Performance:
         elif status.state is State.HOLDING and self._goal.request.confirm:
             self._finish(State.PLANNED, status.reason)
         elif status.state is State.HOLDING:
-            self._execute(status.plan_id)
+            self._connections.approve(status.plan_id)
 
     def _conclude(self, status: Status) -> None:
         if status.succeeded and self._next is None:
@@ -182,14 +187,18 @@ class Performance:
             self._send(lambda: request)
         else:
             self._finish(status.code or Code.STOPPED, status.reason)
+        if self.result is not None:
+            self.result = _with_outcome(self.result, status.values)
 
-    def _finish(self, code: str, message: str, *errors: float) -> None:
+    def _finish(
+        self, code: str, message: str, metres: float = math.nan, degrees: float = math.nan
+    ) -> None:
         feedback, completed = self._history.last_feedback, ""
         task = self._history.get(feedback.plan_id)
         if self._goal is not None and task is not None and task.performs(self._goal.request.served):
             completed = task.last_key_pose(feedback.completed)
         holding = feedback.hand is not None and feedback.hand.state is HandState.HOLDING
-        self.result = Result(str(code), message, completed, holding, *errors)
+        self.result = Result(str(code), message, completed, holding, metres, degrees)
 
     def _measure(self, plan_id: int) -> None:
         task, feedback = self._history.get(plan_id), self._history.feedback
@@ -203,3 +212,15 @@ class Performance:
         if task.purpose is Purpose.TO_START:
             phase, ahead = Phase.GOING_TO_START, "start"
         self.progress = Progress(Phase.STOPPING if self._cancelled else phase, ahead, share, left)
+
+
+def _with_outcome(result: Result, values: Mapping[str, str]) -> Result:
+    """Add what the planner's last status says of the objects."""
+    errors = {key: float(text) for key, text in values.items() if key.startswith("error.")}
+    return replace(
+        result,
+        attempts=int(values.get("attempts", 1)),
+        verified=values.get("verified") == "true",
+        object_names=[key.removeprefix("error.") for key in errors],
+        object_errors=list(errors.values()),
+    )

@@ -3,21 +3,23 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.coordinator.connections import Connections
 from riem_lfd_ros.execution.coordinator.hand import check_hand
 from riem_lfd_ros.execution.coordinator.history import History
-from riem_lfd_ros.execution.coordinator.sightings import Shift, Sightings
 from riem_lfd_ros.execution.coordinator.task import Inputs, Purpose, Request, Task
-from riem_lfd_ros.execution.protocol import TakeoverPoint
+from riem_lfd_ros.execution.executive import Executive
+from riem_lfd_ros.execution.protocol import NANOSECONDS, TakeoverPoint
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.trajectory import MotionState
+from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Stop
+from riem_lfd_ros.planning.detections import Detections, Shift
 from riem_lfd_ros.planning.requests import key_index
 
-# A key pose or an object that moves further than this makes a new motion.
-NEW_MOTION = Shift(0.03, 15.0)
 # A turn alone may be a detector's other answer for a symmetric part.
-ELSEWHERE = NEW_MOTION._replace(degrees=180.0)
+ELSEWHERE = Shift(0.03, 180.0)
+STILL_SECONDS = 0.1
 HOW_TO_RESUME = "`after` is the parameter resume_after, and riem_lfd/plan_to_start begins anew"
 
 
@@ -39,16 +41,15 @@ def make_task(request: Request, inputs: Inputs) -> Task:
     else:
         plan, names = skill.plan(start, after=inputs.after, **options), served.key_pose_names
         after = inputs.after or names[max(names.index(plan.stops[0].name) - 1, 0)]
-    kept = {} if previous is None else previous.objects_at(after, _pose_of(start))
-    task = Task(request, inputs, plan, after, {**kept, **inputs.seen})
+    task = Task(request, inputs, plan, after)
     return replace(task, approved=task.key_poses_ahead())
 
 
 class TaskPlanner:
     """Decides where a request starts, what is left to do, and where the objects lie."""
 
-    def __init__(self, connections: Connections, history: History, sightings: Sightings) -> None:
-        self._connections, self._history, self._sightings = connections, history, sightings
+    def __init__(self, connections: Connections, history: History, detections: Detections) -> None:
+        self._connections, self._history, self._detections = connections, history, detections
 
     def plan(self, request: Request) -> tuple[Task, TakeoverPoint | None]:
         """Return the task, and where it takes over if the arm moves, or raise `PlanError`."""
@@ -66,12 +67,41 @@ class TaskPlanner:
             raise PlanError(
                 Code.OBJECT_UNKNOWN, f"the skill knows no object {name!r}; {known}", object=name
             )
-        inputs = Inputs(start, self._connections.obstacles(served.base_frame))
+        until = None
+        if request.purpose is not Purpose.SKILL:
+            is_named = isinstance(request.goal, str)
+            until = key_index(served.skill.model, request.goal) if is_named else 0
+        executive = Executive(served.skill, self._detections, request.objects, until=until)
+        inputs = Inputs(start, self._connections.obstacles(served.base_frame), executive)
         if request.purpose is Purpose.SKILL:
-            return self._plan_the_rest(request, inputs, point), point
-        if request.purpose is Purpose.GOAL and served.objects:
-            inputs = replace(inputs, seen=self._see(request, "start"))
-        return make_task(request, inputs), point
+            task = self._plan_the_rest(request, inputs, point)
+        elif request.purpose is Purpose.GOAL and served.objects:
+            task = make_task(request, replace(inputs, seen=self._see(request, executive, "start")))
+        else:
+            task = make_task(request, inputs)
+        return replace(task, asked_at=self._connections.now()), point
+
+    def way_back(self, task: Task, width: float | None) -> Task:
+        """Plan the hand's way out of a failed task, after it has opened to `width`."""
+        tool = self._connections.tool_pose(task.served)
+        obstacles = self._connections.obstacles(task.served.base_frame)
+        plan = task.inputs.executive.way_back(task.plan, tool, obstacles)
+        if plan is None:
+            times, still = np.array([0.0, STILL_SECONDS]), np.zeros((2, 6))
+            plan = Plan(times, np.array([tool, tool]), still, still, task.plan.source)
+        plan.stops = () if width is None else (Stop("retry", 0.0, gripper=width),)
+        request = replace(task.request, purpose=Purpose.WAY_BACK, confirm=False)
+        return Task(request, replace(task.inputs, obstacles=obstacles), plan, "", task.asked_at)
+
+    def repeat(self, task: Task, after: int, holding: bool) -> Task:
+        """Plan a failed task again from rest, after the stage of an index."""
+        request, executive = replace(task.request, start=None, confirm=False), task.inputs.executive
+        name = executive.stages[after].name
+        tool, seen = self._connections.tool_pose(task.served), self._see(request, executive, name)
+        obstacles = self._connections.obstacles(task.served.base_frame)
+        inputs = Inputs(tool, obstacles, executive, name, seen, task if holding else None)
+        executive.finish(after, tool, -np.inf)
+        return replace(make_task(request, inputs), asked_at=task.asked_at)
 
     def again(
         self,
@@ -97,10 +127,9 @@ class TaskPlanner:
             via = task.via_after(time)
             request = replace(request, purpose=Purpose.GOAL, goal=goal, via=via, tolerance=0.0)
         obstacles = self._connections.obstacles(task.served.base_frame)
-        again = make_task(request, Inputs(start, obstacles, after, seen, task))
-        return replace(
-            again, request=replace(request, purpose=task.purpose), approved=task.approved
-        )
+        inputs = Inputs(start, obstacles, task.inputs.executive, after, seen, task)
+        again, request = make_task(request, inputs), replace(request, purpose=task.purpose)
+        return replace(again, request=request, approved=task.approved, asked_at=task.asked_at)
 
     def _plan_the_rest(self, request: Request, inputs: Inputs, point: TakeoverPoint | None) -> Task:
         served, history = request.served, self._history
@@ -109,21 +138,28 @@ class TaskPlanner:
             raise PlanError(
                 Code.BUSY, "the arm is on its way to the start; ask again once it is there"
             )
-        after = self._progress(request, _pose_of(inputs.start), point)
+        after = self._progress(request, inputs, point)
         key_poses, hand = served.key_poses, history.feedback.hand
         if after is not None:
             check_hand(key_poses, after, hand)
         inputs = replace(inputs, after=after)
         if served.objects and after is not None:
             previous = None if after == "start" else history.last_performance(served)
-            seen = self._see(request, after)
+            executive = inputs.executive
+            if previous is not None:
+                earlier = previous.inputs.executive
+                executive = Executive(
+                    served.skill, self._detections, request.objects, resumes=earlier
+                )
+            executive.done = executive.index(after)
+            seen = self._see(request, executive, after)
             carried = key_poses[served.key_pose_names.index(after)].carried
             if previous is not None and carried in seen:
                 # A detector may go on reporting the last place where it saw the object.
                 held = previous.objects_at(after, _pose_of(inputs.start)).get(carried)
                 if held is not None and ELSEWHERE.parts(held, seen[carried]):
                     del seen[carried]
-            inputs = replace(inputs, seen=seen, previous=previous)
+            inputs = replace(inputs, executive=executive, seen=seen, previous=previous)
         try:
             task = make_task(request, inputs)
         except PlanError as error:
@@ -139,14 +175,20 @@ class TaskPlanner:
             )
         return task
 
-    def _progress(self, request: Request, pose: Array, point: TakeoverPoint | None) -> str | None:
+    def _progress(
+        self, request: Request, inputs: Inputs, point: TakeoverPoint | None
+    ) -> str | None:
         """Return the last key pose done, or None where the pose must decide."""
         served = request.served
         if request.after:
             key_index(served.skill.model, request.after)
+        pose = _pose_of(inputs.start)
         after = request.after or self._history.progress(served, pose, point)
-        if served.objects and (after is None or (after == "end" and self._laid_anew(request))):
-            return "start"
+        if served.objects and after in (None, "start", "end") and point is None:
+            self._connections.read_objects()
+            inputs.executive.choose_parts(pose, self._connections.seconds())
+        if served.objects and after in (None, "end"):
+            after = "end" if self._is_finished(request, inputs.executive, after) else "start"
         if after == "end":
             also = "move an object or " if served.objects else ""
             raise PlanError(
@@ -155,29 +197,28 @@ class TaskPlanner:
             )
         return after
 
-    def _laid_anew(self, request: Request) -> bool:
-        """Whether an object is no longer where the finished skill left it."""
-        task = self._history.last_performance(request.served)
+    def _is_finished(self, request: Request, executive: Executive, after: str | None) -> bool:
+        """Whether the objects are as the task leaves them, by its outcome or its last plan."""
+        task = self._history.last_performance(request.served) if after else None
+        judgement = executive.judge(self._connections.seconds())
+        if judgement.verified:
+            return judgement.failure is None if task else executive.is_done_already(judgement)
         if task is None or self._history.moving:
-            return False
-        left, seen = task.objects_at("end", task.plan.poses[-1]), self._see(request, "end")
-        return any(ELSEWHERE.parts(left[name], seen[name]) for name in left.keys() & seen.keys())
+            return after is not None
+        left, seen = (
+            task.objects_at("end", task.plan.poses[-1]),
+            self._see(request, executive, "end"),
+        )
+        return not any(
+            ELSEWHERE.parts(left[name], seen[name]) for name in left.keys() & seen.keys()
+        )
 
-    def _see(self, request: Request, after: str) -> dict[str, Array]:
+    def _see(self, request: Request, executive: Executive, after: str) -> dict[str, Array]:
         """Return the objects that are seen now. Those that matter after `after` must be."""
-        served, history = request.served, self._history
         self._connections.read_objects()
-        now, index = self._connections.now(), served.key_pose_names.index(after)
-        carried = served.key_poses[index].carried
-        needed = {key_pose.anchor for key_pose in served.key_poses[index + 1 :]}
-        self._sightings.require(sorted(needed - {"", carried, *request.objects}), now)
-        seen = {name: self._sightings.pose(name, now) for name in served.objects}
-        if carried:  # only a hand at rest tells how the object sits in it
-            at_rest = request.start is None and not history.moving
-            seen[carried] = (
-                self._sightings.pose(carried, now, history.moved_at) if at_rest else None
-            )
-        return {name: pose for name, pose in seen.items() if pose is not None} | {**request.objects}
+        at_rest = request.start is None and not self._history.moving
+        still_since = self._history.moved_at / NANOSECONDS if at_rest else None
+        return executive.look(executive.index(after), self._connections.seconds(), still_since)
 
 
 def _pose_of(start: Array | MotionState) -> Array:

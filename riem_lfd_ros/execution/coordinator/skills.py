@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 
 from riem_lfd_ros.errors import Code, PlanError, SettingsError, SkillError
-from riem_lfd_ros.planning.skill import Skill
-from riem_lfd_ros.skill.model import KeyPose
+from riem_lfd_ros.learning.skill import Skill
+from riem_lfd_ros.skill.stages import Stage
 
 SPEED_FACTORS = 0.05, 4.0
 MAX_SKILLS = 100
@@ -39,7 +39,7 @@ class ServedSkill:
         return self.skill.objects
 
     @cached_property
-    def key_poses(self) -> tuple[KeyPose, ...]:
+    def key_poses(self) -> tuple[Stage, ...]:
         """In order, from "start" to "end"."""
         return self.skill.key_poses
 

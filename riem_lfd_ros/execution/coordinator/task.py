@@ -9,12 +9,13 @@ from enum import Enum, auto
 import numpy as np
 
 from riem_lfd_ros.execution.coordinator.skills import ServedSkill
+from riem_lfd_ros.execution.executive import Executive
 from riem_lfd_ros.execution.notes import SAME_TIME
 from riem_lfd_ros.geometry.poses import Array, pose_distance
 from riem_lfd_ros.geometry.solids import Obstacle
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan
-from riem_lfd_ros.geometry.transforms import compose, invert
-from riem_lfd_ros.skill.model import KeyPose
+from riem_lfd_ros.skill.stages import Stage
+from riem_lfd_ros.skill.world import WorldState
 
 SEARCH_RATE = 200.0
 COMPARED_POSES = 200
@@ -26,6 +27,7 @@ class Purpose(Enum):
     GOAL = auto()
     SKILL = auto()
     TO_START = auto()
+    WAY_BACK = auto()  # before a retry
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,8 @@ class Request:
         after: The last key pose done, where the user states it.
         objects: Poses that stand instead of what is seen.
         confirm: Whether it must wait for `riem_lfd/execute`, whatever `auto_execute` says.
+        retries: How often the user approves of trying again.
+        auto_retries: How often it is tried again where the follower has `auto_execute`.
     """
 
     served: ServedSkill
@@ -50,6 +54,8 @@ class Request:
     after: str = ""
     objects: Mapping[str, Array] = field(default_factory=dict)
     confirm: bool = False
+    retries: int = 0
+    auto_retries: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +63,7 @@ class Inputs:
     """All else that a plan is made from.
 
     Attributes:
+        executive: Takes the decisions of the run that the plan belongs to.
         after: The last key pose done at `start`; None where the pose decides.
         seen: The objects' poses that are new since `previous`.
         previous: The task that this one carries on.
@@ -65,6 +72,7 @@ class Inputs:
 
     start: Array | MotionState
     obstacles: tuple[Obstacle, ...]
+    executive: Executive
     after: str | None = None
     seen: Mapping[str, Array] = field(default_factory=dict)
     previous: Task | None = None
@@ -77,7 +85,7 @@ class Task:
 
     Attributes:
         after: The last key pose that is done when the plan begins, or "" if it is not the skill.
-        objects: Where the plan takes each object to be when it begins.
+        asked_at: When the user asked for it, in nanoseconds.
         approved: Where each key pose lay in the plan that the user approved.
         done_before: On a replan of the skill, the last key pose that was done when it was made.
     """
@@ -86,7 +94,7 @@ class Task:
     inputs: Inputs
     plan: Plan
     after: str = ""
-    objects: Mapping[str, Array] = field(default_factory=dict)
+    asked_at: int = 0
     approved: Mapping[str, Array] = field(default_factory=dict)
     done_before: str = ""
 
@@ -104,7 +112,7 @@ class Task:
         """Whether this is the whole of that skill, or the rest of it."""
         return self.purpose is Purpose.SKILL and self.served.stored is served.stored
 
-    def key_pose(self, name: str) -> KeyPose:
+    def key_pose(self, name: str) -> Stage:
         """Return the skill's key pose of that name."""
         return self.served.key_poses[self.served.key_pose_names.index(name)]
 
@@ -123,21 +131,18 @@ class Task:
         rows = np.searchsorted(self.plan.times, [stop.time - SAME_TIME for stop in ahead])
         return {stop.name: self.plan.poses[row] for stop, row in zip(ahead, rows, strict=True)}
 
-    def objects_at(self, completed: str, tool: Array) -> dict[str, Array]:
-        """Return where the objects should be, with that key pose done and the tool at `tool`."""
-        poses, stops, ahead = (
-            dict(self.objects),
-            self.key_poses_ahead(),
-            self.key_poses_ahead(completed),
+    def done(self, completed: str) -> int:
+        """Return the index of the last stage that is done, given what this plan has completed."""
+        if self.purpose is Purpose.SKILL:
+            return self.inputs.executive.index(completed or self.after)
+        return int(self.plan.scene.placement.request.done)
+
+    def objects_at(self, after: str, tool: Array) -> dict[str, Array]:
+        """Return where the objects should be, with a key pose done and the tool at `tool`."""
+        world: WorldState = self.plan.scene.placement.world_after(
+            self.inputs.executive.index(after)
         )
-        if not (poses and self.after):
-            return poses
-        done = [(name, pose) for name, pose in stops.items() if name not in ahead]
-        passed = [(self.after, self.plan.poses[0]), *done]
-        for (name, here), there in zip(passed, [*(pose for _, pose in done), tool], strict=True):
-            if (carried := self.key_pose(name).carried) in poses:
-                poses[carried] = compose(compose(there, invert(here)), poses[carried])
-        return poses
+        return world.objects_at(tool)
 
     def via_after(self, moment: float) -> tuple[Array, ...]:
         """Return the via poses that lie ahead at the plan's time `moment`."""
@@ -156,7 +161,7 @@ class Task:
 
     def progress_at(self, pose: Array, completed: str) -> str | None:
         """Return the last key pose done, or None if the tool has left where this plan put it."""
-        if self.purpose is Purpose.GOAL:
+        if self.purpose in (Purpose.GOAL, Purpose.WAY_BACK):
             return None
         begin = end = self.plan.duration
         if self.purpose is Purpose.SKILL:

@@ -184,9 +184,12 @@ class Execution(Activity):
         time = drive.time(now)
         while self._stops and time >= self._stops[0].time:
             stop = self._stops[0]
-            if stop.gripper is not None:
+            if stop.waits:
                 self._work_gripper(stop, now, measured)
                 return
+            if stop.gripper is not None:
+                self._hand.work(self._stops, self.plan_id, now).passes = True
+                self._stops[0] = replace(stop, gripper=None)
             if time < stop.time + stop.hold:
                 return
             self.completed, self._action = self._stops.pop(0).name, None
@@ -261,7 +264,7 @@ class Execution(Activity):
 
 
 def _gate(stops: list[Stop] | tuple[Stop, ...]) -> float:
-    return next((stop.time for stop in stops if stop.gripper is not None), np.inf)
+    return next((stop.time for stop in stops if stop.waits), np.inf)
 
 
 def _short_of(motion: Motion, time: float) -> float:

@@ -58,7 +58,7 @@ class Follower:
         self._posture: Array | None = None
         self._lead = 0.0
         self._wanted_at: int | None = None  # when the controller was last needed
-        self._last_tick = self._newest_id = self._stopped_at = 0
+        self._last_tick = self._newest_id = self._stopped_at = self._last_stop = 0
         self._jog_heard_at = -JOG_RELEASE
         self._jog_barred = self._jog_refused = False
 
@@ -124,7 +124,7 @@ class Follower:
 
     def stop(self, now: int, reason: str) -> None:
         """Brake, and drop any plan that has not started."""
-        self._stopped_at, self._jog_barred = now, True
+        self._stopped_at, self._last_stop, self._jog_barred = now, now, True
         self._drop(State.STOPPED, reason, Code.STOPPED)
         if self._activity is not None:
             self._activity.stop(now, PlanError(Code.STOPPED, reason))
@@ -192,7 +192,8 @@ class Follower:
 
     def feedback(self, now: int) -> Feedback:
         """Return what a planner needs to resume or to replan."""
-        feedback, activity = Feedback(now, hand=self.hand.state), self._activity
+        feedback = Feedback(now, hand=self.hand.state, last_stop=self._last_stop)
+        activity = self._activity
         if self._execution is not None:
             plan_id, done = self._execution.plan_id, self._execution.done
             feedback = replace(feedback, plan_id=plan_id, completed=done)
@@ -320,5 +321,5 @@ class Follower:
 
     def _forget_time(self) -> None:
         self.abandon(PlanError(Code.NO_STATE, "the clock jumped back"))
-        self._newest_id = self._stopped_at = 0
+        self._newest_id = self._stopped_at = self._last_stop = 0
         self._jog_heard_at = -JOG_RELEASE

@@ -47,6 +47,7 @@ class GripperAction:
     key_pose: str = ""
     plan_id: int = 0
     release: str = ""
+    passes: bool = False  # the plan goes on meanwhile
     over: bool = False
     error: PlanError | None = None
 
@@ -106,7 +107,7 @@ class HandSupervisor:
 
     def admit(self, stops: Sequence[Stop], now: int) -> None:
         """Raise `PlanError` unless a plan through `stops` suits the gripper and what it holds."""
-        if self._action is not None:
+        if self._action is not None and not self._action.passes:
             raise PlanError(Code.BUSY, "the gripper is still moving")
         if not self._squeezes and (hand := self.state) and hand.state is HandState.HOLDING:
             raise PlanError(
@@ -123,9 +124,12 @@ class HandSupervisor:
         own_release = load is not None and load.release == first.name
         # An opening that only readies the hand comes at the start, or before the load's release.
         readies = not (first.grasp or own_release) and (
-            first.time == 0 or any(load and load.release == stop.name for stop in worked[1:])
+            first.time == 0
+            or first.passes
+            or any(load and load.release == stop.name for stop in worked[1:])
         )
-        if (held and first.grasp) or (readies and (held or self._may_hold())):
+        may_hold = self._action is None and self._may_hold()
+        if (held and first.grasp) or (readies and (held or may_hold)):
             what = "holds an object" if held else f"may hold something, as {self._reading()}"
             raise PlanError(
                 Code.HOLDING,
@@ -146,7 +150,7 @@ class HandSupervisor:
 
     def begin_plan(self, stops: Sequence[Stop]) -> None:
         """Make an admitted plan answer for what the hand holds now."""
-        if stops and self._load is None and self._may_hold():
+        if stops and self._load is None and self._action is None and self._may_hold():
             width = self._width()
             self._load = Load(narrowest(width, self._slack, self._settings), width)
         self._carried = None if self._load is None or self._load.loss else self._load

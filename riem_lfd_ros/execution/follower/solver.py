@@ -221,7 +221,7 @@ def _resting_where_it_must(request: ExecutionRequest) -> Motion:
     if request.takeover is None:
         rests[0] = "at its start"
     for stop in request.stops:
-        if stop.gripper is not None:
+        if stop.waits:
             rests[int(np.abs(plan.times - stop.time).argmin())] = f"at key pose {stop.name}"
     velocities, accelerations = plan.velocities.copy(), plan.accelerations.copy()
     for index, where in rests.items():

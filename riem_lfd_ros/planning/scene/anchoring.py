@@ -1,4 +1,4 @@
-"""Where one anchor lies in the present scene.
+"""Where the end of one stage lies in the present scene.
 
 Poses here are (1, 7) arrays, which the compiled products take and give.
 """
@@ -13,55 +13,71 @@ from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.transforms import IDENTITY, rotate
 from riem_lfd_ros.planning.scene.kernels import distances, inverses, products
 from riem_lfd_ros.settings import PlanningSettings
-from riem_lfd_ros.skill.anchors import UP, Anchor
+from riem_lfd_ros.skill.frames import UP, TaskFrame
+from riem_lfd_ros.skill.stages import Stage
 
 NO_MOVE = IDENTITY[None]
 WRIST = np.array([[0, 0, -0.1, 0, 0, 0, 1.0]])  # a point of the hand, in the tool's frame
 POSITION = np.repeat([1.0, 0.0], [3, 4])
 AS_SHOWN = 0.015  # a variant this much further from what was shown than the nearest is not used
 ENOUGH_ROOM, SAME_ROOM = 0.055, 0.005  # metres from a finger to another object's origin
+DETECTION_ERROR = 0.01  # metres by which an object may be seen too low
 DISTINCT = np.cos(np.radians(40) / 2)  # variants that turn the tool less are one
 
 
 class Anchoring:
-    """Finds the outer and inner poses that take an anchor to an object's present pose."""
+    """Finds the outer and inner poses that take a stage's end to its frame's present pose."""
 
-    def __init__(self, anchor: Anchor) -> None:
-        self.anchor, self.tool = anchor, anchor.tool[None].copy()
+    def __init__(self, stage: Stage, frame: TaskFrame) -> None:
+        self.stage, self.frame, self.tool = stage, frame, stage.pose[None].copy()
         self._turned_object = products(
-            anchor.object_symmetry.rotations, inverses(anchor.object_pose[None])
+            frame.object_symmetry.rotations, inverses(frame.object_pose[None])
         )
         self._turned_effector = products(
-            inverses(anchor.tool_in_carried[None]), anchor.effector_symmetry.rotations
+            inverses(frame.tool_in_effector[None]), frame.effector_symmetry.rotations
         )
         self._effectors = products(products(self._turned_object, self.tool), self._turned_effector)
-        self._shown_axes = rotate(anchor.shown_objects[:, 3:], anchor.object_symmetry.axis)
-        self._axis = np.r_[anchor.object_symmetry.axis, IDENTITY[3:]][None]
+        self._shown_axes = rotate(frame.shown_objects[:, 3:], frame.object_symmetry.axis)
+        self._axis = np.r_[frame.object_symmetry.axis, IDENTITY[3:]][None]
+        heights = frame.shown_objects[:, 2]
+        # An object whose height varied may go lower by as much again.
+        self._lowest = float(heights.min() - np.ptp(heights))
 
     @property
     def hands(self) -> list[Array]:
         """The inner poses that the hand itself may add: none, or also a half turn."""
-        return [NO_MOVE] if self.anchor.carried else list(self._turned_effector[:, None])
+        return [NO_MOVE] if self.stage.controlled else list(self._turned_effector[:, None])
 
-    def admit(self, pose: Array, settings: PlanningSettings) -> None:
-        """Refuse an object that is too far or too tilted from every one shown."""
-        name = self.anchor.object
+    def admitted(self, pose: Array, settings: PlanningSettings) -> Array:
+        """Return an object's pose to plan with, or refuse one too far, too tilted or too low."""
+        name = self.frame.object
         what, details = f"the object {name!r}", {"object": name}
         _check_distance(
-            what, Code.OBJECT_TOO_FAR, pose, self.anchor.shown_objects, settings, details
+            what, Code.OBJECT_TOO_FAR, pose, self.frame.shown_objects, settings, details
         )
         axis = products(pose, self._axis)[0, :3] - pose[0, :3]
         _check_tilt(what, (self._shown_axes @ axis).max(), settings, details)
+        # The floor's own margin lets the object down further, where the user has raised it.
+        depth = self._lowest - pose[0, 2] - max(settings.floor_margin - DETECTION_ERROR, 0.0)
+        if depth > DETECTION_ERROR:
+            raise PlanError(
+                Code.BELOW_FLOOR,
+                f"{what} is {depth * 1e3:.0f} mm lower than its recordings give reason for, where "
+                "the table may be; check its detector, or show the task at that height",
+                depth=depth,
+                limit=DETECTION_ERROR,
+                **details,
+            )
+        return pose + max(depth, 0.0) * np.eye(7)[2]
 
     def admit_tool(self, pose: Array, settings: PlanningSettings) -> None:
-        """Refuse a given tool pose likewise. The start may have any orientation."""
-        name = self.anchor.key_pose
-        what, details = f"the pose for {name!r}", {"key_pose": name}
-        if self.anchor.action == "start":
-            what = "the tool's start"
-        _check_distance(what, Code.OUT_OF_REACH, pose, self.anchor.shown_tools, settings, details)
-        if self.anchor.action != "start":
-            turns = products(pose, inverses(self.anchor.shown_tools))[:, 3:]
+        """Refuse a given tool pose that is too far or tilted. The start may have any tilt."""
+        name, is_start = self.stage.name, self.stage.kind == "start"
+        what = "the tool's start" if is_start else f"the pose for {name!r}"
+        details = {"key_pose": name}
+        _check_distance(what, Code.OUT_OF_REACH, pose, self.frame.shown_tools, settings, details)
+        if not is_start:
+            turns = products(pose, inverses(self.frame.shown_tools))[:, 3:]
             _check_tilt(what, rotate(turns, UP)[:, 2].max(), settings, details)
 
     def tools(self, object_pose: Array, held: Array) -> Array:
@@ -71,7 +87,7 @@ class Anchoring:
         """
         return products(products(object_pose, self._effectors), held)
 
-    def frame(self, object_pose: Array, held: Array, variant: int) -> Array:
+    def warp(self, object_pose: Array, held: Array, variant: int) -> Array:
         """Return the (2, 7) outer and inner pose of a row of `tools`."""
         own, effector = divmod(variant, len(self._turned_effector))
         outer = products(object_pose, self._turned_object[own : own + 1])
@@ -91,10 +107,10 @@ class Anchoring:
             return [0]
         tools = self.tools(object_pose, held)
         likeness = np.abs(tools[:, 3:] @ before[0, 3:])
-        if not self.anchor.any_variant:
+        if not self.frame.any_variant:
             apart = distances(self._as_compared(object_pose, tools), self._shown)
             likeness[apart > apart.min() + AS_SHOWN] = -1
-        if neighbours and self.anchor.finger.any():
+        if neighbours and self.frame.finger.any():
             room = np.where(likeness < 0, -1, self._finger_room(tools, neighbours))
             likeness += room >= room.max() - SAME_ROOM
         chosen = [int(likeness.argmax())]
@@ -111,11 +127,11 @@ class Anchoring:
 
     @cached_property
     def _fingers(self) -> Array:
-        return IDENTITY + np.outer([1, -1], np.r_[self.anchor.finger, np.zeros(4)])
+        return IDENTITY + np.outer([1, -1], np.r_[self.frame.finger, np.zeros(4)])
 
     @cached_property
     def _shown(self) -> Array:
-        pairs = zip(self.anchor.shown_objects, self.anchor.shown_tools, strict=True)
+        pairs = zip(self.frame.shown_objects, self.frame.shown_tools, strict=True)
         return np.concatenate([self._as_compared(pose[None], tool[None]) for pose, tool in pairs])
 
     def _as_compared(self, object_pose: Array, tools: Array) -> Array:
@@ -123,10 +139,10 @@ class Anchoring:
 
         A round object has no turn of its own to count from. With any turn free, the hand's counts.
         """
-        if self.anchor.object_symmetry.is_round:
+        if self.frame.object_symmetry.is_round:
             return tools - object_pose * POSITION
         relative = products(inverses(object_pose), tools)
-        if self.anchor.effector_symmetry.is_round:
+        if self.frame.effector_symmetry.is_round:
             return relative
         return products(relative, WRIST) * POSITION + IDENTITY
 

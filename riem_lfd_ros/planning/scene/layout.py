@@ -1,14 +1,14 @@
-"""A skill's anchors along its path: the learnt ones, and those that a request moves."""
+"""The stages that have a frame, along a skill's path: as learnt, or as a request moves them."""
 
+from bisect import bisect_right
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 
 from riem_lfd_ros.geometry.poses import Array, continuous
 from riem_lfd_ros.planning.scene.anchoring import Anchoring
 from riem_lfd_ros.planning.scene.blending import LEAST_RIGID, Station, blend, furthest_so_far
-from riem_lfd_ros.skill.anchors import Anchor, fixed_anchor
+from riem_lfd_ros.skill.frames import TaskFrame
 from riem_lfd_ros.skill.model import Model
 
 GOES_ALONG = 0.12  # metres; a turn or hold this near to a moved grasp or release is its approach
@@ -16,12 +16,13 @@ NO_BLEND_WIDTH = 0.005  # metres of half-width, up to which the corridor leaves 
 
 
 class Layout:
-    """The anchors of a skill whose key poses `moved` are given, and the blends between them.
+    """The framed stages of a skill whose key poses `moved` are given, and the blends between them.
 
     Attributes:
         path: (M, 7) the consensus that the whole skill follows.
         key_places: (K,) each key pose's index on it.
-        anchorings: From the start to the end.
+        framed: The index of each stage that has a frame, from the start to the end.
+        anchorings: One for each of those.
         blend: A row for each pose of the path.
     """
 
@@ -29,28 +30,32 @@ class Layout:
         nodes, self.key_places = model.main_route
         self.path, self._model = continuous(model.roadmap.consensus[nodes]), model
         self._tight = model.roadmap.half_widths[nodes, 0, -1] <= NO_BLEND_WIDTH
-        keys = model.task.key_poses
-        anchors = list(model.named_anchors)
-        wanted = [k for k, key in enumerate(keys) if key.name in moved]
-        for k in wanted if anchors else sorted({*wanted, *self._staying(wanted)}):
-            if not any(anchor.key_pose == keys[k].name for anchor in anchors):
-                anchors.insert(sum(a.place <= self.key_places[k] for a in anchors), self._anchor(k))
-        self.anchorings = [Anchoring(anchor) for anchor in anchors]
-        self.places = [anchor.place for anchor in anchors]
-        self.blend = blend(self.path, [Station(a.place, a.approach, a.retreat) for a in anchors])
-        self.key_poses = np.array([key.pose for key in keys])
-        self.heights = np.array([anchor.tool[2] for anchor in anchors])
+        stages = model.task.stages
+        frames = {k: stage.frame for k, stage in enumerate(stages) if stage.frame is not None}
+        wanted = [k for k, stage in enumerate(stages) if stage.name in moved]
+        fixed = wanted if frames else [*wanted, *self._staying(wanted)]
+        frames |= {k: self._base_frame(k) for k in fixed if k not in frames}
+        self.framed = sorted(frames)
+        self.anchorings = [Anchoring(stages[k], frames[k]) for k in self.framed]
+        self.places = self.key_places[self.framed].tolist()
+        stations = [
+            Station(int(self.key_places[k]), frames[k].approach, frames[k].retreat)
+            for k in self.framed
+        ]
+        self.blend = blend(self.path, stations)
+        self.key_poses = np.array([stage.pose for stage in stages])
+        self.heights = self.key_poses[self.framed, 2]
         self.node_rows = self.blend.at(model.roadmap.progress)
 
     def is_like(self, other: "Layout") -> bool:
-        """Return whether another has the same anchors on the same path."""
+        """Return whether another has the same frames on the same path."""
         return self is other or (
             self.places == other.places and np.array_equal(self.path, other.path)
         )
 
     def _staying(self, moved: list[int]) -> list[int]:
         """Return the key poses of a skill without objects that keep their places."""
-        keys = self._model.task.key_poses
+        keys = self._model.task.stages
         works = [k for k in moved if k > 0 and keys[k].gripper is not None]
 
         def goes_along(k: int) -> bool:
@@ -64,18 +69,17 @@ class Layout:
             len(keys) - 1,
         ]
 
-    def _anchor(self, k: int) -> Anchor:
-        key, place = self._model.task.key_poses[k], int(self.key_places[k])
-        anchor = fixed_anchor("pass" if k else "start", key.pose)
-        if k == 0:
-            starts = self._model.roadmap.poses[self._model.task.marks[:, 0]]
-            anchor = replace(anchor, shown_tools=starts)
-        return replace(
-            anchor,
+    def last_framed(self, done: int) -> int:
+        """Return which of the framed stages is the last that is done with stage `done`."""
+        return bisect_right(self.framed, done) - 1
+
+    def _base_frame(self, k: int) -> TaskFrame:
+        model, place = self._model, int(self.key_places[k])
+        starts = model.roadmap.poses[model.task.marks[:, 0]]
+        return TaskFrame(
+            shown_tools=model.task.stages[k].pose[None] if k else starts,
             approach=self._rigid(slice(place, None, -1)),
             retreat=self._rigid(slice(place, None)) if k else 0.0,
-            place=place,
-            key_pose=key.name,
         )
 
     def _rigid(self, outwards: slice) -> float:

@@ -1,27 +1,30 @@
-"""Decide where every anchor lies for one request, and carry the skill there."""
+"""Decide where every stage lies for one request, and carry the skill there."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.poses import Array, conjugate, multiply
+from riem_lfd_ros.geometry.transforms import compose, invert, rotate
 from riem_lfd_ros.planning.scene.anchoring import NO_MOVE, moved, onto
 from riem_lfd_ros.planning.scene.blending import FIRST_LEVER, SECOND_LEVER, STRETCH, WEIGHT, Blend
 from riem_lfd_ros.planning.scene.kernels import (
     carry,
     choose_turns,
     distances,
-    inverses,
     keep_height,
     products,
 )
 from riem_lfd_ros.planning.scene.layout import Layout
+from riem_lfd_ros.skill.frames import line_frame
 from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.skill.stages import Stage
+from riem_lfd_ros.skill.world import WorldState
 
 IN_HAND = 0.03  # pose distance from every shown grasp, past which a part is not in the hand
 SAME_HOLD = 0.01  # grasps that differ by less put a part in the same place
@@ -31,7 +34,7 @@ ON_THE_WAY = (
 LATEST_JOIN = 0.7  # of a blend: a tool that is off an approach joins no later, to come in as shown
 
 
-class Request(NamedTuple):
+class SceneRequest(NamedTuple):
     """What a request says of the scene. Poses are (1, 7) arrays.
 
     Attributes:
@@ -51,25 +54,32 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """Where a plan's anchors lie, which a later plan of the same task goes on from.
+    """Where a plan's stages lie, which a later plan of the same task goes on from.
 
     Attributes:
-        request: What was asked, with what earlier requests said.
-        layout: The anchors.
+        request: What was asked.
+        layout: The stages that have a frame.
         blend: The layout's, changed where the tool joined a blend midway.
         frames: What `carry` takes.
-        tools: (A, 7) the tool at each anchor.
-        held: The tool in the frame of each object that is or will be in the hand.
+        tools: (A, 7) the tool at the end of each of those stages.
+        worlds: The world after each of them, as far as it is known.
+        outers: The (7,) move from the reference scene to this one, by the index of each stage that
+            this plan or an earlier one has placed.
         joined: The index on the skill's path at which the tool is.
     """
 
-    request: Request
+    request: SceneRequest
     layout: Layout
     blend: Blend
     frames: Array
     tools: Array
-    held: dict[str, Array]
+    worlds: list[WorldState]
+    outers: dict[int, Array]
     joined: int
+
+    def world_after(self, done: int) -> WorldState:
+        """Return the world as the plan expects it once the stage of that index is done."""
+        return replace(self.worlds[self.layout.last_framed(done)], done=done)
 
     @cached_property
     def path(self) -> Array:
@@ -90,33 +100,34 @@ class Placement:
         return [np.minimum(poses[::2, 2], poses[1::2, 2]) for poses in (shown, present)]
 
 
-def place(model: Model, layout: Layout, request: Request, previous: Placement | None) -> Placement:
-    """Return the anchors' places, or raise `PlanError` for an object that cannot be used."""
+def place(
+    model: Model, layout: Layout, request: SceneRequest, previous: Placement | None
+) -> Placement:
+    """Return the stages' places, or raise `PlanError` for an object that cannot be used."""
     return _Placing(model, layout, request, previous).placement()
 
 
 class _Placing:
+    """Goes through the framed stages that are still to do, and keeps the world up to date."""
+
     def __init__(
-        self, model: Model, layout: Layout, request: Request, previous: Placement | None
+        self, model: Model, layout: Layout, request: SceneRequest, previous: Placement | None
     ) -> None:
         self.model, self.layout, self.request, self.previous = model, layout, request, previous
         self.anchorings, count = layout.anchorings, len(layout.anchorings)
         self.passed = int(layout.key_places[request.done])
-        self.current = 0 if request.done == 0 else _last_passed(layout, self.passed)
+        self.current = layout.last_framed(request.done)
         self.variant, self.hand = request.variant, NO_MOVE
-        self.objects: dict[str, Array] = {}
-        self.held: dict[str, Array] = {}
         self.frames, self.tools = np.tile(NO_MOVE, (count, 2, 2, 1)), np.empty((count, 7))
-        if previous is not None:
-            self._remember(previous)
-        self.objects |= request.objects
-        self.known = dict(self.objects)
+        self.world = self._present_world()
+        self.worlds, self.outers = [self.world] * count, dict[int, Array]()
 
     def placement(self) -> Placement:
         tool, blend, joined = self.request.tool, self.layout.blend, self.passed
         if self.previous is None:
             self._begin_at_tool()
         else:
+            self._remember(self.previous)
             blend = self.previous.blend
         for k in range(self.current + 1, len(self.anchorings)):
             self._place(k)
@@ -126,121 +137,136 @@ class _Placing:
         choose_turns(frames, self.layout.path, blend.spans)
         if tool is not None and self.current < len(frames):
             blend, joined = self._join(blend, frames, tool)
-        request = self.request._replace(objects=self.known)
-        return Placement(request, self.layout, blend, frames, self.tools, self.held, joined)
+        return Placement(
+            self.request, self.layout, blend, frames, self.tools, self.worlds, self.outers, joined
+        )
+
+    def _present_world(self) -> WorldState:
+        """Return what an earlier plan expects by now, corrected by what is seen."""
+        request = self.request
+        if self.previous is None:
+            world = WorldState(attached=self.model.task.stages[request.done].carried)
+        else:
+            world = self.previous.world_after(request.done)
+        world = world.with_objects({name: pose[0] for name, pose in request.objects.items()})
+        if world.attached in request.objects and request.tool is not None:
+            return world.attach(world.attached, request.tool[0])
+        return world
 
     def _remember(self, previous: Placement) -> None:
-        """Take over what has been done, and where that left the objects."""
+        """Take over where the stages that are done lay."""
         self.frames[:-1], self.tools[:] = previous.frames, previous.tools
-        self.objects |= previous.request.objects
-        self.held |= previous.held
-        since = self.layout.key_places[previous.request.done]
+        self.worlds[: self.current] = previous.worlds[: self.current]
+        self.outers |= previous.outers
         for k, anchoring in enumerate(self.anchorings[: self.current + 1]):
-            anchor = anchoring.anchor
-            if anchor.action == "release" and anchor.carried and anchor.place > since:
-                self._put_down(anchor.carried, self.tools[k : k + 1])
-            if not anchor.carried or anchor.action == "release":
+            if not anchoring.stage.controlled or anchoring.stage.loads is False:
                 self.hand = self.frames[k, 0, 1:].copy()
 
     def _begin_at_tool(self) -> None:
         """With no earlier plan, all that is done moves with the tool."""
         tool, anchoring = self.request.tool, self.anchorings[self.current]
-        key = self.model.task.key_poses[self.request.done].pose[None]
+        key = self.model.task.stages[self.request.done].pose[None]
         tool = self.request.at.get("start", key) if tool is None else tool
         if self.request.done == 0:
             anchoring.admit_tool(tool, self.model.settings.planning)
         frames = [onto(tool, key, hand) for hand in anchoring.hands]
         # The hand may be turned by half. Its load tells, or else the smaller turn of the scene.
-        lay = self.objects.get(anchoring.anchor.object)
-        if lay is not None and anchoring.anchor.action == "grasp":
+        lay = self.request.objects.get(anchoring.frame.object)
+        if lay is not None and anchoring.stage.grasp:
             nearest = distances(anchoring.tools(lay, NO_MOVE), tool).argmin()
-            frames = [onto(tool, key, anchoring.frame(lay, NO_MOVE, int(nearest))[1:])]
+            frames = [onto(tool, key, anchoring.warp(lay, NO_MOVE, int(nearest))[1:])]
         frame = max(frames, key=lambda frame: abs(frame[0, 6]))
         self.frames[: self.current + 1], self.tools[: self.current + 1] = frame, tool
         self.hand = frame[1:]
 
     def _place(self, k: int) -> None:
         anchoring = self.anchorings[k]
-        anchor, given = anchoring.anchor, self.request.at.get(anchoring.anchor.key_pose)
-        if given is not None:
+        stage, follows = anchoring.stage, anchoring.frame.follows
+        if (given := self.request.at.get(stage.name)) is not None:
             anchoring.admit_tool(given, self.model.settings.planning)
             frame = onto(given, anchoring.tool, self.hand)
-        elif anchor.follows:
-            frame = self.frames[k - 1, 0]
+            if stage.grasp and anchoring.frame.object:
+                lay = compose(frame[0], anchoring.frame.object_pose)
+                self.world = self.world.with_objects({anchoring.frame.object: lay})
+        elif follows:
+            frame = self.frames[k - 1, 0].copy()
         else:
             frame = self._on_object(k)
         tool = moved(frame, anchoring.tool)
         self.frames[k - 1, 1], self.frames[k, 0], self.tools[k] = frame, frame, tool[0]
-
-        if anchor.action == "grasp" and anchor.object:
-            lay = (
-                self.objects[anchor.object]
-                if given is None
-                else products(frame[:1], anchor.object_pose[None])
-            )
-            self.held[anchor.object] = products(inverses(lay), tool)
-        if not (anchor.carried or anchor.follows):
+        self.world = self.worlds[k] = _after(stage, self.world, frame[0], tool[0])
+        self.outers[self.layout.framed[k]] = frame[0]
+        if not (stage.controlled or follows):
             self.hand = frame[1:]
-        elif anchor.action == "release" and anchor.carried:
-            if anchor.carried in self.held:
-                self._put_down(anchor.carried, tool)
-            if not anchor.follows:
-                # The hand leaves along its own axes, however the part sat in it.
-                self.frames[k, 0] = onto(tool, anchoring.tool, self.hand)
+        elif stage.loads is False and not follows:
+            # The hand leaves along its own axes, however the part sat in it.
+            self.frames[k, 0] = onto(tool, anchoring.tool, self.hand)
 
     def _on_object(self, k: int) -> Array:
-        anchoring, lay = self.anchorings[k], NO_MOVE
-        name = anchoring.anchor.object
-        if name:
-            if name not in self.objects:
-                raise _missing(
-                    name, f"{anchoring.anchor.key_pose or 'the motion'} is done relative to it"
-                )
-            lay = self.objects[name]
-            anchoring.admit(lay, self.model.settings.planning)
-        held = self._tool_in_carried(k) if anchoring.anchor.carried else NO_MOVE
+        anchoring = self.anchorings[k]
+        stage, lay = anchoring.stage, self._frame_pose(k)
+        held = self._tool_in_attached(k) if stage.controlled else NO_MOVE
         # A replan keeps its variant, which noise could otherwise change.
         before = k if self.previous else k - 1
-        own = name, anchoring.anchor.carried
-        others = [] if self.previous else [p for n, p in self.objects.items() if n not in own]
+        own = anchoring.frame.object, stage.controlled
+        others = [pose[None] for name, pose in self.world.objects.items() if name not in own]
         variants = anchoring.variants(
-            lay, held, self.tools[before : before + 1], others, self.variant > 0
+            lay,
+            held,
+            self.tools[before : before + 1],
+            [] if self.previous else others,
+            self.variant > 0,
         )
         self.variant, choice = divmod(self.variant, len(variants))
-        return anchoring.frame(lay, held, variants[choice])
+        return anchoring.warp(lay, held, variants[choice])
 
-    def _tool_in_carried(self, k: int) -> Array:
-        """Return how the hand holds what anchor `k` places: as planned, seen or shown."""
-        anchor, tool = self.anchorings[k].anchor, self.request.tool
-        name = anchor.carried
-        grasps = [j for j in range(k) if self.anchorings[j].anchor.action == "grasp"]
-        if grasps and grasps[-1] > self.current and name in self.held:
-            return self.held[name]
-        grasp = self.anchorings[grasps[-1]] if grasps else None
-        shown, spread = anchor.tool_in_carried[None], anchor.spread
-        if grasp is not None and grasp.anchor.object == name:
-            shown, spread = grasp.tools(NO_MOVE, NO_MOVE), grasp.anchor.spread
-        alike = products(anchor.effector_symmetry.rotations, shown[:1])
-        if name in self.request.objects and tool is not None:
-            self.held[name] = products(inverses(self.request.objects[name]), tool)
-            off = float(distances(self.held[name], np.concatenate([shown, alike]))[0])
-            if off > IN_HAND + 2 * spread:
-                raise PlanError(
-                    Code.OBJECT_LOST,
-                    f"the object {name!r} is {off * 1e3:.0f} mm from where the hand should hold it",
-                    object=name,
-                    distance=off,
-                    limit=IN_HAND + 2 * spread,
-                )
-        elif name not in self.held:
+    def _frame_pose(self, k: int) -> Array:
+        """Return where the frame of framed stage `k` lies now."""
+        anchoring, objects = self.anchorings[k], self.world.objects
+        frame = anchoring.frame
+        if not frame.object:
+            return NO_MOVE
+        for name in anchoring.stage.frame_objects:
+            if name not in objects:
+                raise _missing(name, f"{anchoring.stage.name} is done relative to it")
+        pose = objects[frame.object]
+        if frame.line:
+            pose = line_frame(pose, *(objects[name] for name in frame.line))
+        admitted = anchoring.admitted(pose[None], self.model.settings.planning)
+        if anchoring.stage.grasp and not frame.line:  # the hand takes it where it can reach it
+            self.world = self.world.with_objects({frame.object: admitted[0]})
+        return admitted
+
+    def _tool_in_attached(self, k: int) -> Array:
+        """Return how the hand holds what framed stage `k` places: as planned, seen or shown."""
+        frame, name = self.anchorings[k].frame, self.anchorings[k].stage.controlled
+        grasps = [j for j in range(k) if self.anchorings[j].stage.grasp]
+        known = self.world.object_in_tool
+        is_seen_in_hand = name in self.request.objects and not (
+            grasps and grasps[-1] > self.current
+        )
+        if known is not None and not is_seen_in_hand:
+            return invert(known)[None]
+        shown, spread = frame.tool_in_effector[None], frame.spread
+        if grasps and (grasp := self.anchorings[grasps[-1]]).frame.object == name:
+            shown, spread = grasp.tools(NO_MOVE, NO_MOVE), grasp.frame.spread
+        alike = products(frame.effector_symmetry.rotations, shown[:1])
+        if known is None:
             if distances(shown, alike).max() > SAME_HOLD:
                 raise _missing(name, "the hand can hold it in more than one way")
-            self.held[name] = shown[:1]
-        return self.held[name]
-
-    def _put_down(self, name: str, tool: Array) -> None:
-        if name in self.held:
-            self.objects[name] = products(tool, inverses(self.held[name]))
+            self.world = replace(self.world, attached=name, object_in_tool=invert(shown[0]))
+            return shown[:1]
+        held = invert(known)[None]
+        off = float(distances(held, np.concatenate([shown, alike]))[0])
+        if off > IN_HAND + 2 * spread:
+            raise PlanError(
+                Code.OBJECT_LOST,
+                f"the object {name!r} is {off * 1e3:.0f} mm from where the hand should hold it",
+                object=name,
+                distance=off,
+                limit=IN_HAND + 2 * spread,
+            )
+        return held
 
     def _join(self, blend: Blend, frames: Array, tool: Array) -> tuple[Blend, int]:
         """Make the present stretch pass the tool, and return where it does."""
@@ -250,10 +276,9 @@ class _Placing:
         )
         rows = slice(self.passed, last + 1)
         own = blend.table[rows, STRETCH] == stretch
-        weights, path = (
-            blend.table[rows, WEIGHT] * own,
-            carry(layout.path[rows], blend.table[rows], frames),
-        )
+        # The weights are the layout's: each join from the last would leave less of the blend.
+        weights = layout.blend.table[rows, WEIGHT] * own
+        path = carry(layout.path[rows], blend.table[rows], frames)
         if self.previous is None:
             apart = np.where(weights == 1, distances(path, tool), np.inf)
             if apart.min() <= ON_THE_WAY:
@@ -276,7 +301,9 @@ class _Placing:
 
         table, spans = blend.table.copy(), blend.spans.copy()
         own = table[:, STRETCH] == stretch
-        table[own, WEIGHT] = np.clip((table[own, WEIGHT] - weight) / (1 - weight), 0, 1)
+        table[own, WEIGHT] = np.clip(
+            (layout.blend.table[own, WEIGHT] - weight) / (1 - weight), 0, 1
+        )
         lever = np.r_[table[index, FIRST_LEVER:SECOND_LEVER], np.zeros(4)]
         spans[stretch, 0] = index
         frames[stretch, 0] = onto(
@@ -286,8 +313,18 @@ class _Placing:
         return Blend(table, spans), index
 
 
-def _last_passed(layout: Layout, passed: int) -> int:
-    return sum(place <= passed for place in layout.places) - 1
+def _after(stage: Stage, world: WorldState, outer: Array, tool: Array) -> WorldState:
+    """Return the world after a stage, which the (7,) pose `outer` has carried into this scene."""
+    world, moved_objects = stage.effect(world, tool), {}
+    for outcome in stage.expects:
+        if outcome.object in world.objects and outcome.object != world.attached:
+            turn = world.objects[outcome.object][3:]
+            if outcome.object != stage.controlled:
+                added = multiply(multiply(outer[3:], outcome.turn), conjugate(outer[3:]))
+                turn = multiply(added, turn)
+            position = outer[:3] + rotate(outer[3:], outcome.position)
+            moved_objects[outcome.object] = np.r_[position, turn]
+    return world.with_objects(moved_objects)
 
 
 def _missing(name: str, why: str) -> PlanError:

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.transforms import is_identity
 from riem_lfd_ros.planning.requests import full_pose, key_index
 from riem_lfd_ros.planning.scene.kernels import distances, lowest_heights
 from riem_lfd_ros.planning.scene.layout import Layout
-from riem_lfd_ros.planning.scene.placing import Placement, Request, place
+from riem_lfd_ros.planning.scene.placing import Placement, SceneRequest, place
 from riem_lfd_ros.skill.model import Model
 from riem_lfd_ros.slices import pause
 
@@ -24,7 +25,7 @@ NamedPoses = Mapping[str, ArrayLike]
 
 
 class PlacedModel(NamedTuple):
-    """A model with no anchors that lies in one scene, and how it came to lie there."""
+    """A model with no frames that lies in one scene, and how it came to lie there."""
 
     model: Model
     placement: Placement
@@ -37,9 +38,11 @@ class Scenes:
         self.model = model
         self._layout = lru_cache(CACHED_LAYOUTS)(partial(Layout, model))
 
-    def request(self, objects: NamedPoses | None, at: NamedPoses | None, variant: int) -> Request:
+    def request(
+        self, objects: NamedPoses | None, at: NamedPoses | None, variant: int
+    ) -> SceneRequest:
         """Return what a caller says of the scene, checked, with the tool at the skill's start."""
-        if not self.model.task.key_poses:
+        if not self.model.task.stages:
             raise PlanError(
                 Code.NO_PATH, "a jump or gap breaks every recording, so no key pose is known"
             )
@@ -50,11 +53,11 @@ class Scenes:
         at = _mapping(at, "at")
         for name in at:
             key_index(self.model, name)
-        return Request(
+        return SceneRequest(
             None, 0, checked_objects(self.model, objects), _poses(at, "key pose"), int(variant)
         )
 
-    def placed(self, request: Request, previous: Placement | None = None) -> PlacedModel:
+    def placed(self, request: SceneRequest, previous: Placement | None = None) -> PlacedModel:
         """Return the model in a request's scene, or raise `PlanError`."""
         if previous is not None:
             request = request._replace(at=previous.request.at | request.at)
@@ -67,7 +70,7 @@ class Scenes:
         placement = place(self.model, layout, request, previous)
         return PlacedModel(_carried(self.model, placement), placement)
 
-    def around(self, request: Request, tool: Array) -> PlacedModel:
+    def around(self, request: SceneRequest, tool: Array) -> PlacedModel:
         """Return the model for a goal: with the tool as its start, unless that is further on."""
         placed = self.placed(request)
         layout, apart = placed.placement.layout, distances(placed.placement.path, tool)
@@ -78,7 +81,7 @@ class Scenes:
 
 
 def _carried(model: Model, placement: Placement) -> Model:
-    """Return a model whose roadmap and key poses have moved with their anchors."""
+    """Return a model whose roadmap and key poses have moved with their frames."""
     pause()
     layout, roadmap, task = placement.layout, model.roadmap, model.task
     rows = (
@@ -98,11 +101,12 @@ def _carried(model: Model, placement: Placement) -> Model:
         learnt=roadmap.consensus if roadmap.learnt is None else roadmap.learnt,
     )
     there = placement.carried(layout.key_poses, placement.blend.table[layout.key_places])
-    keys = tuple(
-        replace(key, pose=pose) for key, pose in zip(model.anchored_key_poses, there, strict=True)
+    stages = tuple(
+        replace(stage, pose=pose, frame=None)
+        for stage, pose in zip(task.stages, there, strict=True)
     )
-    task = replace(task, key_poses=keys, start_chooses=False)
-    moved = replace(model, roadmap=roadmap, task=task, anchors=(), objects={})
+    task = replace(task, stages=stages, start_chooses=False)
+    moved = replace(model, roadmap=roadmap, task=task, objects={})
     vars(moved)["networks"] = model.networks  # saves laying out the same weights again
     return moved
 
@@ -117,13 +121,15 @@ def with_key_poses_at(model: Model, at: Mapping[str, Array]) -> Model:
     Raises:
         PlanError: A name or a pose is wrong.
     """
-    scenes = Scenes(replace(model, anchors=()))
+    scenes = Scenes(model.as_shown())
     moved = scenes.placed(scenes.request(None, at, 0)).model
-    keys = {key.name: key.pose for key in moved.task.key_poses}
-    path = moved.roadmap.consensus[model.main_route[0]]
-    anchors = (replace(a, tool=keys.get(a.key_pose, path[a.place])) for a in model.named_anchors)
-    task = replace(model.task, key_poses=moved.task.key_poses)
-    return replace(model, roadmap=moved.roadmap, anchors=tuple(anchors), task=task)
+    stages = []
+    for stage, there in zip(model.task.stages, moved.task.stages, strict=True):
+        # What the stage places goes along with its key pose.
+        shift = (there.pose - stage.pose)[:3]
+        expects = tuple(replace(each, position=each.position + shift) for each in stage.expects)
+        stages.append(replace(stage, pose=there.pose, expects=expects))
+    return replace(model, roadmap=moved.roadmap).with_stages(stages)
 
 
 def checked_objects(model: Model, objects: NamedPoses | None) -> dict[str, Array]:
@@ -137,7 +143,16 @@ def checked_objects(model: Model, objects: NamedPoses | None) -> dict[str, Array
                 f"{', '.join(model.objects) or 'none'}",
                 object=name,
             )
-    return _poses(objects, "object")
+    poses = _poses(objects, "object")
+    for name, pose in poses.items():
+        if is_identity(pose[0]):
+            raise PlanError(
+                Code.OBJECT_MISSING,
+                f"the pose of the object {name!r} is exactly the identity, which trackers report "
+                "for what they have lost",
+                object=name,
+            )
+    return poses
 
 
 def _mapping(given: NamedPoses | None, argument: str) -> NamedPoses:

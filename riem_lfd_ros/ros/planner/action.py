@@ -6,7 +6,6 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from builtin_interfaces.msg import Time
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.node import Node
@@ -17,9 +16,10 @@ from riem_lfd_ros.execution.coordinator.connections import Connections
 from riem_lfd_ros.execution.coordinator.coordinator import Coordinator
 from riem_lfd_ros.execution.coordinator.performance import Goal, Performance
 from riem_lfd_ros.execution.coordinator.task import Purpose, Request
+from riem_lfd_ros.execution.executive import MOST_RETRIES
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.ros.common.running import SERVICE_QOS, steady_clock
-from riem_lfd_ros.ros.messages import APPROVE_TOPIC, nanoseconds, to_stamp
+from riem_lfd_ros.ros.messages import nanoseconds
 from riem_lfd_ros.ros.planner.requests import RequestReader, is_untouched
 from riem_lfd_ros.ros.planner.skills import SkillParameters
 
@@ -41,7 +41,7 @@ class PerformServer:
     ) -> None:
         self._node, self._skills, self._reader = node, skills, reader
         self._begin: Callable[[Callable[[], Goal]], Performance] = partial(
-            Performance, coordinator, connections, self._approve
+            Performance, coordinator, connections
         )
         self._busy = False
         self._running: tuple[Performance, ServerGoalHandle, Future] | None = None
@@ -54,7 +54,6 @@ class PerformServer:
             )
             return
         self._type = PerformSkill
-        self._approvals = node.create_publisher(Time, APPROVE_TOPIC, 10)
         node.create_timer(FEEDBACK_SECONDS, self._tick, clock=steady_clock())
         self._server = ActionServer(
             node,
@@ -145,11 +144,10 @@ class PerformServer:
             after=message.after or self._skills.resume_after,
             objects=objects,
             confirm=message.plan_only,
+            retries=min(message.retries, MOST_RETRIES),
+            auto_retries=reader.retries,
         )
         return Goal(request, message.go_to_start, message.allow_straight_line)
-
-    def _approve(self, plan_id: int) -> None:
-        self._approvals.publish(to_stamp(plan_id))
 
     def _tick(self) -> None:
         self.step()

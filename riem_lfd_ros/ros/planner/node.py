@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseArray
 from nav_msgs.srv import GetPlan
@@ -47,6 +48,7 @@ class PlannerNode(Node):
         self._status, self._display = StatusPublisher(self, "planner"), Display(self)
         self._plans = self.create_publisher(MultiDOFJointTrajectory, messages.TRAJECTORY_TOPIC, 10)
         self._stop = self.create_client(Trigger, messages.STOP_SERVICE)
+        approvals = self.create_publisher(Time, messages.APPROVE_TOPIC, 10)
         self._arm_known = False
         connections = Connections(
             now=lambda: self.get_clock().now().nanoseconds,
@@ -58,9 +60,10 @@ class PlannerNode(Node):
             report=self._status.publish,
             send=lambda request: self._plans.publish(messages.serialize_trajectory(request)),
             stop=self._call_stop,
+            approve=lambda plan_id: approvals.publish(messages.to_stamp(plan_id)),
             log_bug=lambda: self.get_logger().error(traceback.format_exc()),
         )
-        self._coordinator = Coordinator(connections, self._objects.sightings, self._on_answer)
+        self._coordinator = Coordinator(connections, self._objects.detections, self._on_answer)
         self.create_subscription(
             MultiDOFJointTrajectory, messages.COMMANDED_TOPIC, self._on_feedback, 1
         )
@@ -77,9 +80,9 @@ class PlannerNode(Node):
             self.create_service(kind, name, callback, qos_profile=SERVICE_QOS)
         self.create_subscription(PoseArray, "riem_lfd/via_poses", self._on_via_poses, 10)
         self.create_timer(SCENE_SECONDS, self._watch_scene, clock=steady_clock())
-        sightings = self._objects.sightings
+        detections = self._objects.detections
         serve_self_test(
-            self, "planner", lambda: planner_self_test(self._skills, connections, sightings)
+            self, "planner", lambda: planner_self_test(self._skills, connections, detections)
         )
         self._action = PerformServer(
             self, self._coordinator, connections, self._skills, self._reader
@@ -122,7 +125,8 @@ class PlannerNode(Node):
     def _on_request(self, request: GetPlan.Request, reply: GetPlan.Response) -> GetPlan.Response:
         def read() -> Request:
             asked = self._reader.service_request(request, self._skills.choose())
-            return replace(asked, after=asked.after or self._skills.resume_after)
+            after = asked.after or self._skills.resume_after
+            return replace(asked, after=after, auto_retries=self._reader.retries)
 
         status, task = self._coordinator.answer(read)
         frame = self._skills.served.base_frame

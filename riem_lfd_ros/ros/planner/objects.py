@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from rclpy.node import Node
 
 from riem_lfd_ros.errors import PlanError
-from riem_lfd_ros.execution.coordinator.sightings import Sightings
+from riem_lfd_ros.execution.protocol import NANOSECONDS
+from riem_lfd_ros.planning.detections import Detections
 from riem_lfd_ros.ros.common.frames import Frames
 from riem_lfd_ros.ros.common.objects import ObjectListener, declare_objects
 from riem_lfd_ros.ros.common.parameters import declare
 
 
 class ObjectReader:
-    """Declares the parameters on objects, and fills `sightings`."""
+    """Declares the parameters on objects, and fills `detections`."""
 
     def __init__(self, node: Node, frames: Frames) -> None:
         description = "The objects to read, as NAME or NAME=SOURCE; with none, all that skills need"
@@ -26,7 +27,7 @@ class ObjectReader:
             "Greatest age of an object's pose at a request, s",
             limits=(0.05, 3600.0),
         )
-        self.sightings = Sightings(max_age)
+        self.detections = Detections(max_age)
         self._needed: set[str] = set()
         self._base_frame = ""
         self._listener.watch(self._named)
@@ -40,17 +41,16 @@ class ObjectReader:
         """Take each object's latest pose."""
         if base_frame != self._base_frame:
             self._base_frame = base_frame
-            self.sightings.clear()
+            self.detections.clear()
         for name in self._needed:
             if self._named and name not in self._named:
                 problem = f"object {name!r} is not in the parameter objects, {self._named}"
-                self.sightings.note_problem(name, problem)
+                self.detections.note_problem(name, problem)
                 continue
             try:
                 poses, stamp, fixed = self._listener.latest(name, base_frame)
             except PlanError as error:
-                self.sightings.note_problem(name, str(error))
+                self.detections.note_problem(name, str(error))
                 continue
             now = self._node.get_clock().now().nanoseconds
-            pose = poses[0]  # of several parts in view, only the first
-            self.sightings.add(name, pose, now if fixed else stamp)
+            self.detections.add(name, poses, (now if fixed else stamp) / NANOSECONDS)

@@ -12,6 +12,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.coordinator.skills import ServedSkill
 from riem_lfd_ros.execution.coordinator.task import Purpose, Request
+from riem_lfd_ros.execution.executive import MOST_RETRIES
 from riem_lfd_ros.execution.protocol import NANOSECONDS
 from riem_lfd_ros.geometry.poses import UNIT_TOLERANCE, Array, pose_distance
 from riem_lfd_ros.geometry.solids import UPRIGHT
@@ -81,6 +82,13 @@ class RequestReader:
             1.0,
             "Greatest age of the current pose, or of a transform that a request needs, s",
             limits=(0.1, 3600.0),
+        )
+        self.retries = declare(
+            node,
+            "retries",
+            2,
+            "How often a failed task is tried again, where the follower has auto_execute",
+            limits=(0, MOST_RETRIES),
         )
         self._topic = None if self._source == "tf" else LatestPose(node)
 

@@ -3,13 +3,13 @@
 from functools import partial
 
 from riem_lfd_ros.execution.coordinator.connections import Connections
-from riem_lfd_ros.execution.coordinator.sightings import Sightings
 from riem_lfd_ros.execution.readiness import Check, Level, SelfTest, attempt
+from riem_lfd_ros.planning.detections import Detections
 from riem_lfd_ros.ros.planner.skills import SkillParameters
 
 
 def planner_self_test(
-    skills: SkillParameters, connections: Connections, sightings: Sightings
+    skills: SkillParameters, connections: Connections, detections: Detections
 ) -> SelfTest:
     """Check the skill, the tool's pose and each object that the skill needs."""
     served = skills.served
@@ -19,7 +19,7 @@ def planner_self_test(
         return "the planner knows where the tool is"
 
     def seen(name: str) -> str:
-        sightings.require([name], connections.now())
+        detections.require([name], connections.seconds())
         return f"{name} is in view"
 
     checks = [Check("skill", str(served.folder))]

@@ -12,7 +12,7 @@ from rclpy.parameter import Parameter
 from riem_lfd_ros.errors import Code, PlanError, RiemLfdError, SettingsError
 from riem_lfd_ros.execution.coordinator.skills import ServedSkill, load_skills, load_warm, serve
 from riem_lfd_ros.files import example_skill_directory, expand_home
-from riem_lfd_ros.planning.skill import Skill
+from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.ros.common.parameters import declare, declare_section
 from riem_lfd_ros.settings import PlanningSettings
 

@@ -87,7 +87,7 @@ def test_after_a_restart_of_the_follower_the_fingers_tell_whether_the_block_is_t
 
 
 def test_a_stop_during_the_hold_after_a_grasp_does_not_grasp_again():
-    grasp = {"name": "grasp", "gripper": BLOCK, "grasp": True, "hold": 2.0}
+    grasp = {"name": "grasp", "gripper": BLOCK, "hold": 2.0}
     cell = Workcell(with_gripper({"gripper": 0.08}, grasp, {"gripper": 0.08}))
     asked = cell.ask(after="start")
     cell.run_until(lambda: cell.events)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.arm import HOME, panda
+from support.arm import HOME, SECOND, panda
 from support.workcell import BLOCK, Workcell, block_and_target, block_skill, lying
 
 from riem_lfd_ros.errors import Code
@@ -124,7 +124,7 @@ def test_noise_a_misdetection_and_a_camera_that_loses_sight_cause_no_replan():
     cell.camera = camera
     cell.run(2.0)
     asked = begin(cell)
-    cell.sightings.add("block", cell.objects["block"] + 0.2 * X, cell.bench.now + 1)
+    cell.detections.add("block", cell.objects["block"] + 0.2 * X, cell.bench.now / SECOND + 1e-3)
     outcome = cell.outcome(asked)
     assert len(cell.sent) == 1
     assert_placed(cell, outcome, 0.004)
@@ -182,7 +182,9 @@ def test_a_resume_places_the_carried_block_on_the_moved_target(block):
     cell.outcome(asked)
     if block != "seen":
         reported = None if block == "hidden" else lay
-        cell.camera = lambda name, pose: reported if name == "block" else pose
+        cell.camera = lambda name, pose: (
+            reported if name == "block" and cell.in_hand is not None else pose
+        )
     cell.objects["target"] = lying(0.55, 0.1, 0, 30)
     cell.run(2.5)
     assert_placed(cell, cell.do())

@@ -27,7 +27,7 @@ def test_a_bound_object_is_seen_under_the_skills_name():
 
         def block():
             reader.read("base")
-            return reader.sightings.pose("block", time.time_ns())
+            return reader.detections.pose("block", time.time())
 
         with repeating(show, 30):
             wait_until(lambda: block() is not None)

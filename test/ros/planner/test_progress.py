@@ -91,8 +91,8 @@ def test_a_key_pose_that_a_stop_came_before_is_not_skipped_after_a_replan(planne
 
 def test_a_motion_does_not_turn_into_the_skill_with_the_gripper_left_shut(planner, tmp_path):
     model, folder = out_and_back().model, planner.get("skill")
-    first, *others = model.task.key_poses
-    task = replace(model.task, key_poses=(replace(first, gripper=0.08), *others))
+    first, *others = model.task.stages
+    task = replace(model.task, stages=(replace(first, gripper=0.08), *others))
     Skill(replace(model, task=task)).save(tmp_path / "opening")
     try:
         assert planner.set("skill", str(tmp_path / "opening")).successful

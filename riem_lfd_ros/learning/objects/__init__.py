@@ -1,1 +1,0 @@
-"""Learn what each part of a task is relative to. Nothing here imports torch."""
