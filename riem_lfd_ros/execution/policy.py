@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.executive import MOST_RETRIES, SETTLE_SECONDS, Executive
@@ -17,7 +17,13 @@ from riem_lfd_ros.geometry.solids import Obstacle, checked_obstacles
 from riem_lfd_ros.geometry.trajectory import Plan, Stop
 from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.planning.detections import Detections
+from riem_lfd_ros.planning.reaching import check_start
 from riem_lfd_ros.planning.stopping import stop_along
+from riem_lfd_ros.robot import tracking
+from riem_lfd_ros.robot.tracking import ArmState
+
+if TYPE_CHECKING:
+    from riem_lfd_ros.robot.arm import Arm
 
 # Seconds: to gather detections, to wait for a missing object, and until a detection is stale.
 LOOK_SECONDS, LONGEST_LOOK, MAX_OBJECT_AGE = 0.25, 3.0, 1.0
@@ -34,6 +40,8 @@ class Policy:
 
     status: Literal["running", "succeeded", "failed"]
     _skill: Skill
+    _arm: Arm | None
+    _arm_state: ArmState | None  # as commanded
     _obstacles: tuple[Obstacle, ...]
     _retries: int
     _detections: Detections
@@ -42,8 +50,17 @@ class Policy:
     _plan: Plan
     _grasped: Plan  # the plan at the last grasp, which knows how the hand holds its load
 
-    def __init__(self, skill: Skill, obstacles: Iterable[Obstacle] = (), retries: int = 2) -> None:
-        """Prepare a run, which tries again up to `retries` times, or raise `PlanError`."""
+    def __init__(
+        self,
+        skill: Skill,
+        arm: Arm | None = None,
+        obstacles: Iterable[Obstacle] = (),
+        retries: int = 2,
+    ) -> None:
+        """Prepare a run, which tries again up to `retries` times, or raise `PlanError`.
+
+        With an `arm` it plans for that arm, from the joints of the first observation.
+        """
         if not isinstance(skill, Skill):
             raise PlanError(Code.INVALID_REQUEST, f"a policy runs a Skill, got {skill!r:.60}")
         if not (isinstance(retries, Integral) and 0 <= retries <= MOST_RETRIES):
@@ -51,10 +68,13 @@ class Policy:
                 Code.INVALID_REQUEST,
                 f"retries must be a whole number from 0 to {MOST_RETRIES}, got {retries!r:.60}",
             )
+        if arm is not None:
+            tracking.warm_up(arm)
         skill.warm_up()
         self.status = "running"
         self.result: Result | None = None
         self._skill, self._obstacles, self._retries = skill, checked_obstacles(obstacles), retries
+        self._arm, self._arm_state = arm, None
         self._detections = Detections(MAX_OBJECT_AGE)
         self._executive = Executive(skill, self._detections)
         self._steps: Steps[None] | None = None
@@ -74,11 +94,18 @@ class Policy:
         earliest = -math.inf if self._steps is None else self._robot.time
         seen = checked(observation, self._skill.objects, earliest)
         if self._steps is None:
+            if self._arm is not None:
+                self._arm_state = ArmState.checked(self._arm, seen.joints)
+                check_start(self._arm_state, seen.tool)
             self._robot, self._steps = Robot(seen), self._run()
         self._robot.observe(seen)
         self._detections.add_polled(seen.objects, seen.time)
         next(self._steps, None)
-        return self._robot.command()
+        command = self._robot.command()
+        if self._arm_state is None:
+            return command
+        self._arm_state = self._arm_state.moved_to(command.pose)
+        return command._replace(joints=self._arm_state.joints.copy())
 
     def _run(self) -> Steps[None]:
         executive, robot = self._executive, self._robot
@@ -139,6 +166,7 @@ class Policy:
             objects=objects,
             obstacles=self._obstacles,
             previous=previous,
+            arm=self._arm_state,
         )
 
     def _perform(self, plan: Plan | None) -> Steps[None]:
@@ -216,7 +244,10 @@ class Policy:
         if failure.code is Code.OBJECT_LOST:
             raise failure
         yield from self._robot.wait(LOOK_SECONDS)
-        return self._replan() or self._plan_after(self._executive.done, {}, self._plan)
+        done = self._executive.done
+        if failure.code is Code.KINEMATICS and self._robot.held is None:
+            return self._plan_from(done)  # which chooses the turns anew
+        return self._replan() or self._plan_after(done, {}, self._plan)
 
     def _check_load(self) -> None:
         """Raise `PlanError` if the hand has nothing in it that it should hold.

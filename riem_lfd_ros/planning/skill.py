@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,16 +23,21 @@ from riem_lfd_ros.planning.clearance import Clearances
 from riem_lfd_ros.planning.editable import Editable
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.goals import plan_to_goal
+from riem_lfd_ros.planning.reaching import check_arm_follows, check_start
 from riem_lfd_ros.planning.requests import Place, checked_via, key_index, resolve, resolve_pairs
 from riem_lfd_ros.planning.scene.placing import SceneRequest
 from riem_lfd_ros.planning.scene.scenes import NamedPoses, PlacedModel, Scenes
 from riem_lfd_ros.planning.takeover import checked_state, try_every_way
 from riem_lfd_ros.planning.whole_skill import WholeSkillPlanner, check_can_open
+from riem_lfd_ros.robot.tracking import ArmState
 from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill import storage
 from riem_lfd_ros.skill.model import Model, check_pace
 from riem_lfd_ros.skill.stages import Stage
 from riem_lfd_ros.skill.summary import findings_of
+
+if TYPE_CHECKING:
+    from riem_lfd_ros.robot.arm import Arm
 
 
 class PlanningSkill(Editable):
@@ -121,7 +126,7 @@ class PlanningSkill(Editable):
         """
         if not (self.objects or objects or at):
             return self
-        return type(self)(self._scenes.placed(self._scenes.request(objects, at, 0)).model)
+        return type(self)(self._scenes.placed(self._scenes.request(objects, at)).model)
 
     def with_settings(self, /, **changes: object) -> Self:
         """Return the skill with other planning settings, such as `max_speed=0.1`.
@@ -146,7 +151,9 @@ class PlanningSkill(Editable):
         objects: NamedPoses | None = None,
         at: NamedPoses | None = None,
         previous: Plan | None = None,
-        variant: int = 0,
+        variant: int | None = None,
+        arm: Arm | ArmState | None = None,
+        joints: ArrayLike | None = None,
     ) -> Plan:
         """Return a checked, timed plan, or raise `PlanError`.
 
@@ -164,15 +171,31 @@ class PlanningSkill(Editable):
             previous: The plan that this one takes over from. It knows the objects that are not
                 given again, the symmetric variant, and how far the tool has come.
             variant: Which of the symmetric variants to take, from the least turn of the wrist on.
+                By default they are chosen for the arm.
+            arm: The plan then keeps off its joint limits and singular poses, or is refused.
+            joints: The arm's at the start. By default, any that are far from the limits.
         """
+        state, placed, skill = self._arm_state(arm, joints, start), None, self
         if self.objects or _any_given(objects, at, previous, variant):
-            request = self._scenes.request(objects, at, variant)
+            request = self._scenes.request(objects, at, variant)._replace(arm=state)
             placed, after = self._place(request, start, goal, after, previous)
-            plan = PlanningSkill(placed.model).plan(
-                start, goal, via=via, obstacles=obstacles, tolerance=tolerance, after=after
-            )
-            plan.scene = placed
-            return plan
+            skill = type(self)(placed.model)
+        plan = skill._plan_here(start, goal, via, obstacles, tolerance, after)
+        plan.scene = placed
+        if state is not None:
+            check_arm_follows(state, plan, skill.model.task.stages)
+        return plan
+
+    def _plan_here(
+        self,
+        start: Place | MotionState | None,
+        goal: Place | None,
+        via: Iterable[Place],
+        obstacles: Iterable[Obstacle],
+        tolerance: float,
+        after: str | None,
+    ) -> Plan:
+        """Plan in the scene that the model lies in."""
         clearances, via = Clearances(self.model, obstacles), checked_via(via, tolerance)
         if goal is None and via:
             raise PlanError(Code.INVALID_REQUEST, "via poses need a goal")
@@ -341,6 +364,24 @@ class PlanningSkill(Editable):
             check_can_open(self.model.task.stages, state)
         return placed, self.model.task.stages[done].name
 
+    def _arm_state(
+        self,
+        arm: Arm | ArmState | None,
+        joints: ArrayLike | None,
+        start: Place | MotionState | None,
+    ) -> ArmState | None:
+        if arm is None and joints is not None:
+            raise PlanError(Code.INVALID_REQUEST, "`joints` need an `arm`")
+        if arm is None or isinstance(arm, ArmState):
+            return arm
+        pose = self._state("start" if start is None else start).pose
+        if joints is None:
+            return ArmState.at_pose(arm, pose)
+        state = ArmState.checked(arm, joints)
+        if not (start is None or isinstance(start, str)):
+            check_start(state, pose)
+        return state
+
     def _state(self, start: Place | MotionState) -> MotionState:
         if not isinstance(start, MotionState):
             start = MotionState(start, np.zeros(6), np.zeros(6))  # type: ignore[arg-type]
@@ -353,4 +394,4 @@ def _any_given(objects: object, at: object, previous: object, variant: object) -
     for poses in (objects, at):
         if not (poses is None or (isinstance(poses, Mapping) and not poses)):
             return True
-    return previous is not None or not (isinstance(variant, int) and variant == 0)
+    return previous is not None or not (isinstance(variant, int | None) and not variant)

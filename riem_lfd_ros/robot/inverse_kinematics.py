@@ -7,15 +7,12 @@ from riem_lfd_ros.geometry.poses import Array, format_pose, interpolate, pose_di
 from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.robot import kernels
 from riem_lfd_ros.robot.arm import Arm
+from riem_lfd_ros.robot.kernels import PULL_GAIN, PUSH_GAIN
 from riem_lfd_ros.robot.motion import JointCurve, JointState, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
 
 MAX_PATH_ERROR = 0.0005
 MAX_PATH_ANGLE = np.radians(0.1)
-# How the spare joints move away from limits, in radians a metre of tool travel.
-PUSH_GAIN = 0.5
-# How they move to a preferred posture, in radians a metre for each radian that they are off it.
-PULL_GAIN = 2.0
 REACH_STEP = 0.005
 
 

@@ -11,6 +11,10 @@ from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array
 CONVERGED, NEWTON_STEPS = 1e-9, 8
 # A larger correction to the predicted joints would be a jump to another solution.
 MAX_CORRECTION = 0.05
+# How the spare joints move away from limits, in radians a metre of tool travel.
+PUSH_GAIN = 0.5
+# How they move to a preferred posture, in radians a metre for each radian that they are off it.
+PULL_GAIN = 2.0
 MAX_PUSH = 8.0
 DIFFERENCE_STEP = 1e-6
 DAMPING = 1e-12

@@ -97,26 +97,29 @@ class Anchoring:
 
     def variants(
         self, object_pose: Array, held: Array, before: Array, neighbours: list[Array], every: bool
-    ) -> list[int]:
+    ) -> list[tuple[int, bool]]:
         """Return the variants in which the tool was shown, from the least turn of the wrist on.
 
         The turn counts from the tool pose `before`. Variants that bring an open finger near one of
-        the objects `neighbours` come last. Without `every`, only the first is returned.
+        the objects `neighbours` come last, each with True. Without `every`, only the first is
+        returned.
         """
         if len(self._effectors) == 1:
-            return [0]
+            return [(0, False)]
         tools = self.tools(object_pose, held)
         likeness = np.abs(tools[:, 3:] @ before[0, 3:])
         if not self.frame.any_variant:
             apart = distances(self._as_compared(object_pose, tools), self._shown)
             likeness[apart > apart.min() + AS_SHOWN] = -1
+        is_crowded = np.zeros(len(tools), bool)
         if neighbours and self.frame.finger.any():
             room = np.where(likeness < 0, -1, self._finger_room(tools, neighbours))
-            likeness += room >= room.max() - SAME_ROOM
-        chosen = [int(likeness.argmax())]
-        for k in np.argsort(-likeness)[: (likeness >= 0).sum()] if every else ():
-            if (np.abs(tools[chosen, 3:] @ tools[k, 3:]) < DISTINCT).all():
-                chosen.append(int(k))
+            is_crowded = room < room.max() - SAME_ROOM
+            likeness += ~is_crowded
+        chosen: list[tuple[int, bool]] = []
+        while likeness[best := int(likeness.argmax())] >= 0 and (every or not chosen):
+            chosen.append((best, bool(is_crowded[best])))
+            likeness[np.abs(tools[:, 3:] @ tools[best, 3:]) >= DISTINCT] = -1
         return chosen
 
     def _finger_room(self, tools: Array, neighbours: list[Array]) -> Array:

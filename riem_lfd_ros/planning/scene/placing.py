@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -21,6 +22,8 @@ from riem_lfd_ros.planning.scene.kernels import (
     products,
 )
 from riem_lfd_ros.planning.scene.layout import Layout
+from riem_lfd_ros.planning.scene.turning import turn_as_before, turn_long_way
+from riem_lfd_ros.robot.tracking import ArmState
 from riem_lfd_ros.skill.frames import line_frame
 from riem_lfd_ros.skill.model import Model
 from riem_lfd_ros.skill.stages import Stage
@@ -42,14 +45,24 @@ class SceneRequest(NamedTuple):
         done: The index of the last key pose done.
         objects: The objects as they are seen now.
         at: Key poses, by name.
-        variant: Which combination of symmetric variants to take, from the best on.
+        variant: Which combination of symmetric variants to take, from the least turn on; None
+            to choose.
+        arm: The arm at the start, if it is known.
     """
 
     tool: Array | None
     done: int
     objects: dict[str, Array]
     at: dict[str, Array]
-    variant: int = 0
+    variant: int | None = None
+    arm: ArmState | None = None
+
+
+class Option(NamedTuple):
+    """A stage's (2, 7) outer and inner pose, and whether another would give a finger more room."""
+
+    frame: Array
+    is_crowded: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,15 +113,13 @@ class Placement:
         return [np.minimum(poses[::2, 2], poses[1::2, 2]) for poses in (shown, present)]
 
 
-def place(
-    model: Model, layout: Layout, request: SceneRequest, previous: Placement | None
-) -> Placement:
-    """Return the stages' places, or raise `PlanError` for an object that cannot be used."""
-    return _Placing(model, layout, request, previous).placement()
+class Placing:
+    """The framed stages as far as they are placed, with the world after them.
 
-
-class _Placing:
-    """Goes through the framed stages that are still to do, and keeps the world up to date."""
+    Attributes:
+        current: The last framed stage that is done.
+        placed: The last that has its place.
+    """
 
     def __init__(
         self, model: Model, layout: Layout, request: SceneRequest, previous: Placement | None
@@ -116,25 +127,65 @@ class _Placing:
         self.model, self.layout, self.request, self.previous = model, layout, request, previous
         self.anchorings, count = layout.anchorings, len(layout.anchorings)
         self.passed = int(layout.key_places[request.done])
-        self.current = layout.last_framed(request.done)
-        self.variant, self.hand = request.variant, NO_MOVE
+        self.current = self.placed = layout.last_framed(request.done)
+        self.hand, self.blend = NO_MOVE, layout.blend if previous is None else previous.blend
         self.frames, self.tools = np.tile(NO_MOVE, (count, 2, 2, 1)), np.empty((count, 7))
         self.world = self._present_world()
         self.worlds, self.outers = [self.world] * count, dict[int, Array]()
-
-    def placement(self) -> Placement:
-        tool, blend, joined = self.request.tool, self.layout.blend, self.passed
-        if self.previous is None:
+        if previous is None:
             self._begin_at_tool()
         else:
-            self._remember(self.previous)
-            blend = self.previous.blend
-        for k in range(self.current + 1, len(self.anchorings)):
-            self._place(k)
-        if self.variant:
-            raise PlanError(Code.KINEMATICS, "no other symmetric variant was shown")
-        frames = self.frames[:-1]
-        choose_turns(frames, self.layout.path, blend.spans)
+            self._remember(previous)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every stage has its place."""
+        return self.placed == len(self.anchorings) - 1
+
+    def options(self, every: bool) -> list[Option]:
+        """Return where the next stage may lie, or raise `PlanError` for an unusable object.
+
+        They run from the least turn of the wrist on. Without `every` there is only that first.
+        """
+        k = self.placed + 1
+        anchoring = self.anchorings[k]
+        stage = anchoring.stage
+        if (given := self.request.at.get(stage.name)) is not None:
+            anchoring.admit_tool(given, self.model.settings.planning)
+            frame = onto(given, anchoring.tool, self.hand)
+            if stage.grasp and anchoring.frame.object:
+                lay = compose(frame[0], anchoring.frame.object_pose)
+                self.world = self.world.with_objects({anchoring.frame.object: lay})
+            return [Option(frame)]
+        if anchoring.frame.follows:
+            return [Option(self.frames[k - 1, 0].copy())]
+        return self._on_object(k, every)
+
+    def then(self, frame: Array) -> Placing:
+        """Return a copy with the next stage at one of its options, reached the short way round."""
+        after = copy(self)
+        after.frames, after.tools = self.frames.copy(), self.tools.copy()
+        after.worlds, after.outers = self.worlds.copy(), self.outers.copy()
+        after.placed += 1
+        after._place(after.placed, frame)
+        return after
+
+    def turn_long_way(self) -> bool:
+        """Reach the last placed stage the long way round, and return whether there is one."""
+        k = self.placed - 1
+        return turn_long_way(self.frames[k], self.layout.path[self.blend.spans[k, 0]][None])
+
+    def last_stretch(self) -> Array:
+        """Return the (N, 7) poses on the way to the last placed stage."""
+        first, last = self.layout.places[self.placed - 1 : self.placed + 1]
+        rows = slice(min(max(first, self.passed) + 1, last), last + 1)
+        return carry(self.layout.path[rows], self.blend.table[rows], self.frames)
+
+    def placement(self) -> Placement:
+        """Return the result, once it is complete."""
+        tool, blend, joined, frames = self.request.tool, self.blend, self.passed, self.frames[:-1]
+        if self.previous is not None:
+            turn_as_before(frames, self.layout.path, blend.spans, self.previous.path)
         if tool is not None and self.current < len(frames):
             blend, joined = self._join(blend, frames, tool)
         return Placement(
@@ -179,21 +230,12 @@ class _Placing:
         self.frames[: self.current + 1], self.tools[: self.current + 1] = frame, tool
         self.hand = frame[1:]
 
-    def _place(self, k: int) -> None:
+    def _place(self, k: int, frame: Array) -> None:
         anchoring = self.anchorings[k]
         stage, follows = anchoring.stage, anchoring.frame.follows
-        if (given := self.request.at.get(stage.name)) is not None:
-            anchoring.admit_tool(given, self.model.settings.planning)
-            frame = onto(given, anchoring.tool, self.hand)
-            if stage.grasp and anchoring.frame.object:
-                lay = compose(frame[0], anchoring.frame.object_pose)
-                self.world = self.world.with_objects({anchoring.frame.object: lay})
-        elif follows:
-            frame = self.frames[k - 1, 0].copy()
-        else:
-            frame = self._on_object(k)
         tool = moved(frame, anchoring.tool)
         self.frames[k - 1, 1], self.frames[k, 0], self.tools[k] = frame, frame, tool[0]
+        choose_turns(self.frames[k - 1 : k], self.layout.path, self.blend.spans[k - 1 : k])
         self.world = self.worlds[k] = _after(stage, self.world, frame[0], tool[0])
         self.outers[self.layout.framed[k]] = frame[0]
         if not (stage.controlled or follows):
@@ -202,7 +244,7 @@ class _Placing:
             # The hand leaves along its own axes, however the part sat in it.
             self.frames[k, 0] = onto(tool, anchoring.tool, self.hand)
 
-    def _on_object(self, k: int) -> Array:
+    def _on_object(self, k: int, every: bool) -> list[Option]:
         anchoring = self.anchorings[k]
         stage, lay = anchoring.stage, self._frame_pose(k)
         held = self._tool_in_attached(k) if stage.controlled else NO_MOVE
@@ -211,14 +253,9 @@ class _Placing:
         own = anchoring.frame.object, stage.controlled
         others = [pose[None] for name, pose in self.world.objects.items() if name not in own]
         variants = anchoring.variants(
-            lay,
-            held,
-            self.tools[before : before + 1],
-            [] if self.previous else others,
-            self.variant > 0,
+            lay, held, self.tools[before : before + 1], [] if self.previous else others, every
         )
-        self.variant, choice = divmod(self.variant, len(variants))
-        return anchoring.warp(lay, held, variants[choice])
+        return [Option(anchoring.warp(lay, held, row), crowded) for row, crowded in variants]
 
     def _frame_pose(self, k: int) -> Array:
         """Return where the frame of framed stage `k` lies now."""
@@ -309,7 +346,10 @@ class _Placing:
         frames[stretch, 0] = onto(
             there + lever, layout.path[index : index + 1] + lever, frames[stretch, 0, 1:]
         )
-        choose_turns(frames, layout.path, spans)
+        only = slice(stretch, stretch + 1)
+        choose_turns(frames[only], layout.path, spans[only])
+        if self.previous is not None:
+            turn_as_before(frames[only], layout.path, spans[only], self.previous.path)
         return Blend(table, spans), index
 
 

@@ -12,9 +12,10 @@ from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.transforms import is_identity
 from riem_lfd_ros.planning.requests import full_pose, key_index
+from riem_lfd_ros.planning.scene.choosing import chosen
 from riem_lfd_ros.planning.scene.kernels import distances, lowest_heights
 from riem_lfd_ros.planning.scene.layout import Layout
-from riem_lfd_ros.planning.scene.placing import Placement, SceneRequest, place
+from riem_lfd_ros.planning.scene.placing import Placement, Placing, SceneRequest
 from riem_lfd_ros.skill.model import Model
 from riem_lfd_ros.slices import pause
 
@@ -39,14 +40,14 @@ class Scenes:
         self._layout = lru_cache(CACHED_LAYOUTS)(partial(Layout, model))
 
     def request(
-        self, objects: NamedPoses | None, at: NamedPoses | None, variant: int
+        self, objects: NamedPoses | None, at: NamedPoses | None, variant: int | None = None
     ) -> SceneRequest:
         """Return what a caller says of the scene, checked, with the tool at the skill's start."""
         if not self.model.task.stages:
             raise PlanError(
                 Code.NO_PATH, "a jump or gap breaks every recording, so no key pose is known"
             )
-        if not (isinstance(variant, int | np.integer) and variant >= 0):
+        if not (variant is None or (isinstance(variant, int | np.integer) and variant >= 0)):
             raise PlanError(
                 Code.INVALID_REQUEST, f"the variant must be 0, 1, 2 or so on, got {variant!r:.60}"
             )
@@ -54,7 +55,7 @@ class Scenes:
         for name in at:
             key_index(self.model, name)
         return SceneRequest(
-            None, 0, checked_objects(self.model, objects), _poses(at, "key pose"), int(variant)
+            None, 0, checked_objects(self.model, objects), _poses(at, "key pose"), variant
         )
 
     def placed(self, request: SceneRequest, previous: Placement | None = None) -> PlacedModel:
@@ -67,7 +68,7 @@ class Scenes:
                 Code.INVALID_REQUEST,
                 "`previous` is a plan of another skill, or with other key poses in `at`",
             )
-        placement = place(self.model, layout, request, previous)
+        placement = chosen(Placing(self.model, layout, request, previous)).placement()
         return PlacedModel(_carried(self.model, placement), placement)
 
     def around(self, request: SceneRequest, tool: Array) -> PlacedModel:
