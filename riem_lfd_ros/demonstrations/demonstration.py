@@ -32,6 +32,7 @@ class Demonstration:
         wrenches: (N, 6) `fx fy fz tx ty tz` in N and N·m, or None: what acts on the tool, in the
             base frame's axes and about the tool point. A row with no reading is NaN throughout.
             The sensor need not be zeroed. With no reading at all, it becomes None.
+        trimmed_off: The seconds, or with no times the samples, that a trim took off its start.
     """
 
     poses: Array
@@ -44,6 +45,7 @@ class Demonstration:
     times_are_seconds: bool = False
     objects: dict[str, Array] = field(default_factory=dict)
     wrenches: Array | None = None
+    trimmed_off: float = 0.0
 
     def __post_init__(self) -> None:
         for role in ("base_frame", "tool_frame"):
@@ -59,6 +61,13 @@ class Demonstration:
             vars(self)["objects"] = checked_objects(self.objects, rows)
         except DemonstrationError as error:
             raise DemonstrationError(f"{self.name}: {error}") from error
+
+    @property
+    def clock(self) -> Array:
+        """(N,) seconds from its file's first sample, or with no times sample numbers from 1."""
+        if self.times is None:
+            return self.trimmed_off + np.arange(1.0, len(self.poses) + 1)
+        return np.asarray(self.trimmed_off + self.times - self.times[0])
 
     def _floats(self, values: object, column: str) -> Array:
         try:

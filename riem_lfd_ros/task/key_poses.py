@@ -138,9 +138,12 @@ class _Finder:
 
     def _note(self, paused: _Paused) -> dict[str, Any]:
         demo, pause = self.segments[paused.row].demonstration, paused.pause
-        assert demo.times is not None
-        time = float(demo.times[pause.index] - demo.times[0])
-        return {"recording": Path(demo.name).name, "time": time, "seconds": pause.seconds}
+        # These times are the reference scene's. The sample tells the time on the file's clock.
+        return {
+            "recording": Path(demo.name).name,
+            "sample": int(pause.index),
+            "seconds": pause.seconds,
+        }
 
     def _most_skipped(self, row: int, first: int, last: int) -> int | None:
         """Return the index on a segment that a geodesic misses most, if it skips a part."""

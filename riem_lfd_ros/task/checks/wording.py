@@ -27,10 +27,10 @@ def in_words(names: Iterable[str]) -> str:
 
 
 def clock(demo: Demonstration, sample: float) -> float:
-    """Return the seconds from the first sample, or with no times the sample's number from 1."""
+    """Return a sample's place on the recording's own `clock`."""
     if demo.times is None:
-        return float(round(sample) + 1)
-    return float(np.interp(sample, np.arange(len(demo.times)), demo.times) - demo.times[0])
+        sample = round(sample)
+    return float(np.interp(sample, np.arange(len(demo.poses)), demo.clock))
 
 
 def moment(demo: Demonstration, sample: float) -> str:
