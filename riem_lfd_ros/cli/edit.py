@@ -14,6 +14,7 @@ from riem_lfd_ros.cli.app import app, in_home
 from riem_lfd_ros.cli.recordings import Reading, with_reading_options
 from riem_lfd_ros.cli.skills import save_with_report
 from riem_lfd_ros.errors import RiemLfdError, SkillError
+from riem_lfd_ros.skill.edits import RECORDING_ACTIONS, Edit
 
 if TYPE_CHECKING:
     from riem_lfd_ros.learning.skill import Skill
@@ -21,10 +22,11 @@ if TYPE_CHECKING:
 OPTIONS = {
     "add": ("FILE", "Train again with more recordings: a file, a bag or a folder."),
     "drop": ("RECORDING", "Train again without a recording, which goes by its file's name."),
+    "restore": ("RECORDING", "Train again with the whole of a dropped or trimmed recording."),
     "trim": (
         "RECORDING FROM TO",
-        "Train again with only this part of a recording: seconds from its first sample, or sample "
-        "numbers where it has no times.",
+        "Train again with only this part of a recording: seconds from its file's first sample, or "
+        "sample numbers where it has no times.",
     ),
     "move": ("KEY DX DY DZ", "Move a key pose and its approach, in metres in the base frame."),
     "hold": ("KEY SECONDS", "Set how long the skill stands still at a key pose."),
@@ -32,8 +34,8 @@ OPTIONS = {
     "remove": ("KEY", "Pass a key pose's place with no stop, hold or gripper action."),
     "speed": ("KEY KEY FACTOR", "Multiply the speed between two key poses, within the limits."),
     "widen": ("KEY KEY METRES", "Set the least half-width between two key poses; 0 takes it back."),
+    "undo": ("", "Take back the latest edit; repeat it for earlier ones."),
 }
-RETRAINING = ("add", "drop", "trim")
 NUMBERS = ("FROM", "TO", "DX", "DY", "DZ", "SECONDS", "FACTOR", "METRES")
 
 
@@ -75,12 +77,14 @@ def edit(
     _add: Annotated[str | None, _option("add")] = None,
     _drop: Annotated[str | None, _option("drop")] = None,
     _trim: Annotated[str | None, _option("trim")] = None,
+    _restore: Annotated[str | None, _option("restore")] = None,
     _move: Annotated[str | None, _option("move")] = None,
     _hold: Annotated[str | None, _option("hold")] = None,
     _rename: Annotated[str | None, _option("rename")] = None,
     _remove: Annotated[str | None, _option("remove")] = None,
     _speed: Annotated[str | None, _option("speed")] = None,
     _widen: Annotated[str | None, _option("widen")] = None,
+    _undo: Annotated[bool, _option("undo")] = False,
     *,
     reading: Reading,
 ) -> None:
@@ -93,26 +97,33 @@ def edit(
 
     from riem_lfd_ros.files import expand_home
     from riem_lfd_ros.learning.skill import Skill
-    from riem_lfd_ros.skill.edits import Edit
     from riem_lfd_ros.skill.storage import check_destination, revision
     from riem_lfd_ros.skill.summary import edit_lines, quality_lines
 
     out = out or expand_home(folder)
     replaced, skill = revision(out), Skill.load(folder)
-    check_destination(out, skill.model.recordings)
+    check_destination(out, skill.model.whole_recordings)
     before = _duration(skill)
-    for retrains, group in groupby(steps, lambda step: step[0] in RETRAINING):
+    for retrains, group in groupby(steps, lambda step: step[0] in RECORDING_ACTIONS):
         if retrains:
             skill = _with_recordings(skill, list(group), reading)
             continue
         for action, *arguments in group:
             try:
-                skill = skill.with_edit(action, *arguments)
+                skill = (
+                    _undo_one(skill) if action == "undo" else skill.with_edit(action, *arguments)
+                )
             except SkillError as error:
                 raise SkillError(f"{Edit(action, tuple(arguments))}: {error}") from error
     print("\n".join([*edit_lines(skill.model), *quality_lines(skill.model.quality, str(out))]))
     print(f"The whole skill: {_duration(skill)}; before, {before}")
     save_with_report(skill, out, replaced)
+
+
+def _undo_one(skill: Skill) -> Skill:
+    before = skill.without_last_edit()
+    print(f"Undid {next(edit for edit in reversed(skill.model.edits) if not edit.lapsed)}")
+    return before
 
 
 def _typed(action: str, *words: str) -> tuple[Any, ...]:
@@ -132,13 +143,16 @@ def _typed(action: str, *words: str) -> tuple[Any, ...]:
 def _with_recordings(skill: Skill, steps: list[tuple[Any, ...]], reading: Reading) -> Skill:
     from riem_lfd_ros.importers.loading import load_demonstrations
 
-    files, names, trims = ([s[1:] for s in steps if s[0] == action] for action in RETRAINING)
+    files, drops, trims, restores = (
+        [step[1:] for step in steps if step[0] == action] for action in RECORDING_ACTIONS
+    )
     if len({Path(name).name for name, *_ in trims}) < len(trims):
         raise RiemLfdError("--trim names one recording twice; give the one part of it to keep")
     paths = [path for group in files for path in group]
     return skill.with_recordings(
         add=load_demonstrations(paths, **reading) if paths else (),
-        drop=[name for (name,) in names],
+        drop=[name for (name,) in drops],
+        restore=[name for (name,) in restores],
         trim={name: (first, last) for name, first, last in trims},
     )
 

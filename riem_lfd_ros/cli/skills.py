@@ -54,7 +54,7 @@ def train(
     old = load_model(demos[0]) if len(demos) == 1 and is_skill_folder(demos[0]) else None
     if old and reading:
         raise RiemLfdError("a skill's own recordings take no reading options")
-    recordings = old.recordings if old else load_demonstrations(demos, **reading)
+    recordings = old.whole_recordings if old else load_demonstrations(demos, **reading)
     check_destination(out, recordings)
 
     from riem_lfd_ros.learning import training

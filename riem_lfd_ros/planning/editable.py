@@ -33,7 +33,7 @@ class Editable(ABC):
 
     @property
     def recordings(self) -> tuple[str, ...]:
-        """The names of the recordings that it keeps; none in a skill of format 1."""
+        """The names of the recordings that it learnt from; none in a skill of format 1."""
         return tuple(self.model.named_recordings)
 
     @property

@@ -1,6 +1,6 @@
 """The edits that need no training. Each takes a model, and returns a new one or `SkillError`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -9,13 +9,12 @@ import numpy as np
 
 from riem_lfd_ros.errors import PlanError, SkillError
 from riem_lfd_ros.geometry.poses import Array, angle_between, arc_lengths, pose_distance
+from riem_lfd_ros.planning.moving import with_key_pose_moved
 from riem_lfd_ros.planning.requests import key_index
-from riem_lfd_ros.planning.scene.blending import LEAST_RIGID
-from riem_lfd_ros.planning.scene.scenes import with_key_poses_at
 from riem_lfd_ros.settings import WIDEST_CORRIDOR, Widening
-from riem_lfd_ros.skill.edits import KEY_POSE_NAME, Edit, KeyPlace
+from riem_lfd_ros.skill.edits import KEY_POSE_NAME, RECORDING_ACTIONS, Edit, KeyPlace
 from riem_lfd_ros.skill.model import Model
-from riem_lfd_ros.skill.spread import Spread, link_widths
+from riem_lfd_ros.skill.move_checks import with_moves_checked
 from riem_lfd_ros.skill.stages import Stage
 
 LONGEST_HOLD = 3600.0
@@ -25,6 +24,7 @@ SPEED_FACTORS = (0.01, 20.0)
 def edited(model: Model, action: str, *arguments: Any) -> Model:
     """Return the model after one of `ACTIONS`, with the edit on its record."""
     change, count = ACTIONS[action]
+    model = replace(model, unedited=model.unedited or model)
     try:
         keys = [key_index(model, name) for name in arguments[:count]]
         if len(set(keys)) < count:
@@ -32,11 +32,44 @@ def edited(model: Model, action: str, *arguments: Any) -> Model:
         changed = change(model, *sorted(keys), *arguments[count:])
     except PlanError as refusal:
         raise SkillError(str(refusal)) from refusal
-    typed = tuple(a if isinstance(a, str) else float(a) for a in arguments)
-    edit = Edit(action, typed, tuple(place_of(model, k) for k in keys))
-    # A widening is a setting, and is on record there.
-    edits = model.edits if action == "widen" else (*model.edits, edit)
-    return replace(changed, edits=edits)
+    return with_moves_checked(
+        replace(changed, edits=(*model.edits, described(model, action, *arguments)))
+    )
+
+
+def described(model: Model, action: str, *arguments: Any) -> Edit:
+    """Return an edit of this model, with all that it takes to repeat it on another or undo it."""
+    names = arguments[: ACTIONS[action][1]]
+    widen = model.settings.planning.widen if action == "widen" else ()
+    return Edit(
+        action,
+        tuple(a if isinstance(a, str) else float(a) for a in arguments),
+        tuple(place_of(model, key_index(model, name)) for name in names),
+        {name: pose.tolist() for name, pose in model.objects.items()},
+        tuple(model.task.stages[0].pose.tolist()),
+        next((w.radius for w in widen if {w.first, w.last} == set(names)), 0.0),
+    )
+
+
+def undone(model: Model, index: int) -> Model | None:
+    """Return the model before its last edit, which has that index; None if that takes training."""
+    last, unedited = model.edits[index], model.unedited
+    edits = (*model.edits[:index], *model.edits[index + 1 :])
+    if last.action in RECORDING_ACTIONS or unedited is None or index < len(unedited.edits):
+        return None
+    # Widenings are a setting, which may also have been changed by other means.
+    if last.action == "widen":
+        return replace(_widened(model, last.arguments[:2], last.replaced), edits=edits)
+    if last.action == "rename":
+        old, new = last.arguments
+        return with_moves_checked(replace(_rename(model, key_index(model, new), old), edits=edits))
+    before = with_widenings(replace(unedited, settings=model.settings), [])
+    for edit in edits[len(unedited.edits) :]:
+        if edit.places and not edit.lapsed and edit.action != "widen":
+            before = edited(before, edit.action, *edit.arguments)
+    return replace(
+        model, roadmap=before.roadmap, task=before.task, quality=before.quality, edits=edits
+    )
 
 
 def place_of(model: Model, k: int) -> KeyPlace:
@@ -46,7 +79,7 @@ def place_of(model: Model, k: int) -> KeyPlace:
     if kind == "move":
         kind = "hold" if key.hold else "turn"
     arc = arc_lengths(model.roadmap.consensus[nodes])
-    return KeyPlace(kind, tuple(key.pose[:3].tolist()), float(arc[places[k]] / (arc[-1] + 1e-12)))
+    return KeyPlace(kind, key.pose.tolist(), float(arc[places[k]] / (arc[-1] + 1e-12)))
 
 
 def _number(value: Any, what: str, low: float, high: float) -> float:
@@ -75,21 +108,9 @@ def with_widenings(model: Model, widen: list[Widening]) -> Model:
 
 
 def _move(model: Model, k: int, *offset: Any) -> Model:
-    reach, keys = model.settings.planning.object_reach, model.task.stages
-    shift = np.r_[[_number(x, "each offset, in metres,", -reach, reach) for x in offset], [0] * 4]
-    nodes, places = model.main_route
-    path, moved = model.roadmap.consensus[nodes], {k}
-    # An end that stayed right beside a grasp or release would drag the fingers through the part.
-    for end in (0, len(keys) - 1) if k and keys[k].gripper is not None else ():
-        first, last = sorted(places[[k, end]])
-        if pose_distance(path[first : last + 1], path[places[k]]).max() <= LEAST_RIGID:
-            moved.add(end)
-    model = with_key_poses_at(model, {keys[n].name: keys[n].pose + shift for n in moved})
-    # Passes that lay side by side may have come apart, and a link between them is then no way.
-    r, radius = model.roadmap, model.settings.planning.corridor_radius
-    corridor = Spread(r.consensus, r.axes, r.half_widths, r.smoothing)
-    widths = link_widths(r.poses, corridor, r.segment_starts, r.pairs, radius)
-    return replace(model, roadmap=replace(r, link_widths=widths))
+    reach = model.settings.planning.object_reach
+    metres = [_number(x, "each offset, in metres,", -reach, reach) for x in offset]
+    return with_key_pose_moved(model, k, np.array(metres))
 
 
 def _hold(model: Model, k: int, seconds: Any) -> Model:
@@ -145,11 +166,19 @@ def _speed(model: Model, first: int, last: int, factor: Any) -> Model:
     within &= model.task.legs_of(nodes) < 0
     for begin, end in model.task.marks[:, [first, last]]:
         within[begin : end + 1] = True
-    at_limits = np.concatenate([_slowness_at_limits(model, path) for path in roadmap.segments])
-    slowness = roadmap.slowness if roadmap.is_timed else at_limits
-    # Where the limits hold the tool back, the factor counts from the speed that they allow.
-    present = np.maximum(slowness, model.settings.planning.pace * at_limits)
-    slowness = np.where(within, present / factor, slowness)
+    unedited = (model.unedited or model).roadmap
+    at_limits = np.concatenate([_slowness_at_limits(model, path) for path in unedited.segments])
+    shown = unedited.slowness if unedited.is_timed else at_limits
+    # Where the limits hold the tool back, a factor counts from the speed that they allow. Factors
+    # multiply before the limits apply, so that the inverse factor takes one back.
+    allowed = np.maximum(shown, model.settings.planning.pace * at_limits)
+    present = roadmap.slowness if roadmap.is_timed else shown
+    factors = np.where(present == shown, 1.0, allowed / present)
+    factors[within] *= factor
+    is_as_shown = np.isclose(factors, 1.0)
+    slowness = np.where(is_as_shown, shown, allowed / factors)
+    if is_as_shown.all():
+        slowness = unedited.slowness
     return replace(model, roadmap=replace(roadmap, slowness=slowness))
 
 
@@ -167,11 +196,17 @@ def _slowness_at_limits(model: Model, path: Array) -> Array:
 def _widen(model: Model, first: int, last: int, radius: Any) -> Model:
     radius = _number(radius, "the half-width, in metres,", 0, WIDEST_CORRIDOR)
     names = [model.task.stages[k].name for k in (first, last)]
-    old = model.settings.planning.widen
-    widen = [entry for entry in old if {entry.first, entry.last} != set(names)]
-    if not radius and len(widen) == len(old):
+    widened = _widened(model, names, radius)
+    if not radius and widened.settings == model.settings:
         raise SkillError(f"no widening from {names[0]} to {names[1]} is there to take back")
-    return with_widenings(model, widen + [Widening(names[0], names[1], radius)] * (radius > 0))
+    return widened
+
+
+def _widened(model: Model, names: Sequence[str], radius: float) -> Model:
+    widen = [w for w in model.settings.planning.widen if {w.first, w.last} != set(names)]
+    if radius:
+        widen.append(Widening(names[0], names[1], radius))
+    return with_widenings(model, widen)
 
 
 # Each action's function, and how many of its first arguments are key poses.

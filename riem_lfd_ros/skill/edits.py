@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 KEY_POSE_NAME = re.compile(r"[^\W\d][\w-]{0,59}")
+RECORDING_ACTIONS = ("add", "drop", "trim", "restore")
 
 
 class KeyPlace(NamedTuple):
@@ -15,12 +16,12 @@ class KeyPlace(NamedTuple):
 
     Attributes:
         kind: Its stage's, but "hold" or "turn" for one that only moves.
-        position: `x y z` before the edit, in the reference scene.
+        pose: `x y z qx qy qz qw` before the edit.
         share: How far along the whole skill's path, from 0 to 1.
     """
 
     kind: str
-    position: tuple[float, ...]
+    pose: list[float]
     share: float
 
 
@@ -32,11 +33,21 @@ class Edit:
         action: The option's name, such as "move".
         arguments: Its names and numbers. Key poses come first.
         places: One for each key pose that it names; none for an edit of the recordings.
+        objects: Each object's pose in the reference scene, in which its places and offset count.
+        start: The tool's first pose there.
+        replaced: For a widening, the half-width that was set before; 0 for none.
+        lapsed: Whether training removed its key pose. Undoing that training brings it back.
+        final: Whether it cut the recordings for good, as in format 2.
     """
 
     action: str
     arguments: tuple[Any, ...]
-    places: tuple[KeyPlace, ...] = ()
+    places: tuple[KeyPlace, ...] = field(default=(), hash=False)
+    objects: dict[str, list[float]] = field(default_factory=dict, hash=False)
+    start: tuple[float, ...] = ()
+    replaced: float = 0.0
+    lapsed: bool = False
+    final: bool = False
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -49,11 +60,27 @@ class Edit:
 
     def to_mapping(self) -> dict[str, Any]:
         """Return it as a skill's manifest holds it."""
-        places = [{"kind": k, "position": list(p), "share": s} for k, p, s in self.places]
-        return {"action": self.action, "arguments": list(self.arguments), "places": places}
+        return {
+            "action": self.action,
+            "arguments": list(self.arguments),
+            "places": [{"kind": k, "pose": p, "share": s} for k, p, s in self.places],
+            "objects": self.objects,
+            "start": list(self.start),
+            "replaced": self.replaced,
+            "lapsed": self.lapsed,
+            "final": self.final,
+        }
 
     @classmethod
     def from_mapping(cls, entry: dict[str, Any]) -> Edit:
         """Read what `to_mapping` returned."""
-        places = (KeyPlace(p["kind"], tuple(p["position"]), p["share"]) for p in entry["places"])
-        return cls(entry["action"], tuple(entry["arguments"]), tuple(places))
+        return cls(
+            action=entry["action"],
+            arguments=tuple(entry["arguments"]),
+            places=tuple(KeyPlace(p["kind"], p["pose"], p["share"]) for p in entry["places"]),
+            objects=entry["objects"],
+            start=tuple(entry["start"]),
+            replaced=entry["replaced"],
+            lapsed=entry["lapsed"],
+            final=entry["final"],
+        )

@@ -5,6 +5,7 @@ A field of `Model` can be renamed freely. Changing what is written here after a 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, LEAST_WIDTH, POSE_FEATURES
 from riem_lfd_ros.skill.contents import Arrays, Contents
 from riem_lfd_ros.skill.edits import Edit
 from riem_lfd_ros.skill.model import Model, Roadmap, TaskModel, Variant
+from riem_lfd_ros.skill.recordings import cuts_in_force, selected
 from riem_lfd_ros.skill.stage_format import check_stages, read_poses, read_stage, write_stage
 
 FORMAT_VERSION = 3
@@ -33,7 +35,7 @@ def write(model: Model) -> Contents:
             for variant in model.task.variants
         ],
         "start_chooses": model.task.start_chooses,
-        "recordings": [_write_recording(recording) for recording in model.recordings],
+        "recordings": [_write_recording(recording) for recording in model.whole_recordings],
         "objects": {name: pose.tolist() for name, pose in model.objects.items()},
         "edits": [edit.to_mapping() for edit in model.edits],
         "quality": model.quality,
@@ -41,16 +43,24 @@ def write(model: Model) -> Contents:
     parts: dict[str, Arrays] = {
         "vae": model.vae,
         "node": model.field,
-        "roadmap": _write_roadmap(model.roadmap) | {"marks": model.task.marks.astype(np.int32)},
-        "recordings": recording_arrays(model.recordings),
+        "roadmap": _write_roadmap(model),
+        "recordings": recording_arrays(model.whole_recordings),
     }
+    if (unedited := model.unedited) is not None:
+        sections["unedited"] = {
+            "stages": [write_stage(stage) for stage in unedited.task.stages],
+            "edits": len(unedited.edits),
+            "findings": unedited.quality["findings"],
+        }
+        parts["unedited"] = _write_roadmap(unedited)
     return Contents(sections, parts)
 
 
 def read(contents: Contents) -> Model:
     """Return the model, or raise `LookupError`, `TypeError`, `ValueError` or an error of ours."""
     sections = contents.sections
-    roadmap = _read_roadmap(contents)
+    roadmap, edits = _read_roadmap(contents), tuple(map(Edit.from_mapping, sections["edits"]))
+    whole = tuple(_read_recording(contents, *entry) for entry in enumerate(sections["recordings"]))
     model = Model(
         vae=contents.parts["vae"],
         field=contents.parts["node"],
@@ -61,16 +71,31 @@ def read(contents: Contents) -> Model:
         tool_frame=sections["tool_frame"],
         seed=sections["seed"],
         quality=sections["quality"],
-        recordings=tuple(
-            _read_recording(contents, index, entry)
-            for index, entry in enumerate(sections["recordings"])
-        ),
-        edits=tuple(map(Edit.from_mapping, sections["edits"])),
+        recordings=selected(whole, edits),
+        originals=whole if cuts_in_force(edits) else (),
+        edits=edits,
         objects={name: read_poses([pose])[0] for name, pose in dict(sections["objects"]).items()},
     )
     _check_networks(model)
     check_stages(model)
-    return model
+    return replace(model, unedited=_read_unedited(contents, model))
+
+
+def _read_unedited(contents: Contents, model: Model) -> Model | None:
+    if (entry := contents.sections.get("unedited")) is None:
+        return None
+    sections = contents.sections | {"stages": entry["stages"]}
+    own = Contents(sections, contents.parts | {"roadmap": contents.parts["unedited"]})
+    roadmap = _read_roadmap(own)
+    unedited = replace(
+        model,
+        roadmap=roadmap,
+        task=_read_task(own, roadmap),
+        edits=model.edits[: entry["edits"]],
+        quality=model.quality | {"findings": entry["findings"]},
+    )
+    check_stages(unedited)
+    return unedited
 
 
 def _read_task(contents: Contents, roadmap: Roadmap) -> TaskModel:
@@ -95,8 +120,10 @@ def read_segments(contents: Contents) -> tuple[np.ndarray, np.ndarray]:
     return poses, starts
 
 
-def _write_roadmap(roadmap: Roadmap) -> Arrays:
+def _write_roadmap(model: Model) -> Arrays:
+    roadmap = model.roadmap
     arrays: Arrays = {
+        "marks": model.task.marks.astype(np.int32),
         "poses": roadmap.poses,
         "consensus": roadmap.consensus,
         "slowness": roadmap.slowness,

@@ -1,5 +1,6 @@
 """Bring a skill of any released format up to the current one, in memory, a version at a time."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import count, pairwise
 from typing import Any
@@ -92,6 +93,7 @@ def _from_version_2(contents: Contents) -> None:
     marks = contents.indices("roadmap/marks", len(roadmap["poses"]), None, len(keys))
     stages = [_version_2_stage(key, k, len(keys)) for k, key in enumerate(keys)]
     contents.sections["stages"] = stages
+    _version_2_edits(contents.sections, keys)
     if not anchors:
         return
     main = contents.sections["variants"][0]["rows"][0]
@@ -115,6 +117,16 @@ def _from_version_2(contents: Contents) -> None:
             stages[k] |= {"kind": "touch", "touches": [anchor["object"]]}
     roadmap["marks"] = marks.astype(np.int32)
     _version_2_objects(stages, marks[main].tolist())
+
+
+def _version_2_edits(sections: dict[str, Any], keys: list[dict[str, Any]]) -> None:
+    """Its edits all count in its reference scene, and its drops and trims were for good."""
+    for edit in sections["edits"]:
+        for place in edit["places"]:
+            apart = [math.dist(key["pose"][:3], place["position"]) for key in keys]
+            place["pose"] = place["position"] + keys[np.argmin(apart)]["pose"][3:]
+        edit |= {"objects": sections["objects"], "start": keys[0]["pose"] if keys else []}
+        edit |= {"replaced": 0.0, "lapsed": False, "final": not edit["places"]}
 
 
 def _version_2_stage(key: dict[str, Any], k: int, total: int) -> dict[str, Any]:

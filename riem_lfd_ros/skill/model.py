@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from functools import cached_property
 from itertools import pairwise
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array, angle_between,
 from riem_lfd_ros.settings import PlanningSettings, Settings, Widening
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, Edges, Floats, Indices, Limits, Networks
 from riem_lfd_ros.skill.edits import Edit
+from riem_lfd_ros.skill.recordings import by_name
 from riem_lfd_ros.skill.stages import Stage
 from riem_lfd_ros.slices import pause
 
@@ -208,9 +208,11 @@ class Model:
 
     Attributes:
         quality: The figures that training measured.
-        recordings: What it was trained on, as it was read; none in a skill of format 1.
+        recordings: What it was trained on, after drops and trims; none in a skill of format 1.
         objects: The (7,) pose of each object in the reference scene, where the roadmap lies.
         edits: What was changed since it was taught, in order. The rest already reflects them.
+        originals: Every recording as it was read; none where `recordings` are just those.
+        unedited: The model before its key poses were edited, from which an undo sets out.
     """
 
     vae: Weights
@@ -225,16 +227,24 @@ class Model:
     recordings: tuple[Demonstration, ...] = ()
     objects: Mapping[str, Array] = dataclass_field(default_factory=dict)
     edits: tuple[Edit, ...] = ()
+    originals: tuple[Demonstration, ...] = ()
+    unedited: Model | None = None
+
+    @property
+    def whole_recordings(self) -> tuple[Demonstration, ...]:
+        """Every recording as it was read, also one that is dropped or trimmed."""
+        return self.originals or self.recordings
 
     @property
     def named_recordings(self) -> dict[str, Demonstration]:
         """The recordings, by their files' names."""
-        return {PurePath(demo.name).name: demo for demo in self.recordings}
+        return by_name(self.recordings)
 
     @property
     def listed_edits(self) -> tuple[Edit, ...]:
-        """The edits, then each widening, which the settings hold."""
-        return (*self.edits, *(Edit("widen", entry) for entry in self.settings.planning.widen))
+        """The edits that apply, then each widening, which the settings hold."""
+        edits = (edit for edit in self.edits if not (edit.lapsed or edit.action == "widen"))
+        return (*edits, *(Edit("widen", entry) for entry in self.settings.planning.widen))
 
     @property
     def main_route(self) -> tuple[slice, Indices]:

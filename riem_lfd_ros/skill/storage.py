@@ -30,11 +30,12 @@ from riem_lfd_ros.skill import format as skill_format
 from riem_lfd_ros.skill.contents import Arrays, Contents
 from riem_lfd_ros.skill.migrations import READABLE_VERSIONS, migrate
 from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.skill.move_checks import with_moves_checked
 
 FORMAT = "riem_lfd_ros skill"
 MANIFEST = "manifest.json"
 # The parts of every format version. Files with other names belong to the user.
-PARTS = ("vae", "node", "demonstrations", "roadmap", "recordings")
+PARTS = ("vae", "node", "demonstrations", "roadmap", "recordings", "unedited")
 PART_FILE = re.compile(rf"({'|'.join(PARTS)})-[0-9a-f]{{8}}\.safetensors")
 MAX_FILE_BYTES = 64_000_000
 MAX_RECORDINGS_BYTES = 1_000_000_000
@@ -110,7 +111,9 @@ def load_model(folder: Path) -> Model:
             parts = {part: _read_part(folder, part, digest) for part, digest in digests.items()}
         contents = Contents(manifest, parts)
         migrate(contents, manifest["format_version"])
-        return skill_format.read(contents)
+        model = skill_format.read(contents)
+        # Format 2 did not check a skill again after an edit.
+        return with_moves_checked(model) if manifest["format_version"] == 2 else model
     except (
         OSError,
         LookupError,

@@ -64,8 +64,15 @@ def task_lines(model: Model) -> list[str]:
     ]
     dropped = model.quality["dropped_pauses"]
     lines.append("Pauses dropped:" if dropped else "Pauses dropped: none")
-    lines += [f"  {p['seconds']:.1f} s at {p['time']:.1f} s in {p['recording']}" for p in dropped]
+    lines += [_pause_line(model, pause) for pause in dropped]
     return lines + edit_lines(model)
+
+
+def _pause_line(model: Model, pause: dict[str, Any]) -> str:
+    name = pause["recording"]
+    # Formats 1 and 2 noted a time.
+    time = pause["time"] if "time" in pause else model.named_recordings[name].clock[pause["sample"]]
+    return f"  {pause['seconds']:.1f} s at {time:.1f} s in {name}"
 
 
 def _variant_lines(model: Model) -> list[str]:

@@ -57,12 +57,24 @@ def test_the_verdicts_own_command_mends_a_bad_recording(run):
     (command,) = (line for line in told.splitlines() if line.startswith("  riem-lfd "))
     assert "ready to use" in run(command.removeprefix("  riem-lfd "))
     assert Skill.load("skill").recordings == picking().recordings
+    assert "ready to use" in run(command.removeprefix("  riem-lfd "))  # a second time does no harm
+    assert "Undid --drop 'odd one.csv'" in run("edit skill --undo")
+    assert Skill.load("skill").recordings[-1] == "odd one.csv"
+
+
+def test_undo_takes_back_one_edit_each_time(run):
+    run("edit skill --remove release --move grasp 0 0 -0.1")
+    assert "not ready" in run("inspect skill")
+    assert "Edits: none" in run("edit --undo skill --undo")
+    assert Skill.load("skill").verdict == picking().verdict
+    np.testing.assert_array_equal(Skill.load("skill").plan().poses, picking().plan().poses)
 
 
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
         ("", "name an edit"),
+        ("--hold grasp 2 --undo --undo", "no edit to undo"),
         ("--hold grasp 2 --move grab 0 0 0", "--move grab 0 0 0: no key pose is named 'grab'"),
         ("--move grasp 0 0 --hold grasp 1", "--move takes KEY DX DY DZ"),
         ("--hold grasp long", "--hold takes KEY SECONDS"),

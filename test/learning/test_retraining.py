@@ -1,6 +1,9 @@
 """Adding, dropping and trimming recordings, and the edits that must come through that."""
 
+import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +14,12 @@ from support.scenes import HOME, at, layout, part_into_slot, slotting, tool_at
 
 from riem_lfd_ros import Demonstration, Skill, SkillError, retrain
 from riem_lfd_ros.demonstrations.findings import Level
-from riem_lfd_ros.skill.summary import findings_of
+from riem_lfd_ros.skill import storage
+from riem_lfd_ros.skill.summary import findings_of, task_lines
 
 pytestmark = pytest.mark.slow
+
+VERSION_2 = Path(__file__).parents[1] / "skill" / "released_skills" / "version_2"
 
 
 def faults(skill):
@@ -48,6 +54,7 @@ def test_an_edit_stays_with_its_place_when_key_poses_are_numbered_anew(caplog):
     told = "The edit `--hold hold_1 5` no longer applies: the key pose hold_1 has gone."
     assert told in caplog.text
     assert told in [finding.message for finding in findings_of(trimmed.model.quality)]
+    assert [key.hold for key in trimmed.without_last_edit(progress=False).key_poses[1:3]] == [5, 7]
 
 
 def test_a_move_stays_on_its_object_when_the_reference_scene_changes():
@@ -69,6 +76,56 @@ def test_a_trim_counts_samples_without_times_and_keeps_an_object_seen_before_it(
     (kept,) = retrain(skill, progress=False, trim={"a.csv": (11, 100)}).model.recordings
     np.testing.assert_array_equal(kept.poses, poses[10:100])
     np.testing.assert_array_equal(kept.objects["box"][0], box)
+    assert kept.clock[[0, -1]].tolist() == [11, 100]
+
+
+def test_a_trimmed_recording_keeps_its_files_clock_and_can_be_had_whole_again(tmp_path):
+    demo = junk_start("junk.csv")
+    demo = replace(demo, wrenches=np.zeros((len(demo.poses), 6)))
+    skill = picking().with_recordings(add=[demo], progress=False)
+    (advice,) = faults(skill)[0].mend
+    skill.with_recordings(trim={"junk.csv": (0.5, 99)}, progress=False).save(tmp_path)
+    ((_, name, first, last),) = faults(Skill.load(tmp_path))[0].mend
+    assert [float(first), float(last)] == pytest.approx(list(map(float, advice[2:])), abs=0.1)
+
+    fixed = Skill.load(tmp_path).with_recordings(trim={name: (first, last)}, progress=False)
+    assert fixed.verdict.ready
+    assert fixed.with_recordings(trim={name: (first, last)}) is fixed
+    fixed.save(tmp_path)
+    whole = Skill.load(tmp_path).with_recordings(restore=[name], progress=False)
+    np.testing.assert_array_equal(whole.model.recordings[-1].poses, demo.poses)
+
+
+def test_a_dropped_pause_is_listed_on_its_files_clock():
+    demo = part_into_slot(4)
+    rows = np.r_[:100, np.full(40, 99), 100 : len(demo.poses)]
+    waited = replace(
+        demo,
+        poses=demo.poses[rows],
+        times=np.arange(len(rows)) / 20,
+        gripper=demo.gripper[rows],
+        objects={name: poses[rows] for name, poses in demo.objects.items()},
+    )
+    skill = slotting().with_recordings([waited], progress=False)
+    skill = skill.with_recordings(trim={"demo_4.csv": (0.3, 99)}, progress=False)
+    (line,) = (line for line in task_lines(skill.model) if line.endswith("s in demo_4.csv"))
+    assert float(line.split()[3]) == pytest.approx(4.95, abs=0.15)
+
+
+def test_recordings_that_format_2_cut_are_not_cut_again(tmp_path):
+    shutil.copytree(VERSION_2, tmp_path, dirs_exist_ok=True)
+    manifest = json.loads((tmp_path / "manifest.json").read_bytes())
+    for action, *arguments in (("drop", "gone.csv"), ("trim", "demo_0.csv", 3.0, 99.0)):
+        manifest["edits"].append({"action": action, "arguments": arguments, "places": []})
+    manifest["checksum"] = storage._checksum(manifest)
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    Skill.load(tmp_path).save(tmp_path)
+    again, released = retrain(Skill.load(tmp_path), progress=False), Skill.load(VERSION_2)
+    for kept, was in zip(again.model.recordings, released.model.recordings, strict=True):
+        np.testing.assert_array_equal(kept.poses, was.poses)
+    assert [edit.action for edit in again.edits] == ["move", "hold", "rename", "drop", "trim"]
+    with pytest.raises(SkillError, match="kept nothing to undo it"):
+        again.without_last_edit()
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,37 @@ def test_a_skill_that_ends_on_its_release_does_not_go_back_with_the_part():
     np.testing.assert_allclose(plan.positions[-1], [0.41, 0.2, 0.1], atol=0.001)
 
 
+@pytest.mark.parametrize("with_objects", [True, False])
+def test_a_raised_release_takes_its_retreat_and_its_outcome_along(with_objects):
+    skill = slotting() if with_objects else slotting().placed(slotting().shown_objects)
+    raised = skill.with_move("release", [0, 0, 0.12])
+    plan = raised.plan_as_shown()
+    release = next(stop for stop in plan.stops if stop.name == "release")
+    assert plan.positions[plan.times >= release.time, 2].min() > reached(plan, "release")[2] - 0.001
+    (old,), (new,) = (s.stages[-2].expects for s in (skill, raised))
+    np.testing.assert_allclose(new.position - old.position, [0, 0, 0.12])
+    assert raised.verdict.ready and "moved release by 120 mm" in str(raised.verdict)
+
+
+@pytest.mark.parametrize(
+    ("offset", "told"), [([0, 0, -0.1], "below anything"), ([0.06, 0, 0], "recordings take part")]
+)
+def test_a_move_into_the_table_or_off_the_part_is_a_fault_whose_advice_works(offset, told):
+    skill = slotting().with_move("grasp", offset).with_name("grasp", "pick")
+    (fault,) = (finding for finding in skill.verdict.findings if finding.level == "fault")
+    assert told in fault.message
+    ((_, name, *back),) = fault.mend
+    assert skill.with_move(name, list(map(float, back))).verdict.ready
+    assert not skill.without_last_edit().verdict.ready
+    assert skill.without_last_edit().without_last_edit().verdict == slotting().verdict
+
+
+def test_the_inverse_factor_takes_back_a_speed_that_the_limits_held():
+    skill = picking().with_speed("start", "end", 4)
+    assert skill.plan().duration < 0.9 * picking().plan().duration
+    assert skill.with_speed("start", "end", 0.25).plan().duration == picking().plan().duration
+
+
 @pytest.mark.parametrize("seed", [100, 101])
 def test_a_move_follows_its_anchor_into_any_scene(seed):
     skill, places = slotting(), layout(seed, yaw=2.0)

@@ -107,30 +107,9 @@ def _carried(model: Model, placement: Placement) -> Model:
         for stage, pose in zip(task.stages, there, strict=True)
     )
     task = replace(task, stages=stages, start_chooses=False)
-    moved = replace(model, roadmap=roadmap, task=task, objects={})
+    moved = replace(model, roadmap=roadmap, task=task, objects={}, unedited=None)
     vars(moved)["networks"] = model.networks  # saves laying out the same weights again
     return moved
-
-
-def with_key_poses_at(model: Model, at: Mapping[str, Array]) -> Model:
-    """Return a model with some key poses moved for good, each with its approach and corridor.
-
-    Args:
-        model: The model; with objects, they stay where they are in its reference scene.
-        at: The new (7,) pose of each key pose, by name.
-
-    Raises:
-        PlanError: A name or a pose is wrong.
-    """
-    scenes = Scenes(model.as_shown())
-    moved = scenes.placed(scenes.request(None, at, 0)).model
-    stages = []
-    for stage, there in zip(model.task.stages, moved.task.stages, strict=True):
-        # What the stage places goes along with its key pose.
-        shift = (there.pose - stage.pose)[:3]
-        expects = tuple(replace(each, position=each.position + shift) for each in stage.expects)
-        stages.append(replace(stage, pose=there.pose, expects=expects))
-    return replace(model, roadmap=moved.roadmap).with_stages(stages)
 
 
 def checked_objects(model: Model, objects: NamedPoses | None) -> dict[str, Array]:
