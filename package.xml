@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>riem_lfd_ros</name>
-  <version>0.1.0</version>
+  <version>0.3.0</version>
   <description>Learn a robot motion from demonstrations and plan checked geodesics on it</description>
   <maintainer email="maintainers@riem-lfd-ros.example">The riem_lfd_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -19,7 +19,7 @@ def shared_files(*folders: str) -> list[tuple[str, list[str]]]:
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.3.0",
     description="Learn a robot motion from demonstrations and plan checked geodesics on it",
     license="Apache-2.0",
     python_requires=">=3.11",
