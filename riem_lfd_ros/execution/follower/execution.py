@@ -63,11 +63,10 @@ class Execution(Activity):
         hand: HandSupervisor,
     ) -> None:
         """The plan answers for whatever `hand` holds now."""
-        super().__init__(
-            cell, Drive(motion, cell.controller, cell.settings, now, _gate(motion.stops))
-        )
+        self._stops = hand.needed(motion.stops)
+        drive = Drive(motion, cell.controller, cell.settings, now, _gate(self._stops))
+        super().__init__(cell, drive)
         self.plan_id, self.completed = plan_id, ""
-        self._stops = list(motion.stops)
         self._switched_at = 0
         self._watcher = watcher
         self._watched: tuple[Obstacle, ...] = ()
@@ -154,13 +153,14 @@ class Execution(Activity):
         self.start_of(request, now)
         cut, same_goal = self._cut(request), request.replan or self.has_goal_of(request)
         joined = self.drive.motion.spliced(cut, motion)
-        if not self.drive.switch(now, request.takeover.moment, joined, _gate(joined.stops)):
+        stops = self._hand.needed(joined.stops)
+        if not self.drive.switch(now, request.takeover.moment, joined, _gate(stops)):
             raise LateError("the replan is late for its moment, and is dropped")
         values = {"successor": format_id(request.plan_id)} if same_goal else {}
         reason = f"plan {format_id(request.plan_id)} takes over"
         replaced = Status(State.REPLACED, reason, self.plan_id, values)
         passing = [stop for stop in self._stops if stop.time <= cut and same_goal]
-        self._stops = [*passing, *joined.stops]
+        self._stops = [*passing, *stops]
         self.plan_id, self.completed = request.plan_id, self.completed if same_goal else ""
         self._watched, self._watch, self._blocker = (), None, ""
         self._switched_at = request.takeover.moment
@@ -263,7 +263,7 @@ class Execution(Activity):
             self.drive.open_gate(now, _gate(self._stops))
 
 
-def _gate(stops: list[Stop] | tuple[Stop, ...]) -> float:
+def _gate(stops: list[Stop]) -> float:
     return next((stop.time for stop in stops if stop.waits), np.inf)
 
 

@@ -8,6 +8,8 @@ from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.robot.settings import FollowerSettings
 
 STILL_METRES, STILL_SECONDS = 0.0003, 0.25
+# Fingers that rest this near to the object's shown width are on it, and need a shorter watch.
+SAME_WIDTH, ON_OBJECT_SECONDS = 0.001, 0.1
 # Fingers that have not moved yet may only be waiting for the command.
 REACTION_SECONDS = 1.0
 
@@ -61,7 +63,7 @@ class PositionGripper:
         """`send` takes a width; `sense` gives the last measured stamp and width."""
         self._send, self._sense, self._problem, self._stroke = send, sense, problem, stroke
         self._settings = settings
-        self._target, self._grasp = 0.0, False
+        self._target, self._shown, self._grasp = 0.0, 0.0, False
         self._last_width, self._still_by = 0.0, 0
 
     def problem(self, now: int) -> str:
@@ -80,7 +82,7 @@ class PositionGripper:
     def command(self, width: float, grasp: bool, now: int) -> float:
         """A grasp aims inside the object, so that the fingers press on it."""
         self._target, self._grasp = max(0.0, width - self._settings.gripper_squeeze * grasp), grasp
-        self._last_width = self.width() or 0.0
+        self._shown, self._last_width = width, self.width() or 0.0
         self._still_by = now + to_nanoseconds(REACTION_SECONDS)
         self._send(self._target)
         return self._target
@@ -89,7 +91,9 @@ class PositionGripper:
         """Whether the fingers have opened to their target, or stand still."""
         stamp, width = self._sense() or (0, self._last_width)
         if abs(width - self._last_width) > STILL_METRES:
-            self._last_width, self._still_by = width, stamp + to_nanoseconds(STILL_SECONDS)
+            on_object = self._grasp and abs(width - self._shown) < SAME_WIDTH
+            seconds = ON_OBJECT_SECONDS if on_object else STILL_SECONDS
+            self._last_width, self._still_by = width, stamp + to_nanoseconds(seconds)
         arrived = not self._grasp and abs(width - self._target) < STILL_METRES
         return arrived or stamp >= self._still_by
 

@@ -1,11 +1,11 @@
 """What the hand holds. It outlives plans, and is watched at rest as in motion."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from riem_lfd_ros.demonstrations.gripper import NOMINAL_STROKE
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.follower.gripper import STILL_METRES, Gripper, narrowest
+from riem_lfd_ros.execution.follower.gripper import SAME_WIDTH, STILL_METRES, Gripper, narrowest
 from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.protocol import Hand, HandState
 from riem_lfd_ros.geometry.trajectory import Stop
@@ -147,6 +147,17 @@ class HandSupervisor:
                 f"the plan releases an object at {first.name}, but {why}",
                 key_pose=first.name,
             )
+
+    def needed(self, stops: Sequence[Stop]) -> list[Stop]:
+        """Return a plan's stops, without a first opening that would leave the hand as it is."""
+        first = next((stop for stop in stops if stop.gripper is not None), None)
+        hand = self.state if self._action is None else None  # moving fingers may only pass by
+        if first is None or first.grasp or hand is None or hand.state is not HandState.EMPTY:
+            return list(stops)
+        assert first.gripper is not None
+        wanted = min(first.gripper, self._open_width())
+        is_open = hand.width is not None and abs(hand.width - wanted) < SAME_WIDTH
+        return [replace(s, gripper=None) if s is first and is_open else s for s in stops]
 
     def begin_plan(self, stops: Sequence[Stop]) -> None:
         """Make an admitted plan answer for what the hand holds now."""

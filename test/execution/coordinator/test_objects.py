@@ -153,7 +153,7 @@ def test_a_block_that_is_taken_at_the_last_moment_is_not_grasped_at():
     cell.run_until(lambda: cell.bench.pose[2] < 0.03)
     cell.objects["block"] = cell.objects["block"] + 0.1 * X
     assert cell.outcome(asked).code is Code.OBJECT_MOVED
-    assert min(cell.bench.hand.commands) > BLOCK
+    assert not cell.bench.hand.commands
 
 
 def test_a_target_that_is_taken_at_the_last_moment_is_no_success():

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.arm import SECOND, Hand, line, pick_and_place
-from support.bench import Bench
+from support.arm import MILLISECOND, SECOND, Hand, line, pick_and_place
+from support.bench import EPOCH, Bench
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.follower.gripper import PositionGripper, SwitchGripper
@@ -343,3 +343,25 @@ def test_a_command_that_times_out_is_cancelled():
     assert not cancelled
     hand.tick(4 * SECOND)
     assert cancelled and "did not finish" in str(action.error)
+
+
+@pytest.mark.parametrize(("width", "commands"), [(0.08, [0.02, 0.08]), (0.0, [0.08, 0.02, 0.08])])
+def test_only_a_hand_that_is_not_open_is_opened_at_the_start(width, commands):
+    bench = Bench()
+    bench.hand.width = bench.hand.target = width
+    bench.hand.object_width = 0.0
+    plan_id = submit(bench, OPEN, GRASP, RELEASE)
+    bench.run(0.3)
+    while bench.hand.width < 0.08:
+        bench.run(0.02)
+    bench.hand.object_width = 0.04
+    assert bench.outcome(plan_id).succeeded
+    assert bench.hand.commands == pytest.approx(commands)
+
+
+def test_a_pick_and_place_takes_little_longer_than_its_plan_and_the_fingers_travel():
+    bench = Bench(cycle=2 * MILLISECOND)
+    plan, stops = pick_and_place(bench.pose)
+    assert bench.outcome(bench.submit(plan, stops=(OPEN, *stops))).succeeded
+    travel = 2 * 0.04 / 0.1
+    assert (bench.now - EPOCH) / SECOND < plan.duration + travel + 0.7
