@@ -166,7 +166,10 @@ class Track:
         rows = np.arange(row, len(self.samples) if step > 0 else -1, step)
         parted = np.linalg.norm(self.offsets[rows] - self.offsets[row], axis=1) > self._slack
         other = rows[parted.argmax()] if parted.any() else rows[-1]
-        span = np.arange(self.samples[row], self.samples[other] + step, step)
+        first, last = self.samples[[row, other]]
+        # An object that is turned about its origin is held on until that turn is over.
+        first = max([first, *(move.end for move in self.moves if first < move.end < last)])
+        span = np.arange(first, last + step, step)
         tools = self.demo.poses[span]
         held = tools[:, :3] + rotate(tools[:, 3:], self.offsets[row])
         return int(span[np.linalg.norm(held - self.positions[other], axis=1).argmin()]), other
