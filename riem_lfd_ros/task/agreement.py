@@ -94,10 +94,14 @@ def best_agreement(
         turns: The number of symmetric turns, where a setting states it.
         may_swivel: Whether an empty hand may be turned any way about its own axis, as in a push.
     """
-    pairs = list(_symmetries(shown, symmetric, turns))
+    fits = [_fit(shown, *pair) for pair in _symmetries(shown, symmetric, turns)]
     if may_swivel:
-        pairs.append((pairs[0][0], Symmetry(UP, ANY_TURN)))
-    fits = [_fit(shown, *pair) for pair in pairs]
+        # Nothing is gripped, so a hand that keeps its turn in the base is as likely as any.
+        swivels = _fit(shown, fits[0].object_symmetry, Symmetry(UP, ANY_TURN))
+        unlikely = PRIOR[ANY_TURN] + ROUND_LEAD / max(len(shown.tools) - 1, 1)
+        swivels = swivels._replace(cost=swivels.cost - unlikely)
+        if swivels.cost < min(fit.cost for fit in fits) - TIE:
+            return swivels
     if turns is None:
         fits = [f for f in fits if _is_witnessed(shown, f) or not _is_round(f)]
     # Of symmetries that differ only in whose they are, take the first.

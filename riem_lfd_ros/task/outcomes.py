@@ -12,7 +12,8 @@ from riem_lfd_ros.skill.stages import Outcome
 from riem_lfd_ros.task.contacts import Contact
 from riem_lfd_ros.task.tracks import FLIP, LEAST_MOVE, SHORTEST_REST, Track
 
-LEAST_TOLERANCE = 0.012  # metres, for the detector and the arm
+# Metres: what the detector and the arm need, and what no scatter of the recordings excuses.
+LEAST_TOLERANCE, MOST_TOLERANCE = 0.012, 0.04
 DEVIATIONS = 3.0
 
 
@@ -60,7 +61,7 @@ def learn_outcome(
     outcome = Outcome(contact.object, position, turn, np.inf, heading=heading)
     misses = np.where(seen, outcome.miss(after[:, :3]), 0.0)
     usual = np.median(np.linalg.norm(after[seen, :3] - position, axis=1))
-    tolerance = float(LEAST_TOLERANCE + DEVIATIONS * usual)
+    tolerance = float(min(LEAST_TOLERANCE + DEVIATIONS * usual, MOST_TOLERANCE))
     # An object that is not moved at all must never count as in place.
     if travel < LEAST_MOVE:
         outcome = replace(outcome, tolerance=tolerance, angle_tolerance=angle / 2)

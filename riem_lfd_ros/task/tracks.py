@@ -111,18 +111,23 @@ class Track:
             return expected
         return mode(near, self._same_pose)
 
-    def taken_at(self, move: Move, since: int = 0) -> int | None:
+    def taken_at(self, move: Move, since: int | None = None) -> int | None:
         """Return the sample at which the tool sets it moving; None if that is not seen.
 
         Once it has left its place it sits in the hand. The tool took it where it would lie so.
+        `since` is the sample at which the fingers begin to close on it, if they do.
         """
         lay = self.lying(move.begin)[:3]
         before = np.r_[lay, self._points[np.searchsorted(self.samples, move.begin), 3:]]
         gone = np.linalg.norm(self._points - before, axis=1) > min(SAME_PLACE, move.size) * 0.75
-        rows = np.flatnonzero(gone & (self.samples >= max(since, move.begin)))
+        rows = np.flatnonzero(gone & (self.samples >= max(since or 0, move.begin)))
         if not len(rows) or self.samples[rows[0]] > move.end:
             return None
-        sample, row = self._parting(int(rows[0]), -1)
+        first, offset = int(rows[0]), self.offsets[rows[0]]
+        if since is not None:  # it may still slide while the fingers close
+            held = rows[self.samples[rows] <= (self.samples[first] + move.end) / 2]
+            offset = np.median(self.offsets[held], axis=0)
+        sample, row = self._parting(first, -1, offset)
         # A tracker that froze under the hand shows it leaping away, long after it was taken.
         misses = np.linalg.norm(self.positions[row : row + 2] - lay, axis=1)
         return sample if misses[0] <= self._slack and misses[-1] <= LEAVES else None
@@ -131,7 +136,7 @@ class Track:
         """Return the last sample at which it sits in the hand as it does at `sample`."""
         row = int(np.abs(self.samples - sample).argmin())
         is_seen = abs(self.times[row] - self.clock[sample]) <= SHORTEST_REST
-        return self._parting(row, 1)[0] if is_seen else sample
+        return self._parting(row, 1, self.offsets[row])[0] if is_seen else sample
 
     def is_seen_leaving(self, move: Move) -> bool:
         """Return whether it is seen on its way, and not only before and after."""
@@ -158,10 +163,11 @@ class Track:
         tools = self.demo.poses[samples]
         return rotate(conjugate(tools[:, 3:]), positions - tools[:, :3])
 
-    def _parting(self, row: int, step: int) -> tuple[int, int]:
+    def _parting(self, row: int, step: int, offset: Array) -> tuple[int, int]:
         """Go from a detection in the hand to the first that is not.
 
-        Return the sample at which the tool would have held the object there, and that detection.
+        Return the sample at which the tool would have held the object there, at an offset in its
+        own frame, and that detection.
         """
         rows = np.arange(row, len(self.samples) if step > 0 else -1, step)
         parted = np.linalg.norm(self.offsets[rows] - self.offsets[row], axis=1) > self._slack
@@ -171,7 +177,7 @@ class Track:
         first = max([first, *(move.end for move in self.moves if first < move.end < last)])
         span = np.arange(first, last + step, step)
         tools = self.demo.poses[span]
-        held = tools[:, :3] + rotate(tools[:, 3:], self.offsets[row])
+        held = tools[:, :3] + rotate(tools[:, 3:], offset)
         return int(span[np.linalg.norm(held - self.positions[other], axis=1).argmin()]), other
 
     def _moves(self, points: Array) -> list[Move]:
