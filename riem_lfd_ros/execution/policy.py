@@ -167,6 +167,7 @@ class Policy:
             obstacles=self._obstacles,
             previous=previous,
             arm=self._arm_state,
+            neighbours=self._detections.several(objects),
         )
 
     def _perform(self, plan: Plan | None) -> Steps[None]:

@@ -161,6 +161,10 @@ class Detections:
         """Return (K, 7) the parts of a kind that were last in view."""
         return np.array(self._in_view.get(name, (0.0, []))[1]).reshape(-1, 7)
 
+    def several(self, names: Iterable[str]) -> dict[str, Array]:
+        """Return the (K, 7) parts in view of those kinds that have more than one."""
+        return {name: parts for name in names if len(parts := self.parts(name)) > 1}
+
     def has_several(self, name: str) -> bool:
         """Return whether more than one part of a kind has been in view."""
         return self._most_parts.get(name, 1) > 1

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.geometry.poses import Array, format_pose, pose_distance
+from riem_lfd_ros.geometry.poses import Array, format_pose
 from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.robot.tracking import ArmState
 from riem_lfd_ros.skill.stages import Stage
@@ -17,12 +17,11 @@ SAME_START = 0.1  # pose distance between the start and the tool at the given jo
 
 def check_start(state: ArmState, start: Array) -> None:
     """Refuse joints that put the tool somewhere else than a plan's (7,) start."""
-    tool = state.arm.copy().pose(state.joints)
-    if (distance := float(pose_distance(tool, start))) > SAME_START:
+    if (distance := state.distance(start)) > SAME_START:
         raise PlanError(
             Code.INVALID_REQUEST,
-            f"the joints put the tool at {format_pose(tool)}, but the start is "
-            f"{format_pose(start)}; check the arm's base_frame and tool_frame",
+            f"the joints put the tool {distance:.2f} m from the start, {format_pose(start)}; "
+            "check the arm's base_frame and tool_frame",
             distance=distance,
         )
 
@@ -36,11 +35,11 @@ def check_arm_follows(state: ArmState, plan: Plan, stages: Sequence[Stage]) -> N
     stop = next((stop for stop in plan.stops if stop.time >= plan.times[row]), None)
     # A joint often meets its limit first, on the way to what no joint could reach.
     ahead = track.values[row : None if stop is None else np.searchsorted(plan.times, stop.time) + 1]
-    joint, arm = int(track.gaps[row].argmin()), state.arm
+    joint = int(track.gaps[row].argmin())
     if not ahead.all():
         row, cause = row + int(ahead.argmin()), "the arm gets no further than"
     elif track.gaps[row, joint] < state.settings.joint_margin:
-        cause = f"{arm.joint_names[joint]} would reach its limit at"
+        cause = f"{state.joint_names[joint]} would reach its limit at"
     else:
         cause = "the arm would be singular at"
     cause += f" {format_pose(plan.poses[row, :3])}"

@@ -16,7 +16,7 @@ from riem_lfd_ros.compiled import showing_progress
 from riem_lfd_ros.demonstrations.findings import Verdict
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.solids import Obstacle, Sphere
+from riem_lfd_ros.geometry.solids import Obstacle, Sphere, checked_obstacles
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Trajectory
 from riem_lfd_ros.planning import approach
 from riem_lfd_ros.planning.clearance import Clearances
@@ -25,6 +25,8 @@ from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.goals import plan_to_goal
 from riem_lfd_ros.planning.reaching import check_arm_follows, check_start
 from riem_lfd_ros.planning.requests import Place, checked_via, key_index, resolve, resolve_pairs
+from riem_lfd_ros.planning.scene.bending import shifts_to_clear
+from riem_lfd_ros.planning.scene.detours import with_detours
 from riem_lfd_ros.planning.scene.placing import SceneRequest
 from riem_lfd_ros.planning.scene.scenes import NamedPoses, PlacedModel, Scenes
 from riem_lfd_ros.planning.takeover import checked_state, try_every_way
@@ -154,6 +156,7 @@ class PlanningSkill(Editable):
         variant: int | None = None,
         arm: Arm | ArmState | None = None,
         joints: ArrayLike | None = None,
+        neighbours: NamedPoses | None = None,
     ) -> Plan:
         """Return a checked, timed plan, or raise `PlanError`.
 
@@ -174,16 +177,27 @@ class PlanningSkill(Editable):
                 By default they are chosen for the arm.
             arm: The plan then keeps off its joint limits and singular poses, or is refused.
             joints: The arm's at the start. By default, any that are far from the limits.
+            neighbours: The (K, 7) poses of further parts of a kind, by its name, such as those
+                placed earlier. The hand keeps off them.
         """
-        state, placed, skill = self._arm_state(arm, joints, start), None, self
-        if self.objects or _any_given(objects, at, previous, variant):
-            request = self._scenes.request(objects, at, variant)._replace(arm=state)
-            placed, after = self._place(request, start, goal, after, previous)
-            skill = type(self)(placed.model)
-        plan = skill._plan_here(start, goal, via, obstacles, tolerance, after)
-        plan.scene = placed
+        state = self._arm_state(arm, joints, start)
+        if self.objects or _any_given(objects, at, neighbours, previous, variant):
+            request = self._scenes.request(objects, at, variant, neighbours)._replace(arm=state)
+            obstacles, via = checked_obstacles(obstacles), checked_via(via, tolerance)
+
+            def plan_round(bent_round: tuple[Obstacle, ...]) -> Plan:
+                scene = request._replace(obstacles=bent_round)
+                placed, done = self._place(scene, start, goal, after, previous)
+                skill = PlanningSkill(placed.model)
+                plan = skill._plan_here(start, goal, via, obstacles, tolerance, done)
+                plan.scene = placed
+                return plan
+
+            plan = with_detours(self.model, plan_round, obstacles, previous)
+        else:
+            plan = self._plan_here(start, goal, via, obstacles, tolerance, after)
         if state is not None:
-            check_arm_follows(state, plan, skill.model.task.stages)
+            check_arm_follows(state, plan, (plan.scene or self).model.task.stages)
         return plan
 
     def _plan_here(
@@ -290,6 +304,8 @@ class PlanningSkill(Editable):
         needed = {name: self.model.objects[name] for name in self.objects}
         aside = np.eye(7)[2] * 0.9 * self.settings.planning.reach
         far = Clearances(self.model, [Sphere(start[:3] + 10, 0.01)]).anywhere()
+        if self.objects:
+            shifts_to_clear(far.solids, np.array([start]), aside[:3], 0.0, 0.0)
         moving = MotionState(middle, np.full(6, 1e-4), np.zeros(6))
         specks = [Sphere(key.pose[:3], 0.001) for key in self.key_poses]
         for request in (
@@ -389,9 +405,11 @@ class PlanningSkill(Editable):
         return checked_state(start, pose, self._geodesics.limits)
 
 
-def _any_given(objects: object, at: object, previous: object, variant: object) -> bool:
+def _any_given(
+    objects: object, at: object, parts: object, previous: object, variant: object
+) -> bool:
     """Return whether a request says anything of a scene; an empty mapping does not."""
-    for poses in (objects, at):
+    for poses in (objects, at, parts):
         if not (poses is None or (isinstance(poses, Mapping) and not poses)):
             return True
     return previous is not None or not (isinstance(variant, int | None) and not variant)

@@ -123,11 +123,11 @@ class Track(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ArmState:
-    """An arm at its (n,) joints, with the posture that its spare joints are drawn to."""
+    """An arm at its (n,) joints. Its chain has the posture that spare joints are drawn to."""
 
-    arm: Arm
+    joint_names: tuple[str, ...]
+    chain: Chain
     joints: Array
-    posture: Array
     settings: FollowerSettings = field(default_factory=FollowerSettings)
 
     @classmethod
@@ -144,7 +144,9 @@ class ArmState:
                 f"the joints must be {len(names)} finite numbers, for {', '.join(names)}; "
                 f"got {joints!r:.60}",
             )
-        return cls(arm, values, values)
+        limits = arm.lower, arm.upper
+        chain = Chain(arm.placements, arm.sliding, *limits, PUSH_GAIN, values, PULL_GAIN)
+        return cls(names, chain, values)
 
     @classmethod
     def at_pose(cls, arm: Arm, pose: Array) -> ArmState:
@@ -154,8 +156,8 @@ class ArmState:
         seeds = middle + half * np.random.default_rng(0).uniform(-0.7, 0.7, (SEEDS, len(middle)))
         found = []
         for joints in (middle.copy(), *seeds):
-            descend(cls(arm, middle, middle).chain, joints, np.array(pose))
-            there = cls(arm, joints, joints).along(pose[None])
+            descend(cls.checked(arm, middle).chain, joints, np.array(pose))
+            there = cls.checked(arm, joints).along(pose[None])
             if not there.fails.any() and there.gaps.min() > 0:
                 found.append((round(there.strain, 1), there.joints[0]))
         if not found:
@@ -163,19 +165,17 @@ class ArmState:
                 Code.KINEMATICS, f"the start {format_pose(pose)} is out of the arm's reach"
             )
         _, joints = min(found, key=lambda each: (each[0], np.linalg.norm(each[1] - middle)))
-        return cls(arm, joints, joints)
+        return cls.checked(arm, joints)
 
-    @property
-    def chain(self) -> Chain:
-        """What the kernels take."""
-        arm = self.arm
-        return Chain(
-            arm.placements, arm.sliding, arm.lower, arm.upper, PUSH_GAIN, self.posture, PULL_GAIN
-        )
+    def distance(self, pose: Array) -> float:
+        """Return the pose distance from the tool to a (7,) pose."""
+        jacobian, error = np.zeros((6, len(self.joints))), np.zeros(6)
+        pose_error(locate(self.chain, self.joints, jacobian), np.array(pose), error)
+        return _length(error)
 
     def along(self, poses: Array) -> Track:
         """Return what the joints do from here along (N, 7) poses."""
-        arm, settings = self.arm, self.settings
+        arm, settings = self.chain, self.settings
         joints, values = np.tile(self.joints, (len(poses), 1)), np.zeros(len(poses))
         track(self.chain, self.joints.copy(), np.ascontiguousarray(poses), joints, values)
         gaps = np.minimum(joints - arm.lower, arm.upper - joints)
@@ -192,7 +192,8 @@ class ArmState:
 
 def warm_up(arm: Arm) -> None:
     """Load or compile the kernel now, or raise `PlanError` for what is no arm."""
-    ArmState.checked(arm, _check_arm(arm).lower).moved_to(np.eye(7)[6])
+    state = ArmState.checked(arm, _check_arm(arm).lower)
+    state.moved_to(np.eye(7)[6]).distance(np.eye(7)[6])
 
 
 def _check_arm(arm: Arm) -> Arm:

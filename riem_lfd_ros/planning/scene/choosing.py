@@ -19,6 +19,7 @@ import numpy as np
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, conjugate, multiply
 from riem_lfd_ros.planning.scene.placing import Placing
+from riem_lfd_ros.planning.scene.transits import round_base
 from riem_lfd_ros.slices import pause
 
 # Costs, beside the worst strain of the arm so far, which runs from 0 to 1.
@@ -94,7 +95,7 @@ def _after(state: _State, frame: Array, long_way: bool) -> _State | None:
         return None
     if state.joints is None:
         return state._replace(placing=placing)
-    poses = placing.last_stretch()
+    poses = _last_stretch(placing)
     if arm is None:
         turns = state.joints + _wrist_turns(poses)
         # Of two that both go beyond a half turn, the one that goes less far is better.
@@ -109,6 +110,16 @@ def _after(state: _State, frame: Array, long_way: bool) -> _State | None:
         joints, strain = track.joints[-1], track.strain
     strain = STRAIN_STEP * math.ceil(strain / STRAIN_STEP - 1e-9)
     return _State(placing, joints, max(state.strain, strain), state.extra)
+
+
+def _last_stretch(placing: Placing) -> Array:
+    """Return the way to the last placed stage, with the one bend that matters to the joints."""
+    (start, poses), k = placing.last_stretch(), placing.placed - 1
+    first, last = placing.blend.spans[k]
+    if placing.request.arm is not None and placing.layout.is_transit[k] and start <= first:
+        shown = placing.layout.path[first : last + 1]
+        round_base(poses[first - start : last + 1 - start], shown, placing.request.base)
+    return poses
 
 
 def _wrist_turns(poses: Array) -> Array:

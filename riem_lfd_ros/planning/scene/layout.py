@@ -1,7 +1,8 @@
 """The stages that have a frame, along a skill's path: as learnt, or as a request moves them."""
 
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from riem_lfd_ros.planning.scene.anchoring import Anchoring
 from riem_lfd_ros.planning.scene.blending import LEAST_RIGID, Station, blend, furthest_so_far
 from riem_lfd_ros.skill.frames import TaskFrame
 from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.skill.stages import Stage
 
 GOES_ALONG = 0.12  # metres; a turn or hold this near to a moved grasp or release is its approach
 NO_BLEND_WIDTH = 0.005  # metres of half-width, up to which the corridor leaves no room to blend
@@ -24,6 +26,7 @@ class Layout:
         framed: The index of each stage that has a frame, from the start to the end.
         anchorings: One for each of those.
         blend: A row for each pose of the path.
+        is_transit: For each stretch, whether it goes freely from one frame to another.
     """
 
     def __init__(self, model: Model, moved: Collection[str]) -> None:
@@ -43,6 +46,7 @@ class Layout:
             for k in self.framed
         ]
         self.blend = blend(self.path, stations)
+        self.is_transit = [_is_transit(stages[a : b + 1]) for a, b in pairwise(self.framed)]
         self.key_poses = np.array([stage.pose for stage in stages])
         self.heights = self.key_poses[self.framed, 2]
         self.node_rows = self.blend.at(model.roadmap.progress)
@@ -88,6 +92,14 @@ class Layout:
         if not roomy.any():
             return np.inf
         return max(_extent(self.path[outwards][: roomy.argmax() + 1]), LEAST_RIGID)
+
+
+def _is_transit(stages: Sequence[Stage]) -> bool:
+    """Return whether stages change frame, with no contact kept up but that with the load."""
+    first, last = stages[0], stages[-1]
+    in_contact = set(first.touches) & set(last.touches) - {first.carried}
+    changes_frame = last.frame is not None and not last.frame.follows and last.motion == "transit"
+    return changes_frame and last.kind != "push" and not (in_contact and last.loads is None)
 
 
 def _extent(path: Array) -> float:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, conjugate, multiply
+from riem_lfd_ros.geometry.solids import Obstacle
 from riem_lfd_ros.geometry.transforms import compose, invert, rotate
 from riem_lfd_ros.planning.scene.anchoring import NO_MOVE, moved, onto
 from riem_lfd_ros.planning.scene.blending import FIRST_LEVER, SECOND_LEVER, STRETCH, WEIGHT, Blend
@@ -24,6 +27,7 @@ from riem_lfd_ros.planning.scene.kernels import (
 from riem_lfd_ros.planning.scene.layout import Layout
 from riem_lfd_ros.planning.scene.turning import turn_as_before, turn_long_way
 from riem_lfd_ros.robot.tracking import ArmState
+from riem_lfd_ros.settings import Widening
 from riem_lfd_ros.skill.frames import line_frame
 from riem_lfd_ros.skill.model import Model
 from riem_lfd_ros.skill.stages import Stage
@@ -48,6 +52,9 @@ class SceneRequest(NamedTuple):
         variant: Which combination of symmetric variants to take, from the least turn on; None
             to choose.
         arm: The arm at the start, if it is known.
+        base: (2,) where the axis of the arm's base stands.
+        neighbours: (K, 7) further parts of a kind, by its name.
+        obstacles: Those that the transits are to be bent round.
     """
 
     tool: Array | None
@@ -56,6 +63,9 @@ class SceneRequest(NamedTuple):
     at: dict[str, Array]
     variant: int | None = None
     arm: ArmState | None = None
+    base: Array = np.zeros(2)
+    neighbours: Mapping[str, Array] = MappingProxyType({})
+    obstacles: tuple[Obstacle, ...] = ()
 
 
 class Option(NamedTuple):
@@ -79,6 +89,8 @@ class Placement:
         outers: The (7,) move from the reference scene to this one, by the index of each stage that
             this plan or an earlier one has placed.
         joined: The index on the skill's path at which the tool is.
+        bends: (M, 3) how far each pose of the path is shifted to clear something; None for none.
+        rooms: The room that the bends round obstacles take.
     """
 
     request: SceneRequest
@@ -89,6 +101,8 @@ class Placement:
     worlds: list[WorldState]
     outers: dict[int, Array]
     joined: int
+    bends: Array | None = None
+    rooms: tuple[Widening, ...] = ()
 
     def world_after(self, done: int) -> WorldState:
         """Return the world as the plan expects it once the stage of that index is done."""
@@ -97,12 +111,17 @@ class Placement:
     @cached_property
     def path(self) -> Array:
         """(M, 7) the skill's path in this scene."""
-        return self.carried(self.layout.path, self.blend.table)
+        return self.carried(self.layout.path, self.blend.table, np.arange(len(self.layout.path)))
 
-    def carried(self, poses: Array, rows: Array) -> Array:
-        """Return (N, 7) poses of the reference scene in this one, by their rows of the blend."""
+    def carried(self, poses: Array, rows: Array, places: np.ndarray) -> Array:
+        """Return (N, 7) poses of the reference scene in this one.
+
+        Each has its row of the blend, and its fractional index on the path.
+        """
         result = carry(poses, rows, self.frames)
         keep_height(result, poses, rows, *self._lower_ends)
+        for axis, bend in enumerate(() if self.bends is None else self.bends.T):
+            result[:, axis] += np.interp(places, np.arange(len(bend)), bend)
         return result
 
     @cached_property
@@ -175,11 +194,11 @@ class Placing:
         k = self.placed - 1
         return turn_long_way(self.frames[k], self.layout.path[self.blend.spans[k, 0]][None])
 
-    def last_stretch(self) -> Array:
-        """Return the (N, 7) poses on the way to the last placed stage."""
+    def last_stretch(self) -> tuple[int, Array]:
+        """Return the index on the path and the (N, 7) poses of the way to the last placed stage."""
         first, last = self.layout.places[self.placed - 1 : self.placed + 1]
-        rows = slice(min(max(first, self.passed) + 1, last), last + 1)
-        return carry(self.layout.path[rows], self.blend.table[rows], self.frames)
+        rows = slice(min(max(first, self.passed), last), last + 1)
+        return rows.start, carry(self.layout.path[rows], self.blend.table[rows], self.frames)
 
     def placement(self) -> Placement:
         """Return the result, once it is complete."""

@@ -1,6 +1,6 @@
 """A skill's model in the scene that a request describes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -15,7 +15,9 @@ from riem_lfd_ros.planning.requests import full_pose, key_index
 from riem_lfd_ros.planning.scene.choosing import chosen
 from riem_lfd_ros.planning.scene.kernels import distances, lowest_heights
 from riem_lfd_ros.planning.scene.layout import Layout
+from riem_lfd_ros.planning.scene.neighbours import other_parts, with_narrow_openings
 from riem_lfd_ros.planning.scene.placing import Placement, Placing, SceneRequest
+from riem_lfd_ros.planning.scene.transits import with_clear_transits
 from riem_lfd_ros.skill.model import Model
 from riem_lfd_ros.slices import pause
 
@@ -40,7 +42,11 @@ class Scenes:
         self._layout = lru_cache(CACHED_LAYOUTS)(partial(Layout, model))
 
     def request(
-        self, objects: NamedPoses | None, at: NamedPoses | None, variant: int | None = None
+        self,
+        objects: NamedPoses | None,
+        at: NamedPoses | None,
+        variant: int | None = None,
+        neighbours: NamedPoses | None = None,
     ) -> SceneRequest:
         """Return what a caller says of the scene, checked, with the tool at the skill's start."""
         if not self.model.task.stages:
@@ -54,21 +60,32 @@ class Scenes:
         at = _mapping(at, "at")
         for name in at:
             key_index(self.model, name)
-        return SceneRequest(
-            None, 0, checked_objects(self.model, objects), _poses(at, "key pose"), variant
-        )
+        seen, keys = checked_objects(self.model, objects), _poses(at, "key pose")
+        parts = {
+            name: _checked_parts(self.model, name, poses)
+            for name, poses in _mapping(neighbours, "neighbours").items()
+        }
+        return SceneRequest(None, 0, seen, keys, variant, neighbours=parts)
 
     def placed(self, request: SceneRequest, previous: Placement | None = None) -> PlacedModel:
         """Return the model in a request's scene, or raise `PlanError`."""
         if previous is not None:
-            request = request._replace(at=previous.request.at | request.at)
+            request = request._replace(
+                at=previous.request.at | request.at, base=previous.request.base
+            )
+        elif request.arm is not None:
+            request = request._replace(base=request.arm.chain.placements[0, :2, 3])
         layout = self._layout(frozenset(request.at))
         if previous is not None and not layout.is_like(previous.layout):
             raise PlanError(
                 Code.INVALID_REQUEST,
                 "`previous` is a plan of another skill, or with other key poses in `at`",
             )
-        placement = chosen(Placing(self.model, layout, request, previous)).placement()
+        placing = Placing(self.model, layout, request, previous)
+        parts = previous.request.neighbours if previous else {}
+        parts = {**other_parts(placing.world, request.neighbours), **parts}
+        placing.request = request._replace(neighbours=parts)
+        placement = with_clear_transits(self.model, chosen(placing).placement(), previous)
         return PlacedModel(_carried(self.model, placement), placement)
 
     def around(self, request: SceneRequest, tool: Array) -> PlacedModel:
@@ -90,7 +107,9 @@ def _carried(model: Model, placement: Placement) -> Model:
         if placement.blend is layout.blend
         else placement.blend.at(roadmap.progress)
     )
-    poses, consensus = (placement.carried(p, rows) for p in (roadmap.poses, roadmap.consensus))
+    poses, consensus = (
+        placement.carried(p, rows, roadmap.progress) for p in (roadmap.poses, roadmap.consensus)
+    )
     pause()
     rises = placement.tools[:, 2] - layout.heights
     rises[0] = rises[1]  # where the tool starts says nothing of the table
@@ -101,10 +120,11 @@ def _carried(model: Model, placement: Placement) -> Model:
         lowest=lowest_heights(poses, consensus, rows, roadmap.lowest, rises),
         learnt=roadmap.consensus if roadmap.learnt is None else roadmap.learnt,
     )
-    there = placement.carried(layout.key_poses, placement.blend.table[layout.key_places])
+    places = layout.key_places
+    there = placement.carried(layout.key_poses, placement.blend.table[places], places)
     stages = tuple(
         replace(stage, pose=pose, frame=None)
-        for stage, pose in zip(task.stages, there, strict=True)
+        for stage, pose in zip(with_narrow_openings(model, placement), there, strict=True)
     )
     task = replace(task, stages=stages, start_chooses=False)
     moved = replace(model, roadmap=roadmap, task=task, objects={}, unedited=None)
@@ -133,6 +153,14 @@ def checked_objects(model: Model, objects: NamedPoses | None) -> dict[str, Array
                 object=name,
             )
     return poses
+
+
+def _checked_parts(model: Model, name: str, poses: ArrayLike) -> Array:
+    """Return (K, 7) parts of a kind, or raise `PlanError`."""
+    if not isinstance(poses, Sequence | np.ndarray) or isinstance(poses, str):
+        message = f"the neighbours named {name!r:.60} must be a list of poses, got {poses!r:.60}"
+        raise PlanError(Code.INVALID_REQUEST, message)
+    return np.array([checked_objects(model, {name: pose})[name] for pose in poses]).reshape(-1, 7)
 
 
 def _mapping(given: NamedPoses | None, argument: str) -> NamedPoses:
