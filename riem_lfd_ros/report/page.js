@@ -46,7 +46,7 @@
   ];
   if (plan) {
     traces3d.push(line3d(plan.positions, PLAN, 6, {
-      name: "plan", showlegend: true, text: plan.moments, hoverinfo: "name+text" }));
+      name: plan.name ?? "plan", showlegend: true, text: plan.moments, hoverinfo: "name+text" }));
     traces3d.push(...triad([frameAt(0)], axisLength, 9, { meta: "tool" }));
   }
 
@@ -58,7 +58,7 @@
   const traces2d = [
     ...recordings.flatMap((r, k) =>
       curve(r, { color: colour(k), width: 1.2 }, { meta: k, name: plain(r.name) })),
-    ...(plan ? curve(plan, { color: PLAN, width: 2.5 }, { name: "plan" }) : []),
+    ...(plan ? curve(plan, { color: PLAN, width: 2.5 }, { name: plan.name ?? "plan" }) : []),
   ];
   const upright = (x0, x1, more) =>
     ({ type: "rect", xref: "x", yref: "paper", x0, x1, y0: 0, y1: 1, ...more });
@@ -124,7 +124,7 @@
   await Plotly.newPlot(curves, traces2d, layout2d, config(["zoom2d", "pan2d", "autoScale2d"]));
   await Plotly.newPlot(space, traces3d, layout3d,
     config(["tableRotation", "pan3d", "resetCameraLastSave3d"]));
-  await drawTraining(manifold, losses);
+  if (losses) await drawTraining(manifold, losses);
 
   // Plotly redraws from the layout's camera, which misses the last notch of the wheel and a drag
   // that ends outside the view. So every change takes the camera as it is along.

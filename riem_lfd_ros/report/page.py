@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from plotly.offline import get_plotlyjs
 
@@ -30,6 +31,15 @@ POLICY = (
     "img-src data: blob:"
 )
 SCRIPTS = ("labels.js", "training.js", "page.js")
+VIEWER = """<h2 id="motion">The motion</h2>
+<div class="columns"><div id="space"></div><div id="curves"></div></div>
+<div id="player">
+<input id="slider" type="range" min="0" value="0" disabled autocomplete="off"
+ aria-label="Time along the plan">
+<span id="now"></span>
+</div>
+<div id="recordings"><button id="all">Show all</button> <button id="none">Hide all</button> </div>
+"""
 
 
 def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
@@ -43,8 +53,6 @@ def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
     Raises:
         RiemLfdError: For another suffix.
     """
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise RiemLfdError(f"{path}: a report's name must end in .html")
     findings, quality = findings_of(skill.model.quality), skill.model.quality
     try:
         plan = skill.plan_as_shown()
@@ -56,27 +64,8 @@ def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
     if skill.objects:
         about_plan += " Every recording is drawn as it would have gone in this one scene."
     training = {"manifold": manifold_data(skill), "losses": quality["losses"]}
-    data = json.dumps(page_data(skill, plan, remarks(findings)) | training, separators=(",", ":"))
-    data = data.replace("<", "\\u003c")  # a name may hold </script>
-    title, assets = escape(Path(folder).name or folder), files(__package__)
-    script = "".join(assets.joinpath(name).read_text("utf-8") for name in SCRIPTS)
-    page = f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{POLICY}">
-<title>{title}</title>
-<style>{assets.joinpath("page.css").read_text("utf-8")}</style>
-<h1>{title}</h1>
-{_verdict(findings, folder)}
-<h2 id="motion">The motion</h2>
-<div class="columns"><div id="space"></div><div id="curves"></div></div>
-<div id="player">
-<input id="slider" type="range" min="0" value="0" disabled autocomplete="off"
- aria-label="Time along the plan">
-<span id="now"></span>
-</div>
-<div id="recordings"><button id="all">Show all</button> <button id="none">Hide all</button> </div>
+    body = f"""{_verdict(findings, folder)}
+{VIEWER}
 <p>{about_plan} Drag to turn the view, and hold Ctrl and scroll to zoom. Red, green and blue are the
 x, y and z axes.
 Each recording runs on its own clock, which is the one that <code>--trim</code> takes; one
@@ -92,8 +81,29 @@ the wall that keeps geodesics among the demonstrations.</p>
 <p>Reconstruction error is how far a demonstrated pose moves when it is encoded and decoded.
 Imitation error is how far a plan between a recording's ends lies from the nearest recording. A
 repaired plan comes from the roadmap, and keeps the same promises.</p>
-<div id="losses" role="img" aria-label="The loss of each stage of training"></div>
-<script id="data" type="application/json">{data}</script>
+<div id="losses" role="img" aria-label="The loss of each stage of training"></div>"""
+    data = page_data(skill, plan, remarks(findings)) | training
+    save_page(path, Path(folder).name or folder, body, data)
+
+
+def save_page(path: str | Path, title: str, body: str, data: dict[str, Any]) -> None:
+    """Write a page whose `body` holds the `VIEWER`, which draws `data`."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise RiemLfdError(f"{path}: a report's name must end in .html")
+    text = json.dumps(data, separators=(",", ":"))
+    text = text.replace("<", "\\u003c")  # a name may hold </script>
+    title, assets = escape(title), files(__package__)
+    script = "".join(assets.joinpath(name).read_text("utf-8") for name in SCRIPTS)
+    page = f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{POLICY}">
+<title>{title}</title>
+<style>{assets.joinpath("page.css").read_text("utf-8")}</style>
+<h1>{title}</h1>
+{body}
+<script id="data" type="application/json">{text}</script>
 <script>{get_plotlyjs()}</script>
 <script>{script}</script>
 </html>

@@ -1,14 +1,12 @@
 """The report, in a browser with no network."""
 
 import json
-import os
 import re
-import shutil
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.browser import opened
 from support.flaws import junk_start, sound
 from support.motions import learn, shown
 from support.scenes import slotting
@@ -20,7 +18,6 @@ pytestmark = pytest.mark.slow
 
 HOSTILE = "<img src=x onerror=alert(1)><b>&amp; %{x} <!--<script> 'a\" $(b).csv"
 CLOSING = "</script><script>alert(1)</script>"
-PATIENCE = 180_000  # ms; WebGL runs in software
 
 
 @pytest.fixture(scope="module")
@@ -36,32 +33,6 @@ def report(skill, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "page.html"
     save_report(skill, path, "my skills/<i>")
     return path
-
-
-@contextmanager
-def opened(path):
-    """Yield the page, and fail on any console error, dialog or request."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not (chromium or os.environ.get("RIEM_LFD_REQUIRE_BROWSER")):
-        pytest.skip("Chromium is not installed")
-    assert chromium, "Chromium is not installed"
-    from playwright.sync_api import sync_playwright
-
-    problems = []
-    with sync_playwright() as playwright:
-        flags = ["--host-resolver-rules=MAP * ~NOTFOUND", "--enable-unsafe-swiftshader"]
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags, timeout=PATIENCE)
-        page = browser.new_page(offline=True, viewport={"width": 1366, "height": 768})
-        page.set_default_timeout(PATIENCE)
-        page.on("console", lambda message: message.type == "error" and problems.append(message))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
-        page.on("request", lambda ask: ask.url == path.as_uri() or problems.append(ask))
-        page.goto(path.as_uri())
-        page.wait_for_selector("body[data-drawn]")
-        yield page
-        browser.close()
-    assert problems == []
 
 
 def test_an_engineer_runs_the_tool_hides_a_recording_and_finds_the_flaw(skill, report):
