@@ -21,10 +21,15 @@ def last_moment_changes(task: Task, feedback: Feedback, now: float) -> dict[str,
     ahead = [task.key_pose(name) for name in task.key_poses_ahead(feedback.completed)]
     if not ahead or ahead[0].until != "gripper":
         return {}
-    # At a grasp the fingers may be what moves it, and they tell if it is not there.
-    if ahead[0].grasp and not feedback.state.velocity.any():
-        return {}
     executive, done = task.inputs.executive, task.done(feedback.completed)
+    if not feedback.state.velocity.any():
+        # At a grasp the fingers may be what moves it, and they tell if it is not there.
+        if ahead[0].grasp:
+            return {}
+        # No stop undoes a release. Where the part is in view, the outcome tells, and is retried.
+        is_seen = executive.is_in_hand(task.plan, feedback.state.pose, now) is not None
+        if ahead[0].expects and is_seen:
+            return {}
     names = executive.followed(task.plan, done, feedback.state.pose) & {ahead[0].anchor}
     return executive.moved(task.plan, done, names, MISSED, now)
 

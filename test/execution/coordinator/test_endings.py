@@ -94,7 +94,8 @@ def test_a_bare_retreat_after_an_interrupted_cycle_is_no_success():
     asked = cell.ask()
     cell.run_until(lambda: (status := cell.latest(asked)) and "moves at release" in status.reason)
     cell.objects["target"] = cell.objects["target"] + 0.1 * X
-    assert cell.outcome(asked).code is Code.OBJECT_MOVED
+    cell.stop()
+    assert cell.outcome(asked).code is Code.STOPPED
     cell.run(1.0)
     outcome = cell.do()
     assert outcome.code is Code.MISPLACED

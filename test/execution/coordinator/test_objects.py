@@ -156,13 +156,15 @@ def test_a_block_that_is_taken_at_the_last_moment_is_not_grasped_at():
     assert not cell.bench.hand.commands
 
 
-def test_a_target_that_is_taken_at_the_last_moment_is_no_success():
+@pytest.mark.parametrize(("hidden", "code"), [("", Code.MISPLACED), ("block", Code.OBJECT_MOVED)])
+def test_a_target_that_is_taken_at_the_last_moment_is_no_success(hidden, code):
     cell = workcell()
     asked = begin(cell)
     carry_on(cell)
+    cell.camera = lambda name, pose: None if name == hidden else pose
     cell.run_until(lambda: "moves at release" in cell.latest(asked).reason)
     cell.objects["target"] = cell.objects["target"] + 0.1 * X
-    assert cell.outcome(asked).code is Code.OBJECT_MOVED
+    assert cell.outcome(asked).code is code
 
 
 def test_an_object_that_leaves_the_skills_reach_stops_the_arm():
