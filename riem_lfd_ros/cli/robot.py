@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from riem_lfd_ros.cli.app import app
-from riem_lfd_ros.cli.places import PLACE_HELP, read_place
+from riem_lfd_ros.cli.places import PLACE_HELP, read_named_poses, read_place
 from riem_lfd_ros.errors import RiemLfdError
 
 if TYPE_CHECKING:
@@ -48,6 +48,14 @@ def run(
     after: Annotated[
         str, typer.Option(metavar="KEY", help="The last key pose done; `start` starts over.")
     ] = "",
+    retries: Annotated[
+        int, typer.Option(help="How often to try again after a missed grasp or a misplaced part.")
+    ] = 0,
+    seen: Annotated[
+        list[str] | None,
+        typer.Option("--object", metavar="NAME POSE", help="Stands instead of what is seen."),
+    ] = None,
+    speed: Annotated[float, typer.Option(help="A factor on the pace, from 0.05 to 4.")] = 1.0,
     namespace: Namespace = "",
     timeout: Annotated[
         float | None, typer.Option(min=0, help="Stop the arm after this many seconds.")
@@ -57,7 +65,7 @@ def run(
     """Plan, MOVE THE ARM and print the outcome. With no option, do the rest of the skill.
 
     The planner and a follower must be running. Ctrl-C stops the arm. The exit status is 0 only if
-    the arm was measured at its goal.
+    the arm was measured at its goal, and no object was seen out of place.
     """
     if to_start and goal is not None:
         raise RiemLfdError("give --goal or --to-start, not both")
@@ -67,14 +75,19 @@ def run(
         )
     if straight and not to_start:
         raise RiemLfdError("--straight goes with --to-start")
+    if to_start and (retries or seen or speed != 1):
+        raise RiemLfdError("--to-start goes with none of --retries, --object and --speed")
     place = None if goal is None else read_place(goal)
+    objects = read_named_poses("--object", seen)
     with _client(namespace, wait) as robot:
         if skill:
             robot.select(skill)
         if to_start:
             status = robot.go_to_start(straight=straight, timeout=timeout)
         else:
-            status = robot.run(place, after=after, timeout=timeout)
+            status = robot.run(
+                place, after=after, retries=retries, objects=objects, speed=speed, timeout=timeout
+            )
     if not status.final:
         raise RiemLfdError(
             "the way to the start is a straight line that nobody has shown, and is now "
@@ -115,6 +128,10 @@ def _client(namespace: str, wait: float) -> "Client":
 
 
 def _print_outcome(status: "Status") -> None:
+    if "attempts" in status.values:
+        typer.echo(f"attempts: {status.attempts}; verified: {'yes' if status.verified else 'no'}")
+    for name, metres in status.errors.items():
+        typer.echo(f"{name}: {1000 * metres:.1f} mm from its place")
     if not status.succeeded:
         raise RiemLfdError(str(status))
     typer.echo(status)

@@ -15,6 +15,7 @@ class _Record:
     """What is known of one plan.
 
     Attributes:
+        is_answered: The planner's own word on it has come.
         has_variants: The planner will try another variant if the arm cannot do this one.
         checked: After which of the follower's endings the planner has the last word: "end" for
             a success or a missed grasp, "always", or "".
@@ -24,6 +25,7 @@ class _Record:
 
     status: Status | None = None
     successor: int = 0
+    is_answered: bool = False
     has_variants: bool = False
     checked: str = ""
     cause: Status | None = None
@@ -44,6 +46,7 @@ class Outcomes:
                 record.orphaned = record.status is not None
             return
         record = self._record(status.plan_id)
+        record.is_answered |= status.source == "planner"
         if status.state is State.PLANNED:
             record.has_variants, record.checked = "variant" in values, values.get("checked", "")
             if "follows" in values:
@@ -76,6 +79,10 @@ class Outcomes:
             values = {name: text for name, text in cause.values.items() if name != "ends"}
             return replace(cause, state=State.STOPPED, plan_id=plan_id, values=values)
         return status
+
+    def is_answered(self, plan_id: int) -> bool:
+        """Whether the planner was heard on a plan, and so whether it will check it is known."""
+        return self._records.get(plan_id, _Record()).is_answered
 
     def awaits_variant(self, plan_id: int) -> bool:
         """Whether the arm cannot do a plan, and the planner has yet to say what comes of that."""

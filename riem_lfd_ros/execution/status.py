@@ -48,8 +48,24 @@ class Status:
 
     @property
     def succeeded(self) -> bool:
-        """Whether the arm was measured at the plan's end."""
+        """Whether the arm was measured at the plan's end; from the planner, no object is amiss."""
         return self.state is State.SUCCEEDED
+
+    @property
+    def attempts(self) -> int:
+        """1, and one more for each retry."""
+        return int(self.values.get("attempts", 1))
+
+    @property
+    def verified(self) -> bool:
+        """Whether the outcome was measured on the objects."""
+        return self.values.get("verified") == "true"
+
+    @property
+    def errors(self) -> dict[str, float]:
+        """The metres by which each object that was seen misses its place."""
+        keys = (key for key in self.values if key.startswith("error."))
+        return {key.removeprefix("error."): float(self.values[key]) for key in keys}
 
     @property
     def final(self) -> bool:

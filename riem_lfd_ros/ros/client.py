@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 
@@ -27,10 +27,10 @@ from riem_lfd_ros.execution.protocol import FOLLOWER_SILENCE, Hand, find_id, for
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.solids import UPRIGHT
 from riem_lfd_ros.ros.common.gripper import CLOSE_SERVICE, OPEN_SERVICE
+from riem_lfd_ros.ros.common.run_options import RunOptions
 from riem_lfd_ros.ros.common.running import waiting_messages
 from riem_lfd_ros.ros.common.status import STATUS_QOS, STATUS_TOPIC, from_status
 from riem_lfd_ros.ros.messages import (
-    AFTER_FRAME,
     APPROVE_TOPIC,
     COMMANDED_TOPIC,
     EXECUTE_SERVICE,
@@ -100,20 +100,31 @@ class Client:
         }
 
     def run(
-        self, goal: ArrayLike | None = None, *, after: str = "", timeout: float | None = None
+        self,
+        goal: ArrayLike | None = None,
+        *,
+        after: str = "",
+        retries: int = 0,
+        objects: Mapping[str, ArrayLike] | None = None,
+        speed: float = 1.0,
+        timeout: float | None = None,
     ) -> Status:
-        """Plan, move the arm, and return the outcome.
+        """Plan, move the arm, and return the outcome, with `attempts`, `verified` and `errors`.
 
         Args:
             goal: `x y z qx qy qz qw` or `x y z`, in metres in the base frame, or a key pose's
                 name. With none, do the rest of the skill.
             after: The last key pose done, in place of what the planner knows; "start" starts over.
+            retries: How often the arm may try again after a missed grasp or a misplaced part.
+            objects: `x y z qx qy qz qw` in the base frame, which stand instead of what is seen.
+            speed: A factor from 0.05 to 4. Holds keep their length, and no limit is raised.
             timeout: The seconds of wall time after which the arm is stopped.
 
         Raises:
-            PlanError: The goal is no pose, or `after` no key pose.
+            PlanError: An argument is malformed, or `after` is no key pose.
         """
-        return self.execute(self.plan(goal, after=after), timeout=timeout)
+        plan = self.plan(goal, after=after, retries=retries, objects=objects, speed=speed)
+        return self.execute(plan, timeout=timeout)
 
     def go_to_start(self, *, straight: bool = False, timeout: float | None = None) -> Status:
         """Go to the nearest demonstrated start. The gripper stays as it is.
@@ -128,7 +139,15 @@ class Client:
             return status
         return self.execute(status, timeout=timeout)
 
-    def plan(self, goal: ArrayLike | None = None, *, after: str = "") -> Status:
+    def plan(
+        self,
+        goal: ArrayLike | None = None,
+        *,
+        after: str = "",
+        retries: int = 0,
+        objects: Mapping[str, ArrayLike] | None = None,
+        speed: float = 1.0,
+    ) -> Status:
         """Ask as `run` does, and return the plan as held, refused or already running."""
         request = GetPlan.Request()
         if isinstance(goal, str):
@@ -137,8 +156,8 @@ class Client:
             request.goal.pose = to_pose(_goal_pose(goal))
         if after and goal is not None:
             raise PlanError(Code.INVALID_REQUEST, "give a goal or `after`, not both")
-        if after:
-            request.start.header.frame_id = AFTER_FRAME + after
+        options = RunOptions.checked(after, retries, objects, speed)
+        request.start.header.frame_id = options.to_frame()
         self._find_follower()
         with self._stopping_on_error():
             status = self._report_on(self._call(PLAN_SERVICE, request))
@@ -274,7 +293,10 @@ class Client:
 
     def _report_on(self, answer: GetPlan.Response | Trigger.Response) -> Status:
         if isinstance(answer, GetPlan.Response):
-            return self._first_report(nanoseconds(answer.plan.header.stamp))
+            plan_id = nanoseconds(answer.plan.header.stamp)
+            # Only the planner's status tells whether the follower's success is the last word.
+            self._wait(lambda: self._outcomes.is_answered(plan_id), "the planner gave no status")
+            return self._first_report(plan_id)
         if plan_id := find_id(answer.message):
             return self._first_report(plan_id)
         return Status(State.REFUSED, answer.message, source="planner")
@@ -288,7 +310,7 @@ class Client:
                 raise ConnectionLostError(f"the follower ended during plan {current}")
             return status
 
-        return self._wait(find, f"the follower said nothing of plan {format_id(plan_id)}")
+        return self._wait(find, f"neither node had the next word on plan {format_id(plan_id)}")
 
     def _outcome(self, plan_id: int, timeout: float | None) -> Status:
         deadline = time.monotonic() + (np.inf if timeout is None else timeout)

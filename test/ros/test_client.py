@@ -85,6 +85,20 @@ def test_a_refusal_is_returned_with_its_reason(client):
         client.run([1, 2])
 
 
+def test_a_speed_and_objects_go_with_their_request(robot, client, shown):
+    def duration(**options):
+        plan_id = client.plan(shown[-1], **options).plan_id
+        (planned,) = wait_until(
+            lambda: [r for r in robot.reports if (r.plan_id, r.state) == (plan_id, State.PLANNED)]
+        )
+        return float(planned.values["duration"])
+
+    slow, plain = duration(speed=0.5), duration()
+    assert slow == pytest.approx(2 * plain, rel=0.1)
+    assert client.run(objects={"cup": shown[0]}).code is Code.OBJECT_UNKNOWN
+    assert client.run(speed=9).code is Code.INVALID_REQUEST
+
+
 def test_a_timeout_stops_the_arm(client, shown):
     assert client.run(shown[-1], timeout=0.0).state is State.STOPPED
 

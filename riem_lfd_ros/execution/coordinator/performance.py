@@ -1,7 +1,7 @@
 """Carry one goal of `riem_lfd/perform` through: plan it, approve it and tell how it ended."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 
@@ -188,7 +188,13 @@ class Performance:
         else:
             self._finish(status.code or Code.STOPPED, status.reason)
         if self.result is not None:
-            self.result = _with_outcome(self.result, status.values)
+            self.result = replace(
+                self.result,
+                attempts=status.attempts,
+                verified=status.verified,
+                object_names=list(status.errors),
+                object_errors=list(status.errors.values()),
+            )
 
     def _finish(
         self, code: str, message: str, metres: float = math.nan, degrees: float = math.nan
@@ -212,15 +218,3 @@ class Performance:
         if task.purpose is Purpose.TO_START:
             phase, ahead = Phase.GOING_TO_START, "start"
         self.progress = Progress(Phase.STOPPING if self._cancelled else phase, ahead, share, left)
-
-
-def _with_outcome(result: Result, values: Mapping[str, str]) -> Result:
-    """Add what the planner's last status says of the objects."""
-    errors = {key: float(text) for key, text in values.items() if key.startswith("error.")}
-    return replace(
-        result,
-        attempts=int(values.get("attempts", 1)),
-        verified=values.get("verified") == "true",
-        object_names=[key.removeprefix("error.") for key in errors],
-        object_errors=list(errors.values()),
-    )

@@ -19,8 +19,9 @@ from riem_lfd_ros.geometry.solids import UPRIGHT
 from riem_lfd_ros.planning.requests import MAX_VIA_POSES
 from riem_lfd_ros.ros.common.frames import FrameError, Frames, Transform
 from riem_lfd_ros.ros.common.parameters import declare
+from riem_lfd_ros.ros.common.run_options import RunOptions
 from riem_lfd_ros.ros.common.running import steady_clock
-from riem_lfd_ros.ros.messages import AFTER_FRAME, KEY_POSE_FRAME, from_pose
+from riem_lfd_ros.ros.messages import KEY_POSE_FRAME, from_pose, to_pose
 
 POSE_TOPIC = "current_pose"
 POLL_SECONDS = 0.1
@@ -101,18 +102,33 @@ class RequestReader:
             )
         if not is_untouched(message.goal):
             goal = self.read_goal(message.goal, served)
-        if (frame := message.start.header.frame_id).startswith(AFTER_FRAME):
-            if goal is not None or message.start.pose != Pose():
+        stated, options = message.start, RunOptions.from_frame(message.start.header.frame_id)
+        if options is not None:
+            if stated.pose != Pose() or (options.after and goal is not None):
                 raise PlanError(
                     Code.INVALID_REQUEST,
-                    "a start that names the last key pose done goes with no pose and no goal",
+                    "a start with options or the last key pose done has no pose, and the last key "
+                    "pose done goes with no goal",
                 )
-            return Request(served, after=frame.removeprefix(AFTER_FRAME), tolerance=tolerance)
-        if not is_untouched(message.start):
-            start = self.read(message.start.pose, frame, served, "the start")
-        self._check_one_frame(served, message.start, message.goal.header.frame_id)
-        purpose = Purpose.SKILL if goal is None else Purpose.GOAL
-        return Request(served, purpose, start, goal, tolerance=tolerance)
+            stated = PoseStamped()
+        if not is_untouched(stated):
+            start = self.read(stated.pose, stated.header.frame_id, served, "the start")
+        self._check_one_frame(served, stated, message.goal.header.frame_id)
+        options = options or RunOptions()
+        objects = {
+            name: self.read(to_pose(np.array(pose)), "", served, f"object {name!r:.100}")
+            for name, pose in options.objects.items()
+        }
+        return Request(
+            served.at_speed(options.speed),
+            Purpose.SKILL if goal is None else Purpose.GOAL,
+            start,
+            goal,
+            tolerance=tolerance,
+            after=options.after,
+            objects=objects,
+            retries=min(options.retries, MOST_RETRIES),
+        )
 
     def via_request(self, message: PoseArray, served: ServedSkill) -> Request:
         """Return what a message on `riem_lfd/via_poses` asks for, or raise `PlanError`."""
