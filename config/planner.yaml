@@ -11,6 +11,9 @@
     pose_source: auto   # auto, tf or topic
     max_pose_age: 1.0   # s
     resume_after: ""    # The last key pose done, where the planner cannot know it
+    retries: 2          # After a missed grasp or a misplaced part, where the follower has auto_execute
+    log_folder: ""      # For the logs of runs; empty for riem_lfd/runs in ROS's home
+    log_megabytes: 50.0 # Of all those logs together; 0 keeps none
 
     # Each planning setting of skill.yaml is a parameter too. It has the value that the skill was
     # saved with unless you set it, so none is set here. For example:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import tempfile
 
 from hypothesis import settings
 
@@ -10,7 +11,9 @@ settings.load_profile("quick")
 
 for inherited in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY", "GZ_RELAY"):
     os.environ.pop(inherited, None)
+ros_home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # spares the user's logs of runs
 os.environ.update(
+    ROS_HOME=ros_home.name,
     ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST",
     ROS_DOMAIN_ID=str(20 + os.getpid() % 80),
     GZ_IP="127.0.0.1",

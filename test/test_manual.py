@@ -29,7 +29,7 @@ def test_an_example_runs(name, tmp_path):
 
 
 def test_every_example_is_run():
-    needs_a_robot = {"chain_skills.py"}  # the action's tests run it
+    needs_a_robot = {"chain_skills.py", "clear_table.py"}  # the action's tests run them
     assert {path.name for path in ROOT.glob("examples/*.py")} == {*PRINTS, *needs_a_robot}
 
 

@@ -30,6 +30,7 @@ from riem_lfd_ros.ros.planner.action import PerformServer
 from riem_lfd_ros.ros.planner.markers import Display
 from riem_lfd_ros.ros.planner.objects import ObjectReader
 from riem_lfd_ros.ros.planner.requests import RequestReader
+from riem_lfd_ros.ros.planner.runs import RunLogger
 from riem_lfd_ros.ros.planner.self_test import planner_self_test
 from riem_lfd_ros.ros.planner.skills import SkillParameters
 
@@ -55,7 +56,7 @@ class PlannerNode(Node):
             steady=time.monotonic,
             tool_pose=self._reader.current,
             obstacles=obstacles.current,
-            read_objects=lambda: self._objects.read(self._skills.served.base_frame),
+            read_objects=self._read_objects,
             follower_listens=lambda: self._plans.get_subscription_count() > 0,
             report=self._status.publish,
             send=lambda request: self._plans.publish(messages.serialize_trajectory(request)),
@@ -64,6 +65,7 @@ class PlannerNode(Node):
             log_bug=lambda: self.get_logger().error(traceback.format_exc()),
         )
         self._coordinator = Coordinator(connections, self._objects.detections, self._on_answer)
+        self._runs = RunLogger(self, self._coordinator, connections)
         self.create_subscription(
             MultiDOFJointTrajectory, messages.COMMANDED_TOPIC, self._on_feedback, 1
         )
@@ -92,8 +94,12 @@ class PlannerNode(Node):
         gc.freeze()
 
     def close(self) -> None:
-        """End a goal of the action, before the process ends."""
+        """End a goal of the action and finish its log, before the process ends."""
         self._action.close()
+        self._runs.close()
+
+    def _read_objects(self) -> None:
+        self._objects.read(self._skills.served.base_frame, self._runs.note_sighting)
 
     def _announce_skill(self) -> None:
         skills, served = self._skills, self._skills.served
@@ -151,20 +157,24 @@ class PlannerNode(Node):
     def _on_answer(self, answer: Answer) -> None:
         status, task = answer
         if task is not None:
+            self._runs.note_plan(status.plan_id, task)
             self._skills.forget_resume_after()
             self._display.show_plan(task.plan, status.plan_id, task.served.base_frame)
         elif not self._coordinator.history.moving:  # the follower drops a plan that it holds
             self._display.show_plan(None, status.plan_id, self._skills.served.base_frame)
+        self._runs.note_status(status)
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         status = from_status(message)
         if status is not None and status.source == "follower":
+            self._runs.note_status(status)
             self._guarded(lambda: self._coordinator.hear_status(status))
             self._action.step()
 
     def _on_feedback(self, message: MultiDOFJointTrajectory) -> None:
         self._guarded(lambda: self._coordinator.hear_feedback(messages.from_commanded(message)))
         self._announce_arm()
+        self._guarded(self._runs.note_arm)
 
     def _guarded(self, work: Callable[[], None]) -> None:
         try:

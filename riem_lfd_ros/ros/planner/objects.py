@@ -1,6 +1,6 @@
 """Bring the objects that TF and topics show to the coordinator."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rclpy.node import Node
 
@@ -8,7 +8,7 @@ from riem_lfd_ros.errors import PlanError
 from riem_lfd_ros.execution.protocol import NANOSECONDS
 from riem_lfd_ros.planning.detections import Detections
 from riem_lfd_ros.ros.common.frames import Frames
-from riem_lfd_ros.ros.common.objects import ObjectListener, declare_objects
+from riem_lfd_ros.ros.common.objects import ObjectListener, Sighting, declare_objects
 from riem_lfd_ros.ros.common.parameters import declare
 
 
@@ -37,8 +37,8 @@ class ObjectReader:
         self._needed.update(names)
         self._listener.watch(self._named or self._needed)
 
-    def read(self, base_frame: str) -> None:
-        """Take each object's latest pose."""
+    def read(self, base_frame: str, tell: Callable[[str, Sighting], None] | None = None) -> None:
+        """Take each object's latest pose, and `tell` of it too."""
         if base_frame != self._base_frame:
             self._base_frame = base_frame
             self.detections.clear()
@@ -48,9 +48,11 @@ class ObjectReader:
                 self.detections.note_problem(name, problem)
                 continue
             try:
-                poses, stamp, fixed = self._listener.latest(name, base_frame)
+                sighting = self._listener.latest(name, base_frame)
             except PlanError as error:
                 self.detections.note_problem(name, str(error))
                 continue
-            now = self._node.get_clock().now().nanoseconds
-            self.detections.add(name, poses, (now if fixed else stamp) / NANOSECONDS)
+            stamp = self._node.get_clock().now().nanoseconds if sighting.fixed else sighting.stamp
+            self.detections.add(name, sighting.poses, stamp / NANOSECONDS)
+            if tell is not None:
+                tell(name, sighting)

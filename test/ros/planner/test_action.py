@@ -13,13 +13,15 @@ from support.camera import Camera
 from support.pouring import on_the_way
 from support.ros import Process, wait_until
 from support.stand_in import StandIn
-from support.workcell import block_and_target, block_skill, fetching, picking, placing
+from support.workcell import block_and_target, block_skill, fetching, lying, picking, placing
 
 from riem_lfd_ros.errors import Code
 from riem_lfd_ros.execution.coordinator.performance import Phase
 from riem_lfd_ros.execution.protocol import HandState
+from riem_lfd_ros.execution.run_log import LOG_NAMES, default_folder, read_log
 from riem_lfd_ros.execution.status import State
 from riem_lfd_ros.geometry.poses import pose_distance
+from riem_lfd_ros.report.replay import replay_data
 from riem_lfd_ros.robot.inverse_kinematics import reach
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.ros.client import Client, ConnectionLostError
@@ -158,24 +160,56 @@ def test_a_lost_object_aborts_the_goal_and_any_resume(robot):
 def test_objects_come_from_the_goal_or_their_topics_and_one_that_moves_is_followed(robot):
     from riem_lfd_interfaces.msg import ObjectPose
 
-    lying = block_and_target()
+    scene = block_and_target()
     missing = Goal(robot, skill="block").result(GoalStatus.STATUS_ABORTED)
     assert missing.code == Code.OBJECT_MISSING and "riem_lfd/objects/block" in missing.message
     stated = [
         ObjectPose(name=name, pose=messages.to_pose_stamped(pose, 0, ""))
-        for name, pose in lying.items()
+        for name, pose in scene.items()
     ]
     planned = Goal(robot, objects=stated, plan_only=True).result(GoalStatus.STATUS_SUCCEEDED)
     assert planned.code == "planned"
 
-    camera = Camera(robot, lying)
-    wait_until(lambda: Goal(robot, plan_only=True).ended().result.code == "planned")
-    goal = Goal(robot).wait_for("grasp")
-    moved = lying["target"] + 0.02 * np.eye(7)[0]
-    camera.objects["target"] = moved
-    assert goal.result(GoalStatus.STATUS_SUCCEEDED).completed == "end"
+    with Camera(robot, scene) as camera:
+        wait_until(lambda: Goal(robot, plan_only=True).ended().result.code == "planned")
+        goal = Goal(robot).wait_for("grasp")
+        moved = camera.objects["target"] = scene["target"] + 0.02 * np.eye(7)[0]
+        result = goal.result(GoalStatus.STATUS_SUCCEEDED)
+    assert (result.completed, result.attempts, result.verified) == ("end", 1, True)
+    assert result.object_names == ["block"] and result.object_errors[0] < 0.004
     assert robot.pose[:2] == pytest.approx(moved[:2], abs=0.004)
-    camera.objects.clear()
+
+
+def test_the_command_takes_an_object_and_a_speed_and_its_run_is_logged(robot):
+    scene = block_and_target()
+    place = ["--object", "target", *map(str, scene.pop("target"))]
+    command = [sys.executable, "-m", "riem_lfd_ros", "run", "--namespace", robot.namespace]
+    options = ["--skill", "block", "--after", "start", "--speed", "2", "--retries", "1"]
+    with Camera(robot, scene), Process([*command, *options, *place]) as run:
+        assert run.popen.wait(120) == 0, run.output
+        assert "attempts: 1; verified: yes" in run.output and "block: " in run.output
+    assert scene["block"][:2] == pytest.approx(block_and_target()["target"][:2], abs=0.004)
+
+    log = max(default_folder().glob(LOG_NAMES))
+    wait_until(lambda: read_log(log)[-1]["kind"] == "result")
+    data = replay_data(read_log(log))
+    assert {"plan 1", "block"} <= {curve["name"] for curve in data["recordings"]}
+    assert data["plan"]["positions"][-1] == pytest.approx(robot.pose[:3], abs=1e-3)
+    assert min(data["plan"]["gripper"]) == pytest.approx(40)
+
+
+def test_the_example_clears_a_table_into_a_grid(robot):
+    blocks = np.array([lying(0.55, -0.12, 0.02, 20), lying(0.43, -0.1, 0.02, -10)])
+    example = interfaces.ROOT / "examples" / "clear_table.py"
+    command = [sys.executable, example, "--namespace", robot.namespace, "--speed", "2"]
+    with Client(robot.namespace, patience=60) as client:
+        client.select("block")
+    with Camera(robot, {"block": blocks}), Process(command) as run:
+        assert run.popen.wait(240) == 0, run.output
+        assert run.output.count("placed within") == 2 and "Traceback" not in run.output
+    grid = np.array([[x, y] for x in (0.42, 0.54) for y in (0.04, 0.16)])
+    distances = np.linalg.norm(blocks[:, None, :2] - grid, axis=2)
+    assert distances.min(axis=1).max() < 0.004 and len(set(distances.argmin(axis=1))) == 2
 
 
 def test_the_example_chains_two_skills_with_the_object_in_the_hand_between(robot):

@@ -45,7 +45,8 @@ def test_each_parameter_is_described_and_the_config_file_and_the_manual_hold_the
     values = {name: planner.get(name) for name in names}
     for entry in described.descriptors:
         assert entry.description
-        assert isinstance(values[entry.name], str) or entry.floating_point_range
+        has_range = entry.floating_point_range or entry.integer_range
+        assert isinstance(values[entry.name], str) or has_range
     config = yaml.safe_load((share_directory() / "config" / "planner.yaml").read_bytes())
     numeric = {name: x for name, x in asdict(PlanningSettings()).items() if isinstance(x, float)}
     assert values == {**config["/**"]["ros__parameters"], **numeric}
