@@ -26,6 +26,8 @@ class Body:
         yaw: Its turn about z, in radians.
         mass: In kilograms.
         tracked: Whether Gazebo publishes its pose, on /model/NAME/pose.
+        pushable: Whether friction acts along its own axes. Gazebo otherwise limits friction along
+            the world's x and y separately, which turns a body that slides any other way.
     """
 
     name: str
@@ -37,6 +39,7 @@ class Body:
     yaw: float = 0.0
     mass: float = 0.05
     tracked: bool = False
+    pushable: bool = False
 
     def sdf(self) -> str:
         """Return it as an SDF model."""
@@ -47,7 +50,8 @@ class Body:
             "sphere": f"<radius>{x / 2:f}</radius>",
         }
         geometry = f"<geometry><{self.shape}>{measures[self.shape]}</{self.shape}></geometry>"
-        collision = f'<collision name="solid">{geometry}</collision>'
+        surface = _OWN_FRICTION_AXES if self.pushable else ""
+        collision = f'<collision name="solid">{geometry}{surface}</collision>'
         # The inertia of the box around it is near enough.
         squares = {"ixx": y * y + z * z, "iyy": x * x + z * z, "izz": x * x + y * y}
         moments = "".join(
@@ -70,6 +74,7 @@ class Body:
         </model>"""
 
 
+_OWN_FRICTION_AXES = "<surface><friction><ode><fdir1>1 0 0</fdir1></ode></friction></surface>"
 _POSE_PUBLISHER = f"""
   <plugin filename="gz-sim-pose-publisher-system" name="gz::sim::systems::PosePublisher">
     <publish_link_pose>false</publish_link_pose>

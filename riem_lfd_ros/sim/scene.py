@@ -68,7 +68,7 @@ def pick_and_place_directory() -> Path:
 def block(x: float, y: float, yaw: float = 0.0) -> Body:
     """Return a cube that lies on the table. Here and below, in metres and radians."""
     size, centre = [BLOCK_SIZE] * 3, (x, y, BLOCK_SIZE / 2)
-    return Body("block", "box", size, centre, GREEN, "loose", yaw, tracked=True)
+    return Body("block", "box", size, centre, GREEN, "loose", yaw, tracked=True, pushable=True)
 
 
 def target(x: float, y: float, yaw: float = 0.0) -> Body:

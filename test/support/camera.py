@@ -1,5 +1,6 @@
 """A camera for the stand-in robot."""
 
+import threading
 from collections import deque
 
 import numpy as np
@@ -32,14 +33,22 @@ class Camera:
             )
             for name in objects
         }
-        self._images, self._held = deque(), None
-        self._timer = node.create_timer(1 / 30, self._publish)
+        self._images, self._held, self._lock = deque(), None, threading.Lock()
+        self._timer = node.create_timer(1 / 30, self._on_timer)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self._timer.cancel()
+        with self._lock:
+            self._timer.cancel()
+            while self._topics:  # so that the next camera may publish another type
+                self._robot.probe.node.destroy_publisher(self._topics.popitem()[1])
+
+    def _on_timer(self):
+        with self._lock:
+            if self._topics:
+                self._publish()
 
     def _publish(self):
         self._carry()

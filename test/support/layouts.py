@@ -1,5 +1,6 @@
 """Lay the simulation's block and target out anew, and judge where the block ends."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ class Table(Simulation):
 
     def __enter__(self):
         super().__enter__()
-        self.block, self.target = (self.watch(f"riem_lfd/objects/{n}") for n in ("block", "target"))
+        self.block, self.target = map(self.watch, ("sim/block_pose", "riem_lfd/objects/target"))
         return self
 
     def lay_out(self, layout):
@@ -53,7 +54,8 @@ class Table(Simulation):
         self.lay("block", layout[0], BLOCK_SIZE / 2)
         self.lay("target", layout[1], 0.0)
         self.robot.wait(0.3)
-        del self.block.seen[:-1]
+        for seen in (self.block.seen, self.target.seen, self.robot.poses, self.robot.joint_states):
+            del seen[:-1]
 
     def lay(self, name, place, height):
         put(name, [*place[:2], height], place[2])
@@ -81,3 +83,15 @@ class Table(Simulation):
     def perform(self):
         """Make a bare service call, and return how the task ended."""
         return self.judge(self.follow_replans(self.request())[1])
+
+    def suffer(self, mishap, run):
+        """Return how the task ended, where `run()` does it and `mishap(self)` happens meanwhile."""
+        self.has_ended = False
+        with ThreadPoolExecutor(1) as pool:
+            happening = pool.submit(mishap, self)
+            try:
+                outcome = run()
+            finally:
+                self.has_ended = True
+        happening.result()
+        return self.judge(outcome)
