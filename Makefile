@@ -14,6 +14,9 @@ demo: setup
 	$(BIN)/python -m riem_lfd_ros.demonstrations.synthetic out/demo/recordings
 	$(BIN)/python -m riem_lfd_ros train out/demo/recordings --out out/demo/skill
 	$(BIN)/python -m riem_lfd_ros.ros.demo out/demo/skill --plot out/demo/plan.png
+	$(BIN)/python -m riem_lfd_ros.demonstrations.synthetic out/demo/blocks --task block_on_target
+	$(BIN)/python -m riem_lfd_ros train out/demo/blocks --out out/demo/pick
+	$(BIN)/python -m riem_lfd_ros.ros.demo out/demo/pick --plot out/demo/pick.png
 
 test: setup
 	$(BIN)/python -m pytest

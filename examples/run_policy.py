@@ -1,7 +1,9 @@
 """Run the bundled pick and place through `Policy`, on a robot that is a few lines of arithmetic.
 
-Replace `Robot` with your simulator or your driver.
+Replace `Robot` with your simulator or your driver. An argument names another skill's folder.
 """
+
+import sys
 
 import numpy as np
 
@@ -28,7 +30,8 @@ class Robot:
 
 
 robot, time = Robot(), 0.0
-policy = Policy(Skill.load(example_skill_directory("block_on_target")))
+folder = sys.argv[1] if len(sys.argv) > 1 else example_skill_directory("block_on_target")
+policy = Policy(Skill.load(folder))
 while policy.status == "running":
     robot.follow(policy.step(Observation(time, robot.tool, robot.width, robot.objects)))
     time += 0.02

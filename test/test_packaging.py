@@ -6,6 +6,7 @@ The dependencies are those already installed, so nothing is downloaded.
 import ast
 import json
 import os
+import re
 import shutil
 import site
 import subprocess
@@ -80,6 +81,8 @@ class Machine:
             assert np.linalg.norm(path - at, axis=1).min() < 0.003
         path = self.plan(example, "--start", format_pose(START), "--goal", format_pose(GOAL))
         assert path[-1] == pytest.approx(GOAL[:3], abs=1e-4)
+        told = self.run(self.prefix / "bin" / "python", "run_policy.py", name)
+        assert "the objects are in place" in told
 
     def plan(self, *arguments):
         """Return the positions of a plan."""
@@ -99,6 +102,7 @@ def home(tmp_path_factory):
         shutil.copy(CHECKOUT / name, home / "snapshot")
     for demo in block_on_target(3):
         write_csv(demo, home / "demos" / demo.name)
+    shutil.copy(CHECKOUT / "examples" / "run_policy.py", home)
     (home / "quick.yaml").write_text(json.dumps({"training": asdict(QUICK.training)}))
     return home
 
@@ -119,6 +123,15 @@ def test_the_jazzy_recipe_installs_every_dependency():
     assert keys == {f"python3-{name}" for name in [*system.values(), "venv"]}
     for requirement in ast.literal_eval(needed):
         assert requirement in by_pip or requirement.partition(">")[0] in system
+
+
+def test_every_file_gives_the_version_of_the_changelog():
+    (version, *_) = re.findall(r"^## (.*)", (CHECKOUT / "CHANGELOG.md").read_text(), re.MULTILINE)
+    for name in ("setup.py", "package.xml", "interfaces/package.xml", "CITATION.cff"):
+        stated = re.search(
+            r'(?m)(?:  version="|<version>|^version: )([\d.]+)', (CHECKOUT / name).read_text()
+        )
+        assert stated[1] == version, name
 
 
 def test_numba_is_held_to_the_series_that_the_tests_run_on():

@@ -88,6 +88,15 @@ def test_the_demo_calls_a_planner_and_saves_a_plot(tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_demo_of_a_task_follows_its_objects():
+    folder = example_skill_directory("block_on_target")
+    command = [sys.executable, "-m", "riem_lfd_ros.ros.demo", folder]
+    told = subprocess.check_output(command, text=True, timeout=900).partition("follows:\n")[2]
+    at = {name: [float(x), float(y)] for name, x, y, _ in map(str.split, told.splitlines())}
+    assert at["grasp"] == pytest.approx(at["block"], abs=0.002)
+    assert at["release"] == pytest.approx(at["target"], abs=0.002)
+
+
 def launch(file, *arguments):
     for module in ("launch_ros", "ros2launch"):
         pytest.importorskip(module, reason=f"{module} comes only with a ROS install")
