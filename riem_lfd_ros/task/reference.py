@@ -219,7 +219,9 @@ class _Carrier:
             )
             steps = np.diff(times) * np.repeat(after / before, np.diff(kept))
             times = times[0] + np.r_[0, np.cumsum(steps)]
-        return replace(demo, poses=poses, times=times, objects={}, times_are_seconds=True)
+        # Wrenches belong to the recording's own scene, and are learnt from there.
+        demo = replace(demo, objects={}, wrenches=None)
+        return replace(demo, poses=poses, times=times, times_are_seconds=True)
 
 
 def _moved(warps: Array, poses: Array) -> Array:
