@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from riem_lfd_ros.geometry.poses import Array
+from riem_lfd_ros.geometry.poses import Array, conjugate
 from riem_lfd_ros.geometry.transforms import rotate
 
 WRENCH_COLUMNS = ("fx", "fy", "fz", "tx", "ty", "tz")
 WRENCH_SIGNS = {"tool": 1.0, "environment": -1.0}  # by what a sensor's wrench acts on
 FRANKA_TOPICS = ("external_wrench_in_stiffness_frame", "external_wrench_in_base_frame", "/F_ext")
 READING_HOLDS_SECONDS = 0.1
+FIRST_READINGS, FITS = 5, 4
+LEAST_NOISE = 0.5  # newtons within which a reading counts as free motion, however quiet the sensor
 
 
 def acts_on(topic: str) -> str:
@@ -46,4 +48,26 @@ def nearest_readings(at: Array, times: Array, wrenches: Array) -> Array:
         nearest = order[np.rint(places).astype(int)]
         heard = np.abs(times[nearest] - at) <= READING_HOLDS_SECONDS
         found[heard] = wrenches[nearest[heard]]
+    return found
+
+
+def contact_forces(poses: Array, wrenches: Array) -> Array:
+    """Return (N, 3) a recording's forces without the sensor's offset; NaN where it said nothing.
+
+    The offset is a bias that turns with the tool, and a weight that does not. It is fitted to the
+    free motion: the first readings, and all that the fit so far explains.
+    """
+    heard = np.flatnonzero(np.isfinite(wrenches[:, 0]) & wrenches.any(1))
+    found = np.full((len(poses), 3), np.nan)
+    if not len(heard):
+        return found
+    forces, terms = wrenches[heard, :3], np.zeros((len(heard), 3, 4))
+    terms[..., :3] = rotate(conjugate(poses[heard, None, 3:]), np.eye(3))
+    terms[:, 2, 3] = 1
+    noise = np.median(np.linalg.norm(np.diff(forces, axis=0, prepend=forces[:1]), axis=1))
+    free = np.arange(len(heard)) < FIRST_READINGS
+    for _ in range(FITS):
+        fit = np.linalg.lstsq(terms[free].reshape(-1, 4), forces[free].ravel(), rcond=0.01)[0]
+        found[heard] = forces - terms @ fit
+        free |= np.linalg.norm(found[heard], axis=1) <= max(LEAST_NOISE, 3 * noise)
     return found

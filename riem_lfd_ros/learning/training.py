@@ -27,6 +27,7 @@ from riem_lfd_ros.planning.routes import RoadmapPlanner
 from riem_lfd_ros.settings import Settings, TrainingSettings
 from riem_lfd_ros.skill.model import Model, Roadmap, Weights, check_pace
 from riem_lfd_ros.skill.summary import quality_lines
+from riem_lfd_ros.task.forces import learn_forces
 from riem_lfd_ros.task.reference import ReferenceScene, into_reference_scene
 from riem_lfd_ros.task.selection import check_demonstrations, named_copies, select_segments
 from riem_lfd_ros.task.structure import find_structure, with_metric, with_transit_room
@@ -98,6 +99,7 @@ def learn(
             seed=int(seed),
             recordings=tuple(demonstrations),
             objects=scene.objects,
+            forces=learn_forces(model, segments, demonstrations),
         )
         return replace(model, quality=model.quality | measure(model, segments, scene, track))
 

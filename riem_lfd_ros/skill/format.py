@@ -15,6 +15,7 @@ from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, LEAST_WIDTH, POSE_FEATURES
 from riem_lfd_ros.skill.contents import Arrays, Contents
 from riem_lfd_ros.skill.edits import Edit
+from riem_lfd_ros.skill.forces import read_forces, write_forces
 from riem_lfd_ros.skill.model import Model, Roadmap, TaskModel, Variant
 from riem_lfd_ros.skill.recordings import cuts_in_force, selected
 from riem_lfd_ros.skill.stage_format import check_stages, read_poses, read_stage, write_stage
@@ -53,6 +54,8 @@ def write(model: Model) -> Contents:
             "findings": unedited.quality["findings"],
         }
         parts["unedited"] = _write_roadmap(unedited)
+    if model.forces is not None:
+        parts["forces"] = write_forces(model.forces)
     return Contents(sections, parts)
 
 
@@ -75,6 +78,7 @@ def read(contents: Contents) -> Model:
         originals=whole if cuts_in_force(edits) else (),
         edits=edits,
         objects={name: read_poses([pose])[0] for name, pose in dict(sections["objects"]).items()},
+        forces=read_forces(contents, len(roadmap.poses)),
     )
     _check_networks(model)
     check_stages(model)

@@ -18,6 +18,7 @@ from riem_lfd_ros.settings import PlanningSettings, Settings, Widening
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, Edges, Floats, Indices, Limits, Networks
 from riem_lfd_ros.skill.edits import Edit
 from riem_lfd_ros.skill.recordings import by_name
+from riem_lfd_ros.skill.forces import ShownForces
 from riem_lfd_ros.skill.stages import Stage
 from riem_lfd_ros.slices import pause
 
@@ -213,6 +214,7 @@ class Model:
         edits: What was changed since it was taught, in order. The rest already reflects them.
         originals: Every recording as it was read; none where `recordings` are just those.
         unedited: The model before its key poses were edited, from which an undo sets out.
+        forces: None where no recording has a wrench.
     """
 
     vae: Weights
@@ -227,6 +229,7 @@ class Model:
     recordings: tuple[Demonstration, ...] = ()
     objects: Mapping[str, Array] = dataclass_field(default_factory=dict)
     edits: tuple[Edit, ...] = ()
+    forces: ShownForces | None = None
     originals: tuple[Demonstration, ...] = ()
     unedited: Model | None = None
 

@@ -35,7 +35,7 @@ from riem_lfd_ros.skill.move_checks import with_moves_checked
 FORMAT = "riem_lfd_ros skill"
 MANIFEST = "manifest.json"
 # The parts of every format version. Files with other names belong to the user.
-PARTS = ("vae", "node", "demonstrations", "roadmap", "recordings", "unedited")
+PARTS = ("vae", "node", "demonstrations", "roadmap", "recordings", "unedited", "forces")
 PART_FILE = re.compile(rf"({'|'.join(PARTS)})-[0-9a-f]{{8}}\.safetensors")
 MAX_FILE_BYTES = 64_000_000
 MAX_RECORDINGS_BYTES = 1_000_000_000
