@@ -55,3 +55,13 @@ planning:
   load_radius: 0.0
   # Gap from tool and load to an obstacle, m (0 to 0.5)
   obstacle_margin: 0.005
+  # Whether a wrench guards, presses and sets down
+  use_force: true
+  # Force that stops the tool where none was recorded, N (5 to 1000)
+  max_force: 40.0
+  # The same where it was, beyond 1.5 times the greatest shown there, N (5 to 1000)
+  force_margin: 20.0
+  # How far before and beyond its plan the tool feels for a surface, m (0.002 to 0.05)
+  contact_reach: 0.02
+  # Greatest depth of a soft arm's command below that plan, m (0.002 to 0.2)
+  max_press_offset: 0.12

@@ -49,6 +49,7 @@ class Code(StrEnum):
     NO_STATE = auto()
     CONTROLLER = auto()
     TRACKING = auto()
+    CONTACT = auto()
     STOPPED = auto()
     CONNECTION_LOST = auto()
     INTERNAL_ERROR = auto()

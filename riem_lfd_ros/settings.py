@@ -126,6 +126,12 @@ def _tool_shape(given: Any) -> object:
     return tuple(tuple(map(float, sphere)) for sphere in spheres)
 
 
+def _use_force(given: Any) -> bool:
+    if not isinstance(given, bool):
+        raise SettingsError(f"use_force must be true or false, got {given!r:.60}")
+    return given
+
+
 @dataclass(frozen=True)
 class PlanningSettings(Section):
     """What a plan must keep to. A change needs no new training."""
@@ -171,6 +177,19 @@ class PlanningSettings(Section):
         0.0, 0.0, 0.5, "Radius of a ball that holds the load, m; 0 goes by the grasp's width"
     )
     obstacle_margin: float = setting(0.005, 0.0, 0.5, "Gap from tool and load to an obstacle, m")
+    use_force: bool = structured(True, _use_force, "Whether a wrench guards, presses and sets down")
+    max_force: float = setting(
+        40.0, 5.0, 1000.0, "Force that stops the tool where none was recorded, N"
+    )
+    force_margin: float = setting(
+        20.0, 5.0, 1000.0, "The same where it was, beyond 1.5 times the greatest shown there, N"
+    )
+    contact_reach: float = setting(
+        0.02, 0.002, 0.05, "How far before and beyond its plan the tool feels for a surface, m"
+    )
+    max_press_offset: float = setting(
+        0.12, 0.002, 0.2, "Greatest depth of a soft arm's command below that plan, m"
+    )
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """Return a copy with some settings changed. A `tool_radius` alone makes the tool a ball."""

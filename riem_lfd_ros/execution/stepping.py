@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Generator
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.execution.force.expecting import expected_along
+from riem_lfd_ros.execution.force.feeling import Feeling
+from riem_lfd_ros.execution.force.guard import NO_SENSOR, Guard
+from riem_lfd_ros.execution.force.pressing import PRESS_SPEED
 from riem_lfd_ros.execution.observation import Command, Measured
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.trajectory import MotionState, Trajectory
+from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Trajectory
 from riem_lfd_ros.planning.detections import Shift
 from riem_lfd_ros.planning.kernels.curve import state_at
+from riem_lfd_ros.planning.stopping import stop_along
 from riem_lfd_ros.skill.arrays import ACCELERATION, POSE, VELOCITY
+from riem_lfd_ros.skill.forces import TOUCH
+from riem_lfd_ros.skill.model import Model
+from riem_lfd_ros.task.forces import set_downs
 
 LONGEST_STEP = 0.2  # seconds; after a longer hold-up the motion goes on from where it was
 ROUNDING = 1e-9  # seconds
@@ -23,6 +31,8 @@ ARRIVED, STUCK = Shift(0.002, 2.0), Shift(0.04, 20.0)
 STILL_METRES, STILL_SECONDS, LONGEST_WAIT = 0.0005, 0.2, 5.0
 FINGERS_START = 1.0  # seconds in which a gripper begins to move, or that one without a width gets
 AT_WIDTH, WIDTH_ERROR, EMPTY_WIDTH = 0.002, 0.008, 0.001  # metres
+# After a collision the target brakes as hard as the follower's default limits allow.
+HARD_BRAKE = {"max_acceleration": 5.0, "max_angular_acceleration": 17.0}
 
 T = TypeVar("T")
 # Each `yield` answers one observation with the present state, and waits for the next.
@@ -138,6 +148,105 @@ class Robot:
             yield
             if math.dist(read(), last) > STILL_METRES:
                 since, last = self.time, read()
+
+
+class FeelingRobot(Robot):
+    """A robot that uses its wrench, once it is given one. `state` stays on the plan."""
+
+    def __init__(self, seen: Measured, model: Model) -> None:
+        super().__init__(seen)
+        self._model, self._settings = model, model.settings.planning
+        self._guard = Guard(seen.time)
+        self._feeling = Feeling(self._guard, self._settings)
+        self._set_downs = set_downs(model)
+        self._has_sensor, self._seconds = False, 0.0
+        self._table, self._clock = np.zeros(0), 0.0
+        self._offset_velocity = np.zeros(3)
+
+    def observe(self, seen: Measured) -> None:
+        super().observe(seen)
+        self._has_sensor |= seen.wrench is not None and self._settings.use_force
+        if self._has_sensor:
+            self._guard.read(seen.time, seen.tool, seen.wrench)
+            self._seconds, self._offset_velocity = self.elapsed, np.zeros(3)
+            self.elapsed = self._feeling.advance(self._clock, self._seconds)
+
+    def command(self) -> Command:
+        command = super().command()
+        if self._has_sensor:
+            command.pose[:3] += self._feeling.offset
+            command.velocity[:3] += self._offset_velocity
+        return command
+
+    def adopt(self, plan: Plan) -> None:
+        """Note that a plan of the task now runs."""
+        self._clock = 0.0
+        if self._has_sensor:
+            self._feeling.follow(plan, expected_along(self._model, plan), self._set_downs)
+
+    def go_to(self, table: Array, time: float) -> None:
+        super().go_to(table, time)
+        self._table, self._clock = table, time
+        if (rate := self._feeling.rate) < 1:
+            pose, velocity, acceleration = self.state
+            self.state = MotionState(pose, velocity * rate, acceleration * rate**2)
+
+    def play(self, trajectory: Trajectory) -> Steps[None]:
+        self._feeling.leave()
+        yield from super().play(trajectory)
+
+    def guarded(self, steps: Steps[T]) -> Steps[T]:
+        """Take some steps, unless the wrench ends them with `PlanError`. No pressure remains."""
+        forces, guard = self._model.forces, self._guard
+        if not self._has_sensor and self._settings.use_force and forces and forces.shows_contact:
+            raise PlanError(Code.NO_STATE, NO_SENSOR)
+        while self._has_sensor and not guard.has_read:
+            guard.check(self.time, math.inf)
+            yield
+        try:
+            while True:
+                if self._has_sensor:
+                    guard.check(self.time, self._feeling.limit)
+                next(steps)
+                self._feel()
+                yield
+        except StopIteration as done:
+            yield from self._let_up()
+            return cast(T, done.value)
+        except PlanError as failure:
+            if self._has_sensor:
+                yield from self._halt(failure.code is Code.CONTACT)
+            raise
+
+    def _feel(self) -> None:
+        if self._has_sensor:
+            before = self._feeling.offset
+            self._feeling.step(self._clock, self._seconds, self.state, self.seen.tool)
+            if self._seconds and self._feeling.offset is not before:
+                self._offset_velocity = (self._feeling.offset - before) / self._seconds
+
+    def _let_up(self) -> Steps[None]:
+        self._feeling.leave()
+        while self._feeling.presses:
+            self._feel()
+            yield
+
+    def _halt(self, collided: bool) -> Steps[None]:
+        """Brake along the plan. After a collision, give way to the force until it is gone."""
+        guard, settings = self._guard, self._settings
+        away = guard.force / max(guard.newtons, TOUCH)
+        if self.state.velocity.any():
+            limits = settings.changed(HARD_BRAKE) if collided else settings
+            yield from self.play(stop_along(Plan.from_table(self._table, ""), self._clock, limits))
+        self._feeling.leave()
+        tool, given = self.seen.tool[:3], 0.0
+        while collided and guard.force @ away > TOUCH / 2 and given < settings.max_press_offset:
+            if (self.seen.tool[:3] - tool) @ away > settings.contact_reach:
+                break
+            given += PRESS_SPEED * self._seconds
+            self._feeling.give_way(PRESS_SPEED * self._seconds * away)
+            yield
+        yield from self._let_up()
 
 
 def _at_rest(pose: Array) -> MotionState:

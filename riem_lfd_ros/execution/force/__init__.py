@@ -1,0 +1,1 @@
+"""Feel contact: the guard, the press and setting down, free of ROS."""

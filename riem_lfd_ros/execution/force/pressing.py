@@ -1,0 +1,76 @@
+"""Feel for a surface along one direction, and hold a force on it."""
+
+from collections import deque
+
+from riem_lfd_ros.errors import Code, PlanError
+from riem_lfd_ros.settings import PlanningSettings
+from riem_lfd_ros.skill.forces import TOUCH
+
+CREEP_SPEED, PRESS_SPEED = 0.008, 0.05  # m/s, before and after the touch
+# The loop is an integrator behind a delay, which is stable while delay / RESPONSE < π / 2. That
+# leaves a factor of four for a stiffness that changes along the way.
+RESPONSE, LONGEST_DELAY = 0.5, 0.2  # seconds
+STIFFEST = 100_000.0  # N/m that are assumed until the contact has been seen to give
+REACHED = 0.8  # of the force, at which the motion goes on
+LONGEST_SHORTFALL = 1.0  # seconds at the offset's bound with under half of the force
+
+
+class Press:
+    """The depth of a command below its plan. All lengths are metres towards the surface.
+
+    Attributes:
+        depth: Of the command.
+        has_landed: Whether the force has been reached.
+    """
+
+    def __init__(self, depth: float, force: float, settings: PlanningSettings) -> None:
+        """Begin at a depth, with the newtons that are felt there."""
+        self.depth, self.has_landed = depth, False
+        self._settings, self._free_force = settings, force
+        self._compliance, self._shortfall, self._time = 1 / STIFFEST, 0.0, 0.0
+        self._touch: tuple[float, float] | None = None  # the depth and the force then
+        self._sent = deque([(0.0, depth)])
+
+    def step(self, seconds: float, force: float, wanted: float, tool_depth: float) -> None:
+        """Move on, or raise `PlanError` where the surface is out of reach.
+
+        Args:
+            seconds: Since the last step.
+            force: The newtons that push the tool back.
+            wanted: The newtons to hold; 0 to stop at the first touch.
+            tool_depth: Of the measured tool.
+        """
+        reach, bound = self._settings.contact_reach, self._settings.max_press_offset
+        seconds = min(seconds, LONGEST_DELAY / 2)  # so that rare readings cannot raise the gain
+        if self._touch is None and force - self._free_force >= TOUCH:
+            self._touch = self.depth, force
+        if tool_depth > reach or (self._touch is None and self.depth >= bound):
+            message = f"the tool finds nothing to rest on within {reach * 1e3:.0f} mm of its plan"
+            raise PlanError(Code.CONTACT, message, force=force, limit=reach)
+        if self._touch is None:
+            speed = CREEP_SPEED
+        else:
+            self.has_landed |= not wanted or force >= REACHED * wanted
+            if not self.has_landed:
+                self._measure_compliance(seconds, force, *self._touch)
+            speed = self._compliance * (wanted - force) / RESPONSE if wanted else 0.0
+        speed = min(max(speed, -PRESS_SPEED), PRESS_SPEED)
+        self.depth = min(max(self.depth + speed * seconds, -reach), bound)
+
+        falls_short = self.depth >= bound and (force < wanted / 2 or not self.has_landed)
+        self._shortfall = self._shortfall + seconds if falls_short else 0.0
+        if self._shortfall > LONGEST_SHORTFALL:
+            message = (
+                f"the tool presses with {force:.0f} N of the {wanted:.0f} N that were shown, at "
+                f"max_press_offset, {bound * 1e3:.0f} mm; the arm is too soft"
+            )
+            raise PlanError(Code.CONTACT, message, force=force, limit=bound)
+
+    def _measure_compliance(self, seconds: float, force: float, since: float, first: float) -> None:
+        """Only a depth that has surely taken effect counts, so the gain errs on the low side."""
+        self._time += seconds
+        self._sent.append((self._time, self.depth))
+        while self._sent[1][0] <= self._time - LONGEST_DELAY:
+            self._sent.popleft()
+        given = self._sent[0][1] - since
+        self._compliance = max(given / max(force - first, 1.0), 1 / STIFFEST)
