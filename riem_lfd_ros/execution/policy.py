@@ -11,7 +11,7 @@ from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.executive import MOST_RETRIES, SETTLE_SECONDS, Executive
 from riem_lfd_ros.execution.judging import Judgement
 from riem_lfd_ros.execution.observation import Command, Observation, Result, checked
-from riem_lfd_ros.execution.stepping import ROUNDING, Robot, Steps
+from riem_lfd_ros.execution.stepping import ROUNDING, FeelingRobot, Steps
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.solids import Obstacle, checked_obstacles
 from riem_lfd_ros.geometry.trajectory import Plan, Stop
@@ -46,7 +46,7 @@ class Policy:
     _retries: int
     _detections: Detections
     _executive: Executive
-    _robot: Robot
+    _robot: FeelingRobot
     _plan: Plan
     _grasped: Plan  # the plan at the last grasp, which knows how the hand holds its load
 
@@ -97,7 +97,7 @@ class Policy:
             if self._arm is not None:
                 self._arm_state = ArmState.checked(self._arm, seen.joints)
                 check_start(self._arm_state, seen.tool)
-            self._robot, self._steps = Robot(seen), self._run()
+            self._robot, self._steps = FeelingRobot(seen, self._skill.model), self._run()
         self._robot.observe(seen)
         self._detections.add_polled(seen.objects, seen.time)
         next(self._steps, None)
@@ -114,7 +114,7 @@ class Policy:
             executive.choose_parts(robot.state.pose, robot.time)
             judgement = executive.judge(robot.time)
             if not executive.is_done_already(judgement):
-                judgement = yield from self._attempts()
+                judgement = yield from robot.guarded(self._attempts())
         except PlanError as failure:
             self._end(failure.code, str(failure), executive.judge(robot.time))
         else:
@@ -175,6 +175,7 @@ class Policy:
         while plan is not None:
             self._plan = plan
             self._executive.adopt(plan)
+            self._robot.adopt(plan)
             plan = yield from self._follow(plan)
 
     def _follow(self, plan: Plan) -> Steps[Plan | None]:
