@@ -17,6 +17,12 @@
   gz_type_name: gz.msgs.Pose
   direction: GZ_TO_ROS
 
+- ros_topic_name: sim/wrench
+  gz_topic_name: /sim/wrench
+  ros_type_name: geometry_msgs/msg/WrenchStamped
+  gz_type_name: gz.msgs.Wrench
+  direction: GZ_TO_ROS
+
 - ros_topic_name: sim/block_pose
   gz_topic_name: /model/block/pose
   ros_type_name: geometry_msgs/msg/PoseStamped

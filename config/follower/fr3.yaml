@@ -25,6 +25,11 @@
     success_degrees: 2.0
     state_timeout: 0.1
 
+    # To use the wrench, read docs/force.md and set its topic. It is an estimate from the joints'
+    # torques, in fr3_hand_tcp, positive where the robot pushes.
+    # wrench_topic: franka_robot_state_broadcaster/external_wrench_in_stiffness_frame
+    wrench_acts_on: environment
+
     gripper: franka
     gripper_topic: franka_gripper
     finger_states_topic: franka_gripper/joint_states

@@ -24,6 +24,11 @@
     success_degrees: 0.5
     state_timeout: 0.1
 
+    # To use the wrench, read docs/force.md and set its topic. Its frame, tool0_controller, must be
+    # on TF. The driver does not state its sign, so check that.
+    # wrench_topic: force_torque_sensor_broadcaster/wrench
+    wrench_acts_on: tool
+
     gripper: parallel_gripper_command
     gripper_topic: robotiq_gripper_controller/gripper_cmd
     finger_joints: [robotiq_85_left_knuckle_joint]

@@ -12,8 +12,10 @@ import numpy as np
 from riem_lfd_ros.execution.protocol import (
     ExecutionRequest,
     Feedback,
+    ForceRules,
     Hand,
     HandState,
+    Need,
     Takeover,
     TakeoverPoint,
 )
@@ -22,7 +24,7 @@ from riem_lfd_ros.geometry.trajectory import MotionState, Stop
 
 Notes = dict[str, Any]
 
-REQUEST_KEYS = {"stops", "confirm", "takeover", "replan", "approved"}
+REQUEST_KEYS = {"stops", "confirm", "takeover", "replan", "approved", "forces"}
 SAME_TIME = 1e-6
 LATEST_STAMP = 2**62
 
@@ -36,6 +38,7 @@ def write_request(request: ExecutionRequest) -> Notes:
         "takeover": takeover and {"plan_id": takeover.plan_id, "moment": takeover.moment},
         "replan": request.replan,
         "approved": request.approved,
+        "forces": _write_forces(request.forces),
     }
     return {key: value for key, value in notes.items() if value}
 
@@ -59,6 +62,7 @@ def read_request(notes: Notes, plain: ExecutionRequest) -> ExecutionRequest:
         takeover=takeover,
         replan=bool(notes.get("replan")),
         approved=bool(notes.get("approved")),
+        forces=_read_forces(notes["forces"]) if "forces" in notes else ForceRules(),
     )
 
 
@@ -124,6 +128,26 @@ def _read_stop(entry: Notes, times: Array) -> Stop:
     if width is not None and not abs(width) < 1:
         raise ValueError(f"the gripper width at {name!r} is not in metres")
     return Stop(name, time, hold, width, bool(entry.get("grasp")), bool(entry.get("passes")))
+
+
+def _write_forces(rules: ForceRules) -> Notes:
+    """The defaults need no note, so a follower that knows nothing of force runs such a plan."""
+    if rules == ForceRules():
+        return {}
+    return {
+        "limits": [list(step) for step in rules.limits],
+        "set_downs": list(rules.set_downs),
+        "reach": rules.reach,
+        "need": rules.need.value,
+    }
+
+
+def _read_forces(entry: Notes) -> ForceRules:
+    limits = tuple((float(time), float(newtons)) for time, newtons in entry["limits"])
+    reach = float(entry["reach"])
+    if not (np.isfinite(limits).all() and 0.002 <= reach <= 0.05):
+        raise ValueError("the limits of force must be finite, and the reach 0.002 to 0.05 m")
+    return ForceRules(limits, tuple(map(str, entry["set_downs"])), reach, Need(entry["need"]))
 
 
 def _write_point(point: TakeoverPoint) -> Notes:

@@ -1,10 +1,12 @@
 """What the planner asks of the follower, and what the follower tells it back."""
 
+import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
 from riem_lfd_ros.geometry.trajectory import MotionState, Stop, Trajectory
+from riem_lfd_ros.settings import PlanningSettings
 
 NANOSECONDS = 10**9
 # A follower reports at 20 Hz; one that is silent for this many seconds is gone.
@@ -36,6 +38,35 @@ class Takeover:
     moment: int
 
 
+class Need(StrEnum):
+    """What a follower must have, or else refuse the plan."""
+
+    NOTHING = auto()
+    SENSOR = auto()
+    PRESS = auto()
+
+
+@dataclass(frozen=True)
+class ForceRules:
+    """The defaults are those of a skill that was shown without force.
+
+    Attributes:
+        limits: Rising times on the plan, each with the newtons that stop the tool from then on.
+            With none, the wrench is not used.
+        set_downs: The key poses at which to feel for the surface before letting go.
+        reach: The metres before and beyond them that it may lie.
+    """
+
+    limits: tuple[tuple[float, float], ...] = ((0.0, PlanningSettings.max_force),)
+    set_downs: tuple[str, ...] = ()
+    reach: float = PlanningSettings.contact_reach
+    need: Need = Need.NOTHING
+
+    def limit(self, time: float) -> float:
+        """Return the newtons that stop the tool at a time of the plan."""
+        return next((n for since, n in self.limits[::-1] if since <= time), math.inf)
+
+
 @dataclass(frozen=True)
 class ExecutionRequest:
     """A plan as the follower gets it.
@@ -58,6 +89,7 @@ class ExecutionRequest:
     takeover: Takeover | None = None
     replan: bool = False
     approved: bool = False
+    forces: ForceRules = field(default_factory=ForceRules)
 
 
 @dataclass(frozen=True)

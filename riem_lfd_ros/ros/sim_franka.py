@@ -55,7 +55,7 @@ class SimFranka(Node):
         self._goal = None if arguments.layout else ends[-1].tolist()
         urdf = franka.write_description(folder)
         self._joints = start_joints(urdf, self._start, skill.demonstrations[0])
-        world = write_world(folder, self._joints.tolist(), scene.models())
+        world = write_world(folder, self._joints.tolist(), scene.models(), arguments.force_sensor)
         self._waiting = franka.programs(arguments, scene, world, urdf, self.get_namespace())
 
         self._processes = Processes()

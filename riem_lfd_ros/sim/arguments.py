@@ -30,6 +30,7 @@ class Arguments:
     record: bool = _argument(False, "Start the recorder")
     record_folder: str = _argument("demos", "Where the recorder saves")
     auto_execute: bool = _argument(True, "Run each plan without waiting for riem_lfd/execute")
+    force_sensor: bool = _argument(False, "Give the wrist a force sensor, which the follower uses")
     block: str = _argument("", "Where to lay a 4 cm cube on the table, as 'X Y' in metres")
     obstacle: str = _argument("", "Where to float a ball that the planner sees, as 'X Y Z'")
     base_frame: str = _argument("", f"{BASE_FRAME}, for a skill whose recordings name no frames")

@@ -88,11 +88,12 @@ def programs(
     if arguments.skills:
         planner |= {"skills": arguments.skills, "skill": arguments.skill}
     follower = {"urdf": str(urdf), **({} if arguments.auto_execute else {"auto_execute": False})}
+    sensor = {"wrench_topic": "sim/wrench"} if arguments.force_sensor else {}
     for_gazebo = gazebo.environment(os.environ)
     chosen = [
         Program(GAZEBO, [gazebo.executable, "sim", "-s", "-r", "-v", "1", world], for_gazebo),
         node("planner", planner, config / "planner.yaml"),
-        node("follower", follower, config / "follower" / "sim_panda.yaml"),
+        node("follower", follower | sensor, config / "follower" / "sim_panda.yaml"),
     ]
     if not arguments.headless:
         view: list[str | Path] = ["-g", "-v", "1", "--gui-config", config / "gazebo_window.config"]
@@ -107,7 +108,7 @@ def programs(
             recorder["objects"] = [body.name for body in scene.objects]
         if arguments.record_folder != Arguments.record_folder:
             recorder["folder"] = arguments.record_folder
-        chosen.append(node("recorder", recorder, config / "recorder.yaml"))
+        chosen.append(node("recorder", recorder | sensor, config / "recorder.yaml"))
 
     if publisher := find_ros_executable("robot_state_publisher", "robot_state_publisher"):
         options = ros("state", {"use_sim_time": True, "robot_description": urdf.read_text()})

@@ -27,6 +27,7 @@ FINGER_STIFFNESS, FINGER_DAMPING = 1500.0, 30.0
 # kg. A 15 g finger would be unstable at those gains. This mass stands for its drive.
 FINGER_MASS = 0.2
 STATE_RATE = 100
+SENSOR_NOISE = 0.05  # N. With none, a weightless hand at rest would read as a blind sensor does.
 
 DESCRIPTION = Path("share/example-robot-data/robots/panda_description")
 
@@ -51,7 +52,7 @@ def robot_description() -> ElementTree.Element:
     return robot
 
 
-def gazebo_model(joints: Sequence[float]) -> ElementTree.Element:
+def gazebo_model(joints: Sequence[float], force_sensor: bool = False) -> ElementTree.Element:
     """Return a URDF for Gazebo whose arm, once spawned, goes to `joints` with the hand open."""
     robot = robot_description()
     # Gazebo gives the model's name as the frame of the tool's pose.
@@ -60,6 +61,8 @@ def gazebo_model(joints: Sequence[float]) -> ElementTree.Element:
         _add_drive_inertia(robot, name, inertia)
     for name in FINGER_JOINTS:
         _drive_finger(robot, name)
+    if force_sensor:
+        _add_wrist_sensor(robot)
     links = [link.attrib["name"] for link in robot.findall("link")]
     # A real Franka compensates its own weight.
     weightless = "".join(
@@ -114,6 +117,44 @@ def _drive_finger(robot: ElementTree.Element, name: str) -> None:
         lower="-0.001",
         upper=str(FINGER_OPEN + 0.001),
     )
+
+
+def _add_wrist_sensor(robot: ElementTree.Element) -> None:
+    """Mount the hand on a joint at the tool point, which then measures in the tool's frame."""
+    mount = robot.findall("joint[@name='panda_hand_joint']")[0]
+    flange, origin = mount.findall("parent")[0], mount.findall("origin")[0]
+    reach = float(
+        robot.findall(f"joint[@name='{TOOL_FRAME}_joint']/origin")[0].attrib["xyz"].split()[2]
+    )
+    noise = f'<noise type="gaussian"><stddev>{SENSOR_NOISE}</stddev></noise>'
+    additions = f"""<robot>
+      <link name="wrist">
+        <inertial>
+          <mass value="0.001"/><inertia ixx="1e-7" iyy="1e-7" izz="1e-7" ixy="0" ixz="0" iyz="0"/>
+        </inertial>
+      </link>
+      <joint name="wrist_joint" type="fixed">
+        <parent link="{flange.get("link")}"/><child link="wrist"/>
+        <origin xyz="0 0 {reach}" rpy="{origin.get("rpy")}"/>
+      </joint>
+      <gazebo reference="wrist_joint">
+        <preserveFixedJoint>true</preserveFixedJoint>
+        <sensor name="wrist" type="force_torque">
+          <topic>/sim/wrench</topic><update_rate>{STATE_RATE}</update_rate>
+          <gz_frame_id>{TOOL_FRAME}</gz_frame_id>
+          <force_torque>
+            <frame>child</frame><measure_direction>child_to_parent</measure_direction>
+            <force><x>{noise}</x><y>{noise}</y><z>{noise}</z></force>
+          </force_torque>
+        </sensor>
+      </gazebo>
+      <gazebo>
+        <plugin filename="gz-sim-forcetorque-system" name="gz::sim::systems::ForceTorque"/>
+      </gazebo>
+    </robot>"""
+    robot.extend(ElementTree.fromstring(additions))
+    flange.set("link", "wrist")
+    origin.attrib.update(xyz=f"0 0 {-reach}", rpy="0 0 0")
 
 
 def _gains(joint: str, position: float, stiffness: float, damping: float) -> str:

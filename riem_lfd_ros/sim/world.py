@@ -22,15 +22,18 @@ ROOM = (
 )
 
 
-def write_world(folder: Path, joints: Sequence[float], models: Sequence[str] = ()) -> Path:
+def write_world(
+    folder: Path, joints: Sequence[float], models: Sequence[str] = (), force_sensor: bool = False
+) -> Path:
     """Write a world into `folder`, and return its file.
 
     Args:
         joints: The seven angles, in radians, to which the arm goes once it has spawned.
         models: Further SDF models.
+        force_sensor: Whether the wrist has one.
     """
     robot, world = folder / "gazebo_panda.urdf", folder / "world.sdf"
-    ElementTree.ElementTree(gazebo_model(joints)).write(robot)
+    ElementTree.ElementTree(gazebo_model(joints, force_sensor)).write(robot)
     systems = {
         "physics": "Physics",
         "user-commands": "UserCommands",

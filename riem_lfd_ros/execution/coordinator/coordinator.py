@@ -15,6 +15,7 @@ from riem_lfd_ros.execution.coordinator.hand import check_hand
 from riem_lfd_ros.execution.coordinator.history import History
 from riem_lfd_ros.execution.coordinator.planner import TaskPlanner, make_task
 from riem_lfd_ros.execution.coordinator.task import Purpose, Request, Task
+from riem_lfd_ros.execution.force.rules import rules_for
 from riem_lfd_ros.execution.outcomes import Outcomes
 from riem_lfd_ros.execution.protocol import (
     NANOSECONDS,
@@ -204,6 +205,8 @@ class Coordinator:
         takeover = None if point is None else point.takeover
         frames = served.base_frame, served.tool_frame
         request = ExecutionRequest(plan_id, *frames, plan, plan.stops, confirm, takeover)
+        rules = rules_for(served.skill.model, plan, task.purpose is Purpose.SKILL)
+        request = replace(request, forces=rules)
         # Without objects a replan keeps its end, which a follower needs no note to approve.
         if approved is not None and served.objects:
             request = replace(request, replan=True, approved=approved)

@@ -72,7 +72,10 @@ class Stillness:
 
 @dataclass(frozen=True)
 class Cell:
-    """The follower's surroundings. `sense` and `obstacles` raise `PlanError` with the reason."""
+    """The follower's surroundings. `sense`, `obstacles` and `feel` raise `PlanError` with a reason.
+
+    `feel` gives the newest wrench's stamp, and that wrench in the base frame's axes.
+    """
 
     base_frame: str
     tool_frame: str
@@ -82,6 +85,7 @@ class Cell:
     sense: Callable[[], Measured]
     obstacles: Callable[[], tuple[Obstacle, ...]]
     report: Callable[[Status], None]
+    feel: Callable[[Measured], tuple[int, Array]] | None = None
 
     @property
     def settings(self) -> FollowerSettings:

@@ -69,8 +69,13 @@ class Drive:
         settings: FollowerSettings,
         now: int,
         gate: float = np.inf,
+        since: float = 0.0,
     ) -> None:
-        """Begin to send `motion`, or raise `PlanError` for an inactive or scaled controller."""
+        """Begin to send `motion` from its rest at `since`.
+
+        Raises:
+            PlanError: The controller is inactive or scaled.
+        """
         self.motion = motion
         self.stop_by, self.stalled_at = np.inf, NEVER
         self.interrupted = self.cut_short = False
@@ -84,7 +89,7 @@ class Drive:
         if refusal := scaling_refusal(self._state):
             raise refusal
         self._blends = not self._streams and self._state is None
-        self._begin(now, 0.0, gate, ease=0.0, delay=RUN_UP * self._blends)
+        self._begin(now, since, gate, ease=0.0, delay=RUN_UP * self._blends)
 
     @property
     def braking(self) -> bool:
@@ -151,16 +156,16 @@ class Drive:
         elif self._streams or (due and not self.braking):
             self._send(now, self.motion, self.playback)
 
-    def brake(self, now: int) -> None:
-        """Brake along the motion as soon as the controller can."""
+    def brake(self, now: int, seconds: float | None = None) -> None:
+        """Brake along the motion as soon as the controller can, by default in `brake_time`."""
         self.observe(now)
         if self.braking:
             return
         if self._streams:
-            self.playback = self._braked(self.playback, now)
+            self.playback = self._braked(self.playback, now, seconds)
             self._send(now, self.motion, self.playback)
             return
-        ours, sent = self._braked(self.playback, self.earliest_change(now)), self._sent
+        ours, sent = self._braked(self.playback, self.earliest_change(now), seconds), self._sent
         if ours.onset < sent.onset and ours.time(ours.rest) <= sent.time(sent.rest):
             self._send(now, self.motion, ours)
         self.playback = self._sent
@@ -198,8 +203,8 @@ class Drive:
             self.interrupted, self.stalled_at = True, min(self.stalled_at, playback.rest)
         self.playback = playback
 
-    def _braked(self, playback: Playback, onset: int) -> Playback:
-        return replace(playback, onset=onset, braking=self._settings.brake_time)
+    def _braked(self, playback: Playback, onset: int, seconds: float | None = None) -> Playback:
+        return replace(playback, onset=onset, braking=seconds or self._settings.brake_time)
 
     def _must_brake_by(self, moment: int) -> bool:
         if self.stop_by == np.inf:

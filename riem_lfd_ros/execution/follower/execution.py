@@ -1,6 +1,7 @@
 """Run a plan: its key poses and gripper, obstacles that appear, and replans that take over."""
 
 from concurrent.futures import Executor, Future
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from riem_lfd_ros.execution.follower.drive import Drive, on_grid
 from riem_lfd_ros.execution.follower.hand import GripperAction, HandSupervisor
 from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.follower.solver import Start
+from riem_lfd_ros.execution.follower.touch import SetDown, Touch, feels
 from riem_lfd_ros.execution.protocol import (
     NANOSECONDS,
     ExecutionRequest,
@@ -57,16 +59,18 @@ class Execution(Activity):
         self,
         cell: Cell,
         watcher: Executor,
-        plan_id: int,
+        request: ExecutionRequest,
         motion: Motion,
         now: int,
         hand: HandSupervisor,
     ) -> None:
         """The plan answers for whatever `hand` holds now."""
+        self._touch = Touch(cell, request.forces, now) if feels(cell, request.forces) else None
+        self._set_down: SetDown | None = None
         self._stops = hand.needed(motion.stops)
         drive = Drive(motion, cell.controller, cell.settings, now, _gate(self._stops))
         super().__init__(cell, drive)
-        self.plan_id, self.completed = plan_id, ""
+        self.plan_id, self.completed = request.plan_id, ""
         self._switched_at = 0
         self._watcher = watcher
         self._watched: tuple[Obstacle, ...] = ()
@@ -89,8 +93,12 @@ class Execution(Activity):
         """Return the plan's own time, if it still runs, and the seconds left."""
         if self._backing_off:
             return None, 0.0
-        drive, time = self.drive, self.drive.time(now)
-        return self._plan_time(time), max(drive.motion.end - time, 0.0)
+        time = self._plan_drive.time(now)
+        return self._plan_time(time), max(self._plan_drive.motion.end - time, 0.0)
+
+    @property
+    def _plan_drive(self) -> Drive:
+        return self.drive if self._set_down is None else self._set_down.plan
 
     def takeover_point(self, now: int, least: float, lead: float) -> TakeoverPoint | None:
         """Return a point `lead` seconds ahead, or else as far beyond `least` as there is one."""
@@ -101,7 +109,7 @@ class Execution(Activity):
         return None
 
     def _point_at(self, moment: int) -> TakeoverPoint | None:
-        drive, moment = self.drive, max(moment, self._switched_at)
+        drive, moment = self._plan_drive, max(moment, self._switched_at)
         time = drive.time(moment)
         begun = [stop for stop in self._stops if stop.time <= time]
         unfinished = any(stop.time + stop.hold > time for stop in begun)
@@ -114,7 +122,7 @@ class Execution(Activity):
         )
 
     def _plan_time(self, time: float) -> float:
-        motion = self.drive.motion
+        motion = self._plan_drive.motion
         assert motion.plan_times is not None
         return float(np.interp(time, motion.tool.times, motion.plan_times))
 
@@ -134,7 +142,7 @@ class Execution(Activity):
         """Return the commanded state at a replan's moment, or raise `LateError`."""
         assert request.takeover is not None
         moment = request.takeover.moment
-        if request.takeover.plan_id != self.plan_id or self.error:
+        if request.takeover.plan_id != self.plan_id or self.error or self._set_down:
             raise LateError(f"plan {format_id(request.takeover.plan_id)} is no longer running")
         late = (now + self.drive.latency - moment) / NANOSECONDS
         if late > 0:
@@ -164,6 +172,8 @@ class Execution(Activity):
         self.plan_id, self.completed = request.plan_id, self.completed if same_goal else ""
         self._watched, self._watch, self._blocker = (), None, ""
         self._switched_at = request.takeover.moment
+        if self._touch is not None:
+            self._touch.rules = request.forces
         self._cell.report(replaced)
 
     def _cut(self, request: ExecutionRequest) -> float:
@@ -176,10 +186,16 @@ class Execution(Activity):
             raise PlanError(
                 Code.BLOCKED, f"the way is blocked, and no replan came in time: {self._blocker}"
             )
-        self._watch_obstacles(now)
+        if self._touch is not None:
+            self._touch.check(now, measured, drive, self._plan_time(self._plan_drive.time(now)))
+        if self._set_down is None:
+            self._watch_obstacles(now)
         self._hand.check_load()
         if drive.interrupted:
             self._recover(now)
+            return
+        if self._set_down is not None:
+            self._let_go(self._set_down, now)
             return
         time = drive.time(now)
         while self._stops and time >= self._stops[0].time:
@@ -253,14 +269,51 @@ class Execution(Activity):
     def _work_gripper(self, stop: Stop, now: int, measured: Measured) -> None:
         if self._action is None:
             pose = self.drive.motion.tool.state_at(stop.time).pose
-            if self._settled(pose, f"key pose {stop.name}", now, measured) is not None:
-                self._action = self._hand.work(self._stops, self.plan_id, now)
-                self._report(f"the gripper {'grasps' if stop.grasp else 'moves'} at {stop.name}")
+            if self._settled(pose, f"key pose {stop.name}", now, measured) is None:
+                return
+            if self._touch is not None and stop.name in self._touch.rules.set_downs:
+                self._set_down = SetDown(self._cell, self._touch, self.drive, stop, now)
+                self.drive = self._set_down.drive
+            else:
+                self._begin_action(stop, now)
         elif self._action.error:
             raise self._action.error
         elif self._action.over:
             self._stops[0] = replace(stop, gripper=None)
             self.drive.open_gate(now, _gate(self._stops))
+
+    def _begin_action(self, stop: Stop, now: int) -> None:
+        self._action = self._hand.work(self._stops, self.plan_id, now)
+        self._report(f"the gripper {'grasps' if stop.grasp else 'moves'} at {stop.name}")
+
+    def _let_go(self, down: SetDown, now: int) -> None:
+        """Open the hand once the part touches, and then take the plan up again."""
+        cell, drive = self._cell, self.drive
+        if self._action is None:
+            if down.has_landed(now):
+                self._begin_action(down.stop, now)
+        elif self._action.error:
+            raise self._action.error
+        elif self._action.over and not down.is_rising:
+            down.rise(now)
+            self.drive = down.drive
+        elif down.is_rising and drive.time(now) >= drive.motion.end:
+            self._stops[0] = replace(down.stop, gripper=None)
+            motion, gate = down.plan.motion, _gate(self._stops)
+            self.drive = Drive(motion, cell.controller, cell.settings, now, gate, down.stop.time)
+            self._set_down, self._watched, self._watch = None, (), None
+
+    def _begin_back_off(self, now: int, measured: Measured) -> bool:
+        """After a collision, first go back the way that the tool came, until it is free."""
+        touch, drive, cell = self._touch, self.drive, self._cell
+        collided = self.error is not None and self.error.code is Code.CONTACT
+        if touch and collided and not (self._backing_off or drive.hindered or drive.lost):
+            with suppress(PlanError):  # the target stays, and the first reason stands
+                if (move := touch.way_out(drive, now)) is not None:
+                    self.drive = Drive(move, cell.controller, cell.settings, now)
+                    self._backing_off = True
+                    return True
+        return super()._begin_back_off(now, measured)
 
 
 def _gate(stops: list[Stop]) -> float:

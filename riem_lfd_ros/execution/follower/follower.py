@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.follower import admission
+from riem_lfd_ros.execution.follower import admission, touch
 from riem_lfd_ros.execution.follower.activity import Activity
 from riem_lfd_ros.execution.follower.cell import Cell, Measured
 from riem_lfd_ros.execution.follower.execution import Execution, LateError, checked
@@ -85,6 +85,7 @@ class Follower:
             self._newest_id = request.plan_id
             if request.plan_id < self._stopped_at:
                 raise PlanError(Code.LATE, "it was made before the last stop")
+            request = touch.hovering(request, self._cell)
             self._solve(request, self._auto_execute and not request.confirm, now)
         except PlanError as error:
             self._refuse(request.plan_id, error)
@@ -236,6 +237,7 @@ class Follower:
             start = admission.resting_start(self._cell, now, self._last_command)
             self._adopt_posture(start)
         self.hand.admit(request.stops, now)
+        touch.check_forces(request, self._cell, now)
         obstacles = self._cell.obstacles()
         self._give_way_to(request.plan_id)
         motion = self._solving.submit(
@@ -283,7 +285,7 @@ class Follower:
                     raise PlanError(Code.CONTROLLER, "the controller does not hear the follower")
                 return
             self._activity = self._execution = Execution(
-                cell, self._watching, request.plan_id, motion, now, self.hand
+                cell, self._watching, request, motion, now, self.hand
             )
         self._candidate = None
         reason = f"it takes {motion.end:.2f} s, planned as {request.trajectory.duration:.2f} s"

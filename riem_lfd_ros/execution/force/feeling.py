@@ -40,9 +40,19 @@ class Landing(NamedTuple):
     hover: float
 
     def lift(self, position: Array) -> float:
-        """Return the metres by which to hang back: from twice `hover` on, smoothly up to it."""
-        height = max(float((position - self.point) @ self.normal), 0.0)
-        return max(2 * self.hover - height, 0.0) ** 2 / (4 * self.hover) if self.hover else 0.0
+        """Return the metres by which to hang back from a position of the plan."""
+        return hanging_back(float((position - self.point) @ self.normal), self.hover)[0]
+
+
+def hanging_back(height: float, hover: float) -> tuple[float, float, float]:
+    """Return what to add to a height so that 0 becomes `hover`, and its first two derivatives.
+
+    It begins smoothly at twice `hover`.
+    """
+    if height < 0 or not hover:
+        return hover, 0.0, 0.0
+    left = max(2 * hover - height, 0.0)
+    return left**2 / (4 * hover), -left / (2 * hover), 1 / (2 * hover) if left else 0.0
 
 
 def find_landings(

@@ -22,7 +22,9 @@ class Guard:
         period: The seconds between the last two readings; 0 if the last `read` had none.
     """
 
-    def __init__(self, time: float) -> None:
+    def __init__(self, time: float, patience: float = LONGEST_SILENCE) -> None:
+        """The sensor may say nothing for `patience` seconds."""
+        self._patience = patience
         self.force, self.period = np.zeros(3), 0.0
         self._heard, self._reads_zero = time, False
         self._offset: tuple[Array, Array] | None = None
@@ -52,10 +54,10 @@ class Guard:
 
     def check(self, time: float, limit: float) -> None:
         """Raise `PlanError` for a force above `limit` newtons, or for a silent sensor."""
-        if (age := time - self._heard) > LONGEST_SILENCE:
+        if (age := time - self._heard) > self._patience:
             how = "has read exactly zero" if self._reads_zero else "has been silent"
             message = f"the force sensor {how} for {age:.2f} s, so contact is unknown"
-            raise PlanError(Code.NO_STATE, message, age=age, limit=LONGEST_SILENCE)
+            raise PlanError(Code.NO_STATE, message, age=age, limit=self._patience)
         if (newtons := self.newtons) > limit:
             message = f"the tool met {newtons:.0f} N, and {limit:.0f} N are allowed there"
             raise PlanError(Code.CONTACT, message, force=newtons, limit=limit)

@@ -15,6 +15,12 @@ REACHED = 0.8  # of the force, at which the motion goes on
 LONGEST_SHORTFALL = 1.0  # seconds at the offset's bound with under half of the force
 
 
+def nothing_to_rest_on(force: float, reach: float) -> PlanError:
+    """Return the error for a surface that is not there."""
+    message = f"the tool finds nothing to rest on within {reach * 1e3:.0f} mm of its plan"
+    return PlanError(Code.CONTACT, message, force=float(force), limit=reach)
+
+
 class Press:
     """The depth of a command below its plan. All lengths are metres towards the surface.
 
@@ -45,8 +51,7 @@ class Press:
         if self._touch is None and force - self._free_force >= TOUCH:
             self._touch = self.depth, force
         if tool_depth > reach or (self._touch is None and self.depth >= bound):
-            message = f"the tool finds nothing to rest on within {reach * 1e3:.0f} mm of its plan"
-            raise PlanError(Code.CONTACT, message, force=force, limit=reach)
+            raise nothing_to_rest_on(force, reach)
         if self._touch is None:
             speed = CREEP_SPEED
         else:

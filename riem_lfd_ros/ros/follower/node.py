@@ -119,6 +119,7 @@ class FollowerNode(Node):
             self._sense_if_alone,
             lambda: self._obstacles.current(options.base_frame),
             self._report,
+            None if self._wiring.wrenches is None else self._wiring.wrenches.read,
         )
         self._follower = Follower(self._cell, options.auto_execute, *self._workers)
         # A full collection of every imported module's objects would hold up a motion.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rclpy.node import Node
 
+from riem_lfd_ros.demonstrations.wrenches import WRENCH_SIGNS
 from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.files import expand_home
 from riem_lfd_ros.robot.settings import FollowerSettings
@@ -31,6 +32,8 @@ class FollowerParameters:
     publish_pose: bool
     pose_topic: str
     stream_rate: float
+    wrench_topic: str
+    wrench_acts_on: str
     settings: FollowerSettings
 
 
@@ -72,6 +75,10 @@ def declare_parameters(node: Node) -> FollowerParameters:
         pose_topic=text("pose_topic", "current_pose", "The tool's pose; Cartesian mode reads it"),
         stream_rate=declare(
             node, "stream_rate", 200.0, "Targets a second in Cartesian mode", limits=(50, 500)
+        ),
+        wrench_topic=text("wrench_topic", "", "A force sensor's WrenchStamped; empty for none"),
+        wrench_acts_on=text(
+            "wrench_acts_on", "auto", "What that wrench acts on", "auto", *WRENCH_SIGNS
         ),
         settings=declare_section(node, FollowerSettings()),
     )

@@ -21,6 +21,7 @@ from riem_lfd_ros.ros.follower.controllers import CartesianController, JointCont
 from riem_lfd_ros.ros.follower.grippers import connect_gripper
 from riem_lfd_ros.ros.follower.links import JointStates, ToolPoses
 from riem_lfd_ros.ros.follower.parameters import FollowerParameters
+from riem_lfd_ros.ros.follower.wrenches import Wrenches
 from riem_lfd_ros.ros.messages import to_pose_stamped
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Wiring:
         self.publishes_pose = options.mode == "joint" and options.publish_pose
         if self.publishes_pose:
             self._publisher = node.create_publisher(PoseStamped, options.pose_topic, 10)
+        self.wrenches = Wrenches(node, frames, options) if options.wrench_topic else None
         self.gripper = connect_gripper(node, self._joint_states, options.urdf, options.settings)
 
     def connect(self, on_ready: OnReady) -> None:

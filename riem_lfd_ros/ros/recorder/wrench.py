@@ -29,7 +29,9 @@ from riem_lfd_ros.text import listed
 class WrenchSource:
     """`latest` is the wrench (6,) on the tool, in the tool's frame; None until there is one."""
 
-    def __init__(self, node: Node, frames: Frames, topic: str, target: str) -> None:
+    def __init__(
+        self, node: Node, frames: Frames, topic: str, target: str, kept: int = QUEUE
+    ) -> None:
         """`target` is what the topic's wrench acts on, or `auto`. Raises `SettingsError`."""
         if target not in ("auto", *WRENCH_SIGNS):
             raise SettingsError(
@@ -40,7 +42,7 @@ class WrenchSource:
                 WrenchStamped,
                 topic,
                 lambda _: None,
-                any_publisher(QUEUE),
+                any_publisher(kept),
                 callback_group=PolledGroup(),
             )
         except InvalidTopicNameException as error:

@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import PoseStamped, TransformStamped
+from geometry_msgs.msg import PoseStamped, TransformStamped, WrenchStamped
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Header
 from trajectory_msgs.msg import JointTrajectory
 
 from riem_lfd_ros.execution.protocol import NANOSECONDS
@@ -54,12 +55,24 @@ def _joint_state(model: Any) -> JointState:
     return state
 
 
-def _pose(gz_pose: Any) -> PoseStamped:
-    message = PoseStamped()
-    message.header.stamp = _stamp(gz_pose.header.stamp)
-    for entry in gz_pose.header.data:
+def _header(gz_header: Any) -> Header:
+    header = Header(stamp=_stamp(gz_header.stamp))
+    for entry in gz_header.data:
         if entry.key == "frame_id":
-            message.header.frame_id = entry.value[0].replace("::", "/")
+            header.frame_id = entry.value[0].replace("::", "/")
+    return header
+
+
+def _wrench(gz_wrench: Any) -> WrenchStamped:
+    message = WrenchStamped(header=_header(gz_wrench.header))
+    for part in ("force", "torque"):
+        ours, given = getattr(message.wrench, part), getattr(gz_wrench, part)
+        ours.x, ours.y, ours.z = given.x, given.y, given.z
+    return message
+
+
+def _pose(gz_pose: Any) -> PoseStamped:
+    message = PoseStamped(header=_header(gz_pose.header))
     at, turn = message.pose.position, message.pose.orientation
     at.x, at.y, at.z = gz_pose.position.x, gz_pose.position.y, gz_pose.position.z
     given = gz_pose.orientation
@@ -92,6 +105,11 @@ CONVERSIONS: dict[tuple[str, str, str], tuple[type, str, Callable[..., Any]]] = 
         _joint_state,
     ),
     ("GZ_TO_ROS", "geometry_msgs/msg/PoseStamped", "gz.msgs.Pose"): (PoseStamped, "pose", _pose),
+    ("GZ_TO_ROS", "geometry_msgs/msg/WrenchStamped", "gz.msgs.Wrench"): (
+        WrenchStamped,
+        "wrench",
+        _wrench,
+    ),
     ("ROS_TO_GZ", "trajectory_msgs/msg/JointTrajectory", "gz.msgs.JointTrajectory"): (
         JointTrajectory,
         "joint_trajectory",
