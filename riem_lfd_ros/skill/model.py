@@ -17,8 +17,8 @@ from riem_lfd_ros.geometry.poses import METRES_PER_RADIAN, Array, angle_between,
 from riem_lfd_ros.settings import PlanningSettings, Settings, Widening
 from riem_lfd_ros.skill.arrays import HIDDEN_LAYERS, Edges, Floats, Indices, Limits, Networks
 from riem_lfd_ros.skill.edits import Edit
-from riem_lfd_ros.skill.recordings import by_name
 from riem_lfd_ros.skill.forces import ShownForces
+from riem_lfd_ros.skill.recordings import by_name
 from riem_lfd_ros.skill.stages import Stage
 from riem_lfd_ros.slices import pause
 

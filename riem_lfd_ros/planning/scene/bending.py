@@ -18,7 +18,7 @@ ROUNDINGS = 3
 def shifts_to_clear(
     solids: Solids, poses: Array, direction: Array, gap: float, most: float
 ) -> Array:
-    """Return the (N,) metres along a direction that give (N, 7) poses a gap; over `most` if none."""
+    """Return the (N,) metres along a direction that give poses a gap; over `most` if none do."""
     shifts, (x, y, z) = np.zeros(len(poses)), (direction[0], direction[1], direction[2])
     for i in range(len(poses)):
         p, s = row(poses, i), 0.0

@@ -53,7 +53,7 @@ def radius_of(model: Model, name: str) -> float:
 
 
 def with_narrow_openings(model: Model, placement: Placement) -> list[Stage]:
-    """Return the stages, each opening no wider than the neighbours at its release and next grasp."""
+    """Return the stages, each opening no wider than the neighbours of the parts allow."""
     stages, layout = list(model.task.stages), placement.layout
     fingers = [stage.frame.finger for stage in stages if stage.frame and stage.frame.finger.any()]
     opened, held = None, 0.0
@@ -80,10 +80,8 @@ def _room(model: Model, tool: Array, finger: Array, others: list[tuple[str, Arra
         half = ((grasp and grasp.gripper) or USUAL_GRASP) / 2
         offset = rotate(conjugate(tool[3:]), position - tool[:3]) - tool_point(model.tool_frame)
         along = abs(float(offset @ axis))
-        if (
-            math.sqrt(max(offset @ offset - along**2, 0))
-            < radius_of(model, name) + FINGER_HALF_WIDTH
-        ):
+        across = math.sqrt(max(float(offset @ offset) - along**2, 0.0))
+        if across < radius_of(model, name) + FINGER_HALF_WIDTH:
             room = min(room, 2 * (along - half - FINGER_THICKNESS))
     return room
 
