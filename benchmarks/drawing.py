@@ -1,11 +1,8 @@
-"""How much of a plan is the networks': how far decoding is drawn, and which legs fall back."""
-
-from dataclasses import replace
+"""How much of a plan is the networks': how far their path is drawn to the mean."""
 
 import numpy as np
 
 from benchmarks.common import print_table
-from riem_lfd_ros import Skill
 from riem_lfd_ros.demonstrations.alignment import misses
 from riem_lfd_ros.geometry.poses import resample
 from riem_lfd_ros.planning.geodesics import Geodesics
@@ -20,15 +17,6 @@ def drawn_by(decoded, plan):
     return apart.mean(), apart.max()
 
 
-def legs(model):
-    """Yield the plan of each leg of the whole skill, alone."""
-    task = model.task
-    for k in range(len(task.stages) - 1):
-        keys = tuple(replace(key, at_rest=True) for key in task.stages[k : k + 2])
-        alone = replace(task, stages=keys, marks=task.marks[:, k : k + 2])
-        yield Skill(replace(model, task=alone)).plan()
-
-
 def row(skill):
     geodesics, poses = Geodesics(skill.model), skill.model.roadmap.poses
 
@@ -41,19 +29,15 @@ def row(skill):
         return "{:.1f} / {:.1f}".format(*1e3 * np.median(found, axis=0)) if found else ""
 
     plans = skill.plan_batch(*np.random.default_rng(0).choice(poses, (2, PAIRS)))
-    whole = list(legs(skill.model))
     widths = np.median(cross_sections(skill.model)[0].half_widths, axis=0)
     return [
         "{:.0f} / {:.0f}".format(*1e3 * widths),
         drawing(plans),
         f"{np.mean([plan.source != 'node' for plan in plans]):.1%}",
-        drawing(whole),
-        f"{sum(plan.source != 'node' for plan in whole)} of {len(whole)}",
     ]
 
 
 def run(tasks):
     header = ["Task", "Half-widths, mm", "Geodesics drawn, mm", "Repaired"]
-    header += ["Legs drawn, mm", "Legs on the consensus"]
     rows = [[task.name, *row(tasks.skill(task)[0])] for task in (tasks.letters, *tasks.robot)]
     print_table("Drawing to the consensus", header, rows)

@@ -5,7 +5,6 @@ from scipy.spatial import KDTree
 
 from benchmarks import fine_tasks
 from benchmarks.common import print_table
-from benchmarks.drawing import legs
 from riem_lfd_ros import train
 from riem_lfd_ros.demonstrations.alignment import in_metres
 from riem_lfd_ros.geometry.poses import resample
@@ -31,14 +30,13 @@ def run(_):
     for name, task in TASKS.items():
         demos = [task(number) for number in range(RECORDINGS)]
         skill, shown = train(demos, progress=False), demos[0].poses
-        plan, sources = skill.plan(), [leg.source for leg in legs(skill.model)]
+        plan = skill.plan()
         agreed = np.max([apart(shown, demo.poses) for demo in demos], axis=0) < AGREED
         rows.append(
             [
                 name,
                 f"{1e3 * apart(shown[agreed], plan.sample(1000).poses).max():.1f}",
                 f"{plan.duration / np.mean([demo.times[-1] for demo in demos]):.2f}",
-                f"{len(sources) - sources.count('node')} of {len(sources)}",
             ]
         )
-    print_table("Fidelity", ["Task", "Worst miss, mm", "Duration", "Legs on the consensus"], rows)
+    print_table("Fidelity", ["Task", "Worst miss, mm", "Duration"], rows)

@@ -13,6 +13,7 @@ import time
 
 import rclpy
 from geometry_msgs.msg import Point, Pose, PoseArray
+from rclpy.executors import SingleThreadedExecutor
 
 from riem_lfd_ros import Code
 from riem_lfd_ros.ros.client import Client
@@ -32,16 +33,23 @@ rclpy.init(args=[], signal_handler_options=rclpy.SignalHandlerOptions.NO)
 node = rclpy.create_node("grid", namespace=arguments.namespace)
 grid = node.create_publisher(PoseArray, "riem_lfd/objects/target", 1)
 node.create_timer(0.1, lambda: grid.publish(PoseArray(poses=PLACES)))
-threading.Thread(target=rclpy.spin, args=[node], daemon=True).start()
+executor = SingleThreadedExecutor()
+executor.add_node(node)
+spinning = threading.Thread(target=executor.spin)
+spinning.start()
 
 failures = 0
-with Client(arguments.namespace) as robot:
-    while (status := robot.run(retries=2, speed=arguments.speed)).code is not Code.COMPLETE:
-        if status.succeeded and status.verified:
-            failures = 0
-            print(f"placed within {1000 * status.errors['block']:.1f} mm")
-        elif status.code in ASK_AGAIN and (failures := failures + 1) < MOST_FAILURES:
-            time.sleep(1.0)
-        else:
-            sys.exit(f"a person is needed: {status}")
-print(status.reason)
+try:
+    with Client(arguments.namespace) as robot:
+        while (status := robot.run(retries=2, speed=arguments.speed)).code is not Code.COMPLETE:
+            if status.succeeded and status.verified:
+                failures = 0
+                print(f"placed within {1000 * status.errors['block']:.1f} mm")
+            elif status.code in ASK_AGAIN and (failures := failures + 1) < MOST_FAILURES:
+                time.sleep(1.0)
+            else:
+                sys.exit(f"a person is needed: {status}")
+    print(status.reason)
+finally:
+    executor.shutdown()
+    spinning.join()

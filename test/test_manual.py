@@ -29,7 +29,8 @@ def test_an_example_runs(name, tmp_path):
 
 
 def test_every_example_is_run():
-    needs_a_robot = {"chain_skills.py", "clear_table.py"}  # the action's tests run them
+    # The tests of the action and of the tutorial run these.
+    needs_a_robot = {"chain_skills.py", "clear_table.py", "sim_teacher.py"}
     assert {path.name for path in ROOT.glob("examples/*.py")} == {*PRINTS, *needs_a_robot}
 
 

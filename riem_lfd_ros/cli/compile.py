@@ -10,13 +10,13 @@ from riem_lfd_ros.errors import RiemLfdError
 def compile_kernels() -> None:
     """Compile the planner's and the follower's kernels now, so that their first start is quick."""
     from riem_lfd_ros.compiled import CACHE_ROOT, showing_progress
+    from riem_lfd_ros.execution.coordinator.skills import load_warm
     from riem_lfd_ros.files import example_skill_directory
-    from riem_lfd_ros.learning.skill import Skill
 
     if CACHE_ROOT is None:
         raise RiemLfdError("the kernels cannot be kept: set NUMBA_CACHE_DIR to a writable folder")
     with showing_progress():
-        Skill.load(example_skill_directory("block_on_target")).warm_up()
+        load_warm(example_skill_directory("block_on_target"))
         if find_spec("pinocchio"):
             from riem_lfd_ros.robot.inverse_kinematics import warm_up
 

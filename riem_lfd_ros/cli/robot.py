@@ -36,10 +36,13 @@ def run(
     to_start: Annotated[
         bool, typer.Option("--to-start", help="Go to the nearest demonstrated start.")
     ] = False,
+    home: Annotated[
+        bool, typer.Option("--home", help="Take the joints to the follower's posture.")
+    ] = False,
     straight: Annotated[
         bool,
         typer.Option(
-            "--straight", help="With --to-start, allow a straight line from beyond the reach."
+            "--straight", help="With --to-start or --home, allow a line that nobody showed."
         ),
     ] = False,
     skill: Annotated[
@@ -67,14 +70,16 @@ def run(
     The planner and a follower must be running. Ctrl-C stops the arm. The exit status is 0 only if
     the arm was measured at its goal, and no object was seen out of place.
     """
+    if home and (to_start or after or retries or seen or speed != 1 or goal is not None):
+        raise RiemLfdError("--home goes with no other motion, and none of their options")
     if to_start and goal is not None:
         raise RiemLfdError("give --goal or --to-start, not both")
     if after and (to_start or goal is not None):
         raise RiemLfdError(
             "--after resumes the skill, so it goes with neither --goal nor --to-start"
         )
-    if straight and not to_start:
-        raise RiemLfdError("--straight goes with --to-start")
+    if straight and not (to_start or home):
+        raise RiemLfdError("--straight goes with --to-start or --home")
     if to_start and (retries or seen or speed != 1):
         raise RiemLfdError("--to-start goes with none of --retries, --object and --speed")
     place = None if goal is None else read_place(goal)
@@ -82,7 +87,9 @@ def run(
     with _client(namespace, wait) as robot:
         if skill:
             robot.select(skill)
-        if to_start:
+        if home:
+            status = robot.go_home(straight=straight, timeout=timeout)
+        elif to_start:
             status = robot.go_to_start(straight=straight, timeout=timeout)
         else:
             status = robot.run(
@@ -90,7 +97,7 @@ def run(
             )
     if not status.final:
         raise RiemLfdError(
-            "the way to the start is a straight line that nobody has shown, and is now "
+            "the way there is a straight line that nobody has shown, and is now "
             "held; check that it is clear, then add --straight or call riem_lfd/execute"
         )
     _print_outcome(status)

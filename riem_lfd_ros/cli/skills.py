@@ -12,6 +12,7 @@ import typer
 
 from riem_lfd_ros.cli.app import app, in_home
 from riem_lfd_ros.cli.places import PLACE_HELP, read_named_poses, read_numbers, read_place
+from riem_lfd_ros.cli.reach import BaseLink, ToolLink, load_arm
 from riem_lfd_ros.cli.recordings import Reading, with_reading_options
 from riem_lfd_ros.errors import Code, PlanError, RiemLfdError, SkillError
 
@@ -126,6 +127,11 @@ def plan(
         list[str] | None,
         typer.Option(metavar="KEY POSE", help="Move a key pose for this plan; may be repeated."),
     ] = None,
+    urdf: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Plan for this arm, or say what bars it.")
+    ] = None,
+    base_frame: BaseLink = "",
+    tool_frame: ToolLink = "",
     tolerance: Annotated[
         float, typer.Option(metavar="METRES", help="How far a refused goal may move.")
     ] = 0.0,
@@ -165,6 +171,7 @@ def plan(
         after=after,
         objects=objects,
         at=moved,
+        arm=None if urdf is None else load_arm(urdf, skill, base_frame, tool_frame),
     )
     print(f"{len(result.times)} waypoints over {result.duration:.2f} s, source: {result.source}")
     print(f"  from {format_pose(result.poses[0])}\n  to   {format_pose(result.poses[-1])}")

@@ -16,6 +16,7 @@ from riem_lfd_ros.execution.protocol import (
     Hand,
     HandState,
     Need,
+    RestingArm,
     Takeover,
     TakeoverPoint,
 )
@@ -25,6 +26,7 @@ from riem_lfd_ros.geometry.trajectory import MotionState, Stop
 Notes = dict[str, Any]
 
 REQUEST_KEYS = {"stops", "confirm", "takeover", "replan", "approved", "forces"}
+ARM_ROWS = "lower", "upper", "joints", "posture"
 SAME_TIME = 1e-6
 LATEST_STAMP = 2**62
 
@@ -79,6 +81,7 @@ def write_feedback(feedback: Feedback) -> Notes:
         "time_left": feedback.time_left,
         "last_stop": feedback.last_stop or None,
         "replan_point": feedback.replan_point and _write_point(feedback.replan_point),
+        "arm": feedback.arm and _write_arm(feedback.arm),
     }
     return {key: value for key, value in notes.items() if value is not None}
 
@@ -103,6 +106,7 @@ def read_feedback(notes: Notes, stamp: int, states: list[tuple[int, MotionState]
         replan_point=_read_point(notes["replan_point"], plan_id)
         if "replan_point" in notes
         else None,
+        arm=_read_arm(notes["arm"]) if "arm" in notes else None,
     )
 
 
@@ -148,6 +152,30 @@ def _read_forces(entry: Notes) -> ForceRules:
     if not (np.isfinite(limits).all() and 0.002 <= reach <= 0.05):
         raise ValueError("the limits of force must be finite, and the reach 0.002 to 0.05 m")
     return ForceRules(limits, tuple(map(str, entry["set_downs"])), reach, Need(entry["need"]))
+
+
+def _write_arm(arm: RestingArm) -> Notes:
+    return {
+        "joint_names": list(arm.joint_names),
+        "placements": arm.placements.round(9).tolist(),
+        "sliding": arm.sliding.tolist(),
+        **{name: getattr(arm, name).tolist() for name in ARM_ROWS},
+        "joint_margin": arm.joint_margin,
+        "min_singular_value": arm.min_singular_value,
+    }
+
+
+def _read_arm(entry: Notes) -> RestingArm:
+    names = tuple(map(str, entry["joint_names"]))
+    count = len(names)
+    placements = np.array(entry["placements"], dtype=float).reshape(count + 1, 4, 4)
+    sliding = np.array(entry["sliding"], dtype=bool).reshape(count)
+    rows = np.array([entry[name] for name in ARM_ROWS], dtype=float).reshape(len(ARM_ROWS), count)
+    if not (count and np.isfinite(placements).all() and np.isfinite(rows).all()):
+        raise ValueError("an arm must have joints, and finite numbers")
+    margins = float(entry["joint_margin"]), float(entry["min_singular_value"])
+    lower, upper, joints, posture = rows
+    return RestingArm(names, placements, sliding, lower, upper, joints, posture, *margins)
 
 
 def _write_point(point: TakeoverPoint) -> Notes:

@@ -16,7 +16,6 @@ class _Record:
 
     Attributes:
         is_answered: The planner's own word on it has come.
-        has_variants: The planner will try another variant if the arm cannot do this one.
         checked: After which of the follower's endings the planner has the last word: "end" for
             a success or a missed grasp, "always", or "".
         cause: The planner's reason for stopping it.
@@ -26,7 +25,6 @@ class _Record:
     status: Status | None = None
     successor: int = 0
     is_answered: bool = False
-    has_variants: bool = False
     checked: str = ""
     cause: Status | None = None
     orphaned: bool = False
@@ -48,7 +46,7 @@ class Outcomes:
         record = self._record(status.plan_id)
         record.is_answered |= status.source == "planner"
         if status.state is State.PLANNED:
-            record.has_variants, record.checked = "variant" in values, values.get("checked", "")
+            record.checked = values.get("checked", "")
             if "follows" in values:
                 self._record(find_id(values["follows"])).successor = status.plan_id
             return
@@ -56,8 +54,6 @@ class Outcomes:
             return  # it has had the last word
         record.status = status
         record.successor = find_id(values.get("successor", "")) or record.successor
-        # What a user has seen held must not turn into another motion.
-        record.has_variants &= status.source == "follower" and status.state is State.REFUSED
         if "ends" in values:
             self._record(find_id(values["ends"])).cause = status
 
@@ -72,7 +68,7 @@ class Outcomes:
         plan_id = self.current_id(plan_id)
         record = self._records.get(plan_id, _Record())
         status, cause = record.status, record.cause
-        if status is None or self.awaits_variant(plan_id) or self.awaits_check(plan_id):
+        if status is None or self.awaits_check(plan_id):
             return None
         on_request = status.code in (None, Code.STOPPED) and "successor" not in status.values
         if cause is not None and status.final and on_request:
@@ -83,12 +79,6 @@ class Outcomes:
     def is_answered(self, plan_id: int) -> bool:
         """Whether the planner was heard on a plan, and so whether it will check it is known."""
         return self._records.get(plan_id, _Record()).is_answered
-
-    def awaits_variant(self, plan_id: int) -> bool:
-        """Whether the arm cannot do a plan, and the planner has yet to say what comes of that."""
-        record = self._records.get(plan_id, _Record())
-        refused = record.status is not None and record.status.code is Code.KINEMATICS
-        return refused and record.has_variants and not record.successor
 
     def awaits_check(self, plan_id: int) -> bool:
         """Whether the follower has ended a plan, and the planner's last word is to come."""

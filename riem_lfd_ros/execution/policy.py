@@ -69,7 +69,8 @@ class Policy:
                 f"retries must be a whole number from 0 to {MOST_RETRIES}, got {retries!r:.60}",
             )
         if arm is not None:
-            tracking.warm_up(arm)
+            tracking.check_arm(arm)
+            tracking.warm_up()
         skill.warm_up()
         self.status = "running"
         self.result: Result | None = None

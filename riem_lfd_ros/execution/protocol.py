@@ -5,6 +5,10 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
+import numpy as np
+from numpy.typing import NDArray
+
+from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.trajectory import MotionState, Stop, Trajectory
 from riem_lfd_ros.settings import PlanningSettings
 
@@ -78,6 +82,7 @@ class ExecutionRequest:
         takeover: Set on a replan, which starts from the commanded state at that moment.
         replan: The planner made this takeover by itself, to carry on the running plan's task.
         approved: Such a replan stays so near what was approved that it needs no new approval.
+        is_home: It is the follower's own way to its posture, in joint space. No message says so.
     """
 
     plan_id: int
@@ -90,6 +95,7 @@ class ExecutionRequest:
     replan: bool = False
     approved: bool = False
     forces: ForceRules = field(default_factory=ForceRules)
+    is_home: bool = False
 
 
 @dataclass(frozen=True)
@@ -132,6 +138,30 @@ class Hand:
     width: float | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class RestingArm:
+    """A follower's arm of n joints, so that the planner can choose what it can do.
+
+    Attributes:
+        placements: (n + 1, 4, 4) each joint in the one before it, and then the tool in the last.
+        sliding: (n,) whether each slides along its z axis, or else turns about it.
+        lower, upper: (n,) their limits.
+        joints: (n,) where they are.
+        posture: (n,) where the spare ones are drawn.
+        joint_margin, min_singular_value: The follower's settings.
+    """
+
+    joint_names: tuple[str, ...]
+    placements: Array
+    sliding: NDArray[np.bool_]
+    lower: Array
+    upper: Array
+    joints: Array
+    posture: Array
+    joint_margin: float
+    min_singular_value: float
+
+
 @dataclass(frozen=True)
 class Feedback:
     """What the follower is doing.
@@ -147,6 +177,7 @@ class Feedback:
         time_left: Seconds until the running plan ends, without waits for the gripper.
         replan_point: A sooner takeover point, for a replan that needs nobody's approval.
         last_stop: When `riem_lfd/stop` was last called, in nanoseconds; or 0.
+        arm: None while it moves, and in Cartesian mode.
     """
 
     stamp: int
@@ -159,3 +190,4 @@ class Feedback:
     time_left: float | None = None
     replan_point: TakeoverPoint | None = None
     last_stop: int = 0
+    arm: RestingArm | None = None

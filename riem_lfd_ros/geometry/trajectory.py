@@ -168,8 +168,9 @@ class Plan(Trajectory):
     """A trajectory that has passed every check.
 
     Attributes:
-        source: "node" where the neural ODE's path stands, "repaired" where the roadmap gave it,
-            and "straight" for a slow line to the start from beyond the reach.
+        source: "node" where the neural ODE made all of it, "mean" where some follows the
+            recordings' mean trajectory, "repaired" where the roadmap stood in for either, and
+            "straight" for a slow line to the start from beyond the reach.
         stops: The key poses passed, in order; only a whole-skill plan has any.
         scene: With objects or `at`, where the stages lay, for a replan to go on from; else None.
     """

@@ -27,5 +27,5 @@ def held(table: Array, seconds: float) -> Array:
 
 
 def joint_source(sources: Iterable[str]) -> str:
-    """Return the source of a plan from those of its parts."""
-    return "node" if all(source == "node" for source in sources) else "repaired"
+    """Return the source of a plan: that of the part which owes least to the neural ODE."""
+    return max(sources, key=("node", "mean", "repaired").index)

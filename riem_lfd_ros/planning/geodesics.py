@@ -148,11 +148,10 @@ class Geodesics:
         """Return the neural ODE's (N, 7) path with both ends met; empty where the networks fail."""
         return decoded_path(self.networks, self.limits, start, goal)
 
-    def beside(self, cells: Array, path: Array, places: Array, splits: int = 0) -> Array | None:
+    def beside(self, cells: Array, path: Array, places: Array) -> Array | None:
         """Return the neural ODE's path, a pose for each of a consensus; None if it goes elsewhere.
 
         Where the roadmap has been moved, the geodesic is found where it was learnt, and moved too.
-        One that strays, as to another variant, is split there, up to `splits` times over.
         """
         shown = path
         if self._learnt is not None:
@@ -164,16 +163,9 @@ class Geodesics:
         arc, own = travelled(shown), travelled(decoded)
         beside = sampled(decoded, own, arc * own[-1] / max(arc[-1], 1e-12))
         apart = np.linalg.norm((beside - shown) * IN_METRES, axis=1)
-        apart -= FOLLOWS_WITHIN + cells[places.astype(int), WIDEST] / 3
-        if apart[worst := int(apart.argmax())] <= 0:
-            return beside if shown is path else offset_alike(path, shown, beside)
-        if not (splits and 0 < worst < len(path) - 1):
+        if (apart > FOLLOWS_WITHIN + cells[places.astype(int), WIDEST] / 3).any():
             return None
-        first, second = (
-            self.beside(cells, path[half], places[half], splits - 1)
-            for half in (slice(worst + 1), slice(worst, None))
-        )
-        return None if first is None or second is None else np.r_[first, second[1:]]
+        return beside if shown is path else offset_alike(path, shown, beside)
 
     def node_paths(
         self, routes: RoadmapPlanner, start: Pose, goal: Pose

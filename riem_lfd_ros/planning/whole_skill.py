@@ -1,4 +1,8 @@
-"""The whole skill: geodesics chained through its key poses."""
+"""The whole skill, from key pose to key pose.
+
+A stage that follows a shown path is the recordings' mean trajectory. The neural ODE makes the
+transits, and the rest of a stage that is resumed.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -23,10 +27,8 @@ from riem_lfd_ros.skill.arrays import TIME, WIDEST, Indices
 from riem_lfd_ros.skill.model import Model, Variant
 from riem_lfd_ros.skill.stages import Stage
 
-SKILL_DEPTH = (
-    0.12  # how far from the consensus the whole skill lies, at most, as a share of the room
-)
-LEG_SPLITS = 2
+# How far from the mean a path lies at most, as a share of the corridor's half-width.
+MEAN_DEPTH, GEODESIC_DEPTH = 0.12, 0.25
 CLEARLY_NEARER = 0.01  # metres
 
 
@@ -63,7 +65,8 @@ class WholeSkillPlanner:
 
         def leg_from(k: int, start: Pose) -> Leg:
             at_key = start == poses[k]
-            candidates = partial(self._candidates, variant, k, at_key)
+            is_free = k + 1 in self.model.task.transits or not at_key
+            candidates = partial(self._candidates, variant, k, at_key, is_free)
             # Where a task ends as it began, the rest of it is a way round, and no detour.
             spans = self.marks[:, k : k + 2] if len(self.keys) > 2 else None
             return self.geodesics.leg(
@@ -94,7 +97,8 @@ class WholeSkillPlanner:
             poses = np.array([key.pose for key in self.keys])
             apart = pose_distance(np.array([poses[:-1], poses[1:]]), np.array([[start], [goal]]))
             if apart.max(0).min() < SAME_POSE:
-                return partial(self._candidates, self.variants[0], int(apart.max(0).argmin()), True)
+                leg = int(apart.max(0).argmin())
+                return partial(self._candidates, self.variants[0], leg, True, True)
         return None
 
     def _variant_at(self, leg: int, pose: Array) -> Variant:
@@ -185,19 +189,20 @@ class WholeSkillPlanner:
         variant: Variant,
         leg: int,
         at_key: bool,
+        is_free: bool,
         routes: RoadmapPlanner,
         start: Pose,
         goal: Pose,
     ) -> Iterator[tuple[Array, str]]:
-        """Yield the neural ODE's path if it follows the leg's consensus, then that consensus."""
+        """Yield the leg's mean, after the neural ODE's path if the leg is free and that is near."""
         cells = routes.corridor.cells
         for ends in self._routes(variant, leg, at_key, start):
             nodes = _nodes(cells, ends, start, goal)
             path, places = consensus_along(cells, nodes, start, goal)
-            if (beside := self.geodesics.beside(cells, path, places, LEG_SPLITS)) is not None:
-                yield drawn(cells, beside, places, SKILL_DEPTH), "node"
-            path = drawn(cells, path, places, SKILL_DEPTH)
-            yield path, "repaired"
+            if is_free and (beside := self.geodesics.beside(cells, path, places)) is not None:
+                yield drawn(cells, beside, places, GEODESIC_DEPTH), "node"
+            path = drawn(cells, path, places, MEAN_DEPTH)
+            yield path, "mean"
             yield routes.fitted(path), "repaired"
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,9 +25,6 @@ from riem_lfd_ros.robot.kernels import (
     pose_error,
 )
 from riem_lfd_ros.robot.settings import FollowerSettings
-
-if TYPE_CHECKING:
-    from riem_lfd_ros.robot.arm import Arm
 
 STEP = 0.01  # pose distance between the poses that are solved
 LONGEST_JOINT_STEP, MOST_STEPS, SOLVED = 0.1, 400, 1e-5
@@ -100,6 +97,21 @@ def descend(chain: Chain, joints: Array, pose: Array) -> None:
             joints[j] = min(max(joints[j], chain.lower[j]), chain.upper[j])
 
 
+class Kinematics(Protocol):
+    """What this needs of an `Arm`. `Chain` describes the arrays."""
+
+    @property
+    def joint_names(self) -> tuple[str, ...]: ...
+    @property
+    def placements(self) -> Array: ...
+    @property
+    def sliding(self) -> np.ndarray: ...
+    @property
+    def lower(self) -> Array: ...
+    @property
+    def upper(self) -> Array: ...
+
+
 class Track(NamedTuple):
     """The arm along N poses.
 
@@ -131,9 +143,9 @@ class ArmState:
     settings: FollowerSettings = field(default_factory=FollowerSettings)
 
     @classmethod
-    def checked(cls, arm: Arm, joints: ArrayLike | None) -> ArmState:
+    def checked(cls, arm: Kinematics, joints: ArrayLike | None) -> ArmState:
         """Return the state that a caller gives, or raise `PlanError`."""
-        names = _check_arm(arm).joint_names
+        names = check_arm(arm).joint_names
         try:
             values = np.array(joints, dtype=float)
         except (TypeError, ValueError, OverflowError):
@@ -149,9 +161,9 @@ class ArmState:
         return cls(names, chain, values)
 
     @classmethod
-    def at_pose(cls, arm: Arm, pose: Array) -> ArmState:
+    def at_pose(cls, arm: Kinematics, pose: Array) -> ArmState:
         """Return a state with the tool at a pose, far from the limits, or raise `PlanError`."""
-        middle = (_check_arm(arm).lower + arm.upper) / 2
+        middle = (check_arm(arm).lower + arm.upper) / 2
         half = np.minimum(arm.upper - middle, np.pi)
         seeds = middle + half * np.random.default_rng(0).uniform(-0.7, 0.7, (SEEDS, len(middle)))
         found = []
@@ -190,13 +202,15 @@ class ArmState:
         return replace(self, joints=self.along(pose[None]).joints[0])
 
 
-def warm_up(arm: Arm) -> None:
-    """Load or compile the kernel now, or raise `PlanError` for what is no arm."""
-    state = ArmState.checked(arm, _check_arm(arm).lower)
-    state.moved_to(np.eye(7)[6]).distance(np.eye(7)[6])
+def warm_up() -> None:
+    """Load or compile the kernels now."""
+    count, pose = 6, np.eye(7)[6]
+    placements, joints = np.tile(np.eye(4), (count + 1, 1, 1)), np.zeros(count)
+    chain = Chain(placements, joints > 0, joints - 1, joints + 1, PUSH_GAIN, joints, PULL_GAIN)
+    ArmState(("",) * count, chain, joints).moved_to(pose).distance(pose)
 
 
-def _check_arm(arm: Arm) -> Arm:
+def check_arm(arm: Kinematics) -> Kinematics:
     """Return an `Arm`, and raise `PlanError` for anything else, without importing Pinocchio."""
     if not hasattr(arm, "placements"):
         raise PlanError(Code.INVALID_REQUEST, f"`arm` must be an Arm, got {arm!r:.60}")

@@ -34,6 +34,7 @@ from riem_lfd_ros.ros.messages import (
     APPROVE_TOPIC,
     COMMANDED_TOPIC,
     EXECUTE_SERVICE,
+    HOME_SERVICE,
     KEY_POSE_FRAME,
     PLAN_SERVICE,
     SKILLS_SERVICE,
@@ -47,7 +48,7 @@ from riem_lfd_ros.ros.messages import (
 )
 
 PARAMETER_SERVICE = "planner/set_parameters"
-FOLLOWER_SERVICES = EXECUTE_SERVICE, STOP_SERVICE, OPEN_SERVICE, CLOSE_SERVICE
+FOLLOWER_SERVICES = EXECUTE_SERVICE, STOP_SERVICE, HOME_SERVICE, OPEN_SERVICE, CLOSE_SERVICE
 SERVICE_TYPES = {PLAN_SERVICE: GetPlan, PARAMETER_SERVICE: SetParameters} | dict.fromkeys(
     (TO_START_SERVICE, SKILLS_SERVICE, *FOLLOWER_SERVICES), Trigger
 )
@@ -132,12 +133,14 @@ class Client:
         From beyond the skill's reach, or with objects, that is a straight line which nobody has
         shown. It runs only with `straight=True`; otherwise it is returned as held, for `execute`.
         """
-        self._find_follower()
-        with self._stopping_on_error():
-            status = self._report_on(self._call(TO_START_SERVICE))
-        if "confirm" in status.values and not straight:
-            return status
-        return self.execute(status, timeout=timeout)
+        return self._go(TO_START_SERVICE, straight, timeout)
+
+    def go_home(self, *, straight: bool = False, timeout: float | None = None) -> Status:
+        """Take the joints to the follower's posture, along a line that nobody has shown.
+
+        It runs only with `straight=True`; otherwise it is returned as held, for `execute`.
+        """
+        return self._go(HOME_SERVICE, straight, timeout)
 
     def plan(
         self,
@@ -225,6 +228,14 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _go(self, service: str, straight: bool, timeout: float | None) -> Status:
+        self._find_follower()
+        with self._stopping_on_error():
+            status = self._report_on(self._call(service))
+        if "confirm" in status.values and not straight:
+            return status
+        return self.execute(status, timeout=timeout)
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         if (status := from_status(message)) is not None:

@@ -31,7 +31,7 @@ PLAN_SERVICE, TO_START_SERVICE = "plan_geodesic", "riem_lfd/plan_to_start"
 EXECUTE_SERVICE, STOP_SERVICE = "riem_lfd/execute", "riem_lfd/stop"
 # A `Trigger` has no field for a plan's id, so an approval that names one is a message.
 APPROVE_TOPIC = "riem_lfd/approve"
-SKILLS_SERVICE = "riem_lfd/list_skills"
+SKILLS_SERVICE, HOME_SERVICE = "riem_lfd/list_skills", "riem_lfd/plan_home"
 TRAJECTORY_TOPIC = "riem_lfd/trajectory"
 COMMANDED_TOPIC = "riem_lfd/commanded"
 # A goal has no field for a name, so a key pose is asked for as a frame: "key_pose:grasp".

@@ -54,7 +54,9 @@ class SimFranka(Node):
         # Where a skill ends depends on its objects, so there is no goal to suggest.
         self._goal = None if arguments.layout else ends[-1].tolist()
         urdf = franka.write_description(folder)
-        self._joints = start_joints(urdf, self._start, skill.demonstrations[0])
+        # With objects, the path of the reference scene says nothing of the scenes to come.
+        path = np.array([self._start] * 2) if skill.objects else skill.demonstrations[0]
+        self._joints = start_joints(urdf, self._start, path)
         world = write_world(folder, self._joints.tolist(), scene.models(), arguments.force_sensor)
         self._waiting = franka.programs(arguments, scene, world, urdf, self.get_namespace())
 

@@ -164,12 +164,14 @@ class TaskModel:
         marks: (D, K) the roadmap node at which each unbroken demonstration passes each key pose.
         variants: The first is the fixed one, to which the key poses belong.
         start_chooses: Whether their starts clearly differ, so that the start picks the variant.
+        transits: Once it is placed in a scene, the indices of the stages that change their frame.
     """
 
     stages: tuple[Stage, ...]
     marks: Indices
     variants: tuple[Variant, ...]
     start_chooses: bool
+    transits: frozenset[int] = frozenset()
 
     @cached_property
     def objects(self) -> tuple[str, ...]:

@@ -205,7 +205,10 @@ def _hold(track: Track, move: Move, actions: list[GripperAction]) -> Hold | None
         closing, grasp = -1, 0
     else:
         return None
-    openings = [k for k in range(closing + 1, len(actions)) if not actions[k].closes]
+    # Fingers that close again while it still moves were only pushed apart.
+    regrips = [k for k, action in enumerate(actions) if action.closes and action.sample < move.end]
+    later = range(max([closing, *regrips]) + 1, len(actions))
+    openings = [k for k in later if not actions[k].closes]
     opening = min(openings, key=lambda k: abs(actions[k].sample - move.end), default=None)
     release = last
     if opening is not None:

@@ -18,6 +18,7 @@ from riem_lfd_ros.task.gripper import TaskActions, find_task_actions, is_at_star
 from riem_lfd_ros.task.tracks import SAME_PLACE
 
 STILL_WHILE_CLOSING = 0.005  # metres
+REBOUND = 0.1  # of an opening
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,10 +138,18 @@ def _as_shapes(
             votes = [_may_hold(demos[d], d, shown[d], until, contacts) for d in shown]
             holds = 2 * sum(votes) > len(votes)
         if not holds:
-            begins = {d: action.begin for d, action in shown.items()}
+            begins = {d: _sets_off(demos[d], action) for d, action in shown.items()}
             cut = new_cut(Shape, begins, gripper=cut.stage.gripper, at_rest=False)
         result.append(cut)
     return result
+
+
+def _sets_off(demo: Demonstration, action: GripperAction) -> int:
+    """Return the sample at which the fingers start. Shut ones may rebound a little long before."""
+    if action.closes or demo.gripper is None:
+        return action.begin
+    clearly = action.width_before + REBOUND * (action.width - action.width_before)
+    return action.begin + int((demo.gripper[action.begin :] > clearly).argmax())
 
 
 def _may_hold(

@@ -123,11 +123,12 @@ class Track:
         rows = np.flatnonzero(gone & (self.samples >= max(since or 0, move.begin)))
         if not len(rows) or self.samples[rows[0]] > move.end:
             return None
-        first, offset = int(rows[0]), self.offsets[rows[0]]
-        if since is not None:  # it may still slide while the fingers close
+        first = int(rows[0])
+        sample, row = self._parting(first, -1)
+        if since is not None:  # it may slide, and the tool move on, while the fingers close
             held = rows[self.samples[rows] <= (self.samples[first] + move.end) / 2]
-            offset = np.median(self.offsets[held], axis=0)
-        sample, row = self._parting(first, -1, offset)
+            span = np.arange(self.samples[first], min(since, self.samples[row]) - 1, -1)
+            sample = self._holding(span, np.median(self.offsets[held], axis=0), lay)
         # A tracker that froze under the hand shows it leaping away, long after it was taken.
         misses = np.linalg.norm(self.positions[row : row + 2] - lay, axis=1)
         return sample if misses[0] <= self._slack and misses[-1] <= LEAVES else None
@@ -136,7 +137,7 @@ class Track:
         """Return the last sample at which it sits in the hand as it does at `sample`."""
         row = int(np.abs(self.samples - sample).argmin())
         is_seen = abs(self.times[row] - self.clock[sample]) <= SHORTEST_REST
-        return self._parting(row, 1, self.offsets[row])[0] if is_seen else sample
+        return self._parting(row, 1)[0] if is_seen else sample
 
     def is_seen_leaving(self, move: Move) -> bool:
         """Return whether it is seen on its way, and not only before and after."""
@@ -163,11 +164,10 @@ class Track:
         tools = self.demo.poses[samples]
         return rotate(conjugate(tools[:, 3:]), positions - tools[:, :3])
 
-    def _parting(self, row: int, step: int, offset: Array) -> tuple[int, int]:
+    def _parting(self, row: int, step: int) -> tuple[int, int]:
         """Go from a detection in the hand to the first that is not.
 
-        Return the sample at which the tool would have held the object there, at an offset in its
-        own frame, and that detection.
+        Return the sample at which the tool would have held the object there, and that detection.
         """
         rows = np.arange(row, len(self.samples) if step > 0 else -1, step)
         parted = np.linalg.norm(self.offsets[rows] - self.offsets[row], axis=1) > self._slack
@@ -176,9 +176,13 @@ class Track:
         # An object that is turned about its origin is held on until that turn is over.
         first = max([first, *(move.end for move in self.moves if first < move.end < last)])
         span = np.arange(first, last + step, step)
-        tools = self.demo.poses[span]
+        return self._holding(span, self.offsets[row], self.positions[other]), other
+
+    def _holding(self, samples: Indices, offset: Array, position: Array) -> int:
+        """Return the sample at which a point in the tool's frame is nearest to a position."""
+        tools = self.demo.poses[samples]
         held = tools[:, :3] + rotate(tools[:, 3:], offset)
-        return int(span[np.linalg.norm(held - self.positions[other], axis=1).argmin()]), other
+        return int(samples[np.linalg.norm(held - position, axis=1).argmin()])
 
     def _moves(self, points: Array) -> list[Move]:
         """Find the moves between rests. A rest that the tool stays for is part of the move."""

@@ -3,10 +3,12 @@
 import subprocess
 import sys
 from dataclasses import asdict
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import yaml
+from support.arm import panda as panda_arm
 from support.recordings import table_text
 from support.skills import QUICK, example_skill
 
@@ -15,6 +17,8 @@ from riem_lfd_ros.cli.places import join_poses, read_place
 from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.report.page import save_report
 from riem_lfd_ros.report.plan_plot import save_plan_plot
+from riem_lfd_ros.report.reach_map import map_reach
+from riem_lfd_ros.sim import panda
 
 pytestmark = pytest.mark.slow
 
@@ -113,3 +117,23 @@ def test_training_without_torch_names_the_package(tmp_path):
     command = [sys.executable, "-c", script, "train", tmp_path, "--out", tmp_path / "skill"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.stderr == "error: this needs the Python package torch, which is not installed\n"
+
+
+def test_plan_and_reach_say_what_an_arm_cannot_get_to(tmp_path):
+    skill, urdf = example_skill_directory("block_on_target"), tmp_path / "panda.urdf"
+    urdf.write_bytes(ElementTree.tostring(panda.robot_description()))
+    scene = ["--object", "block 0.92 0 0.02 0 0 0 1", "--object", "target 0.5 0.1 0 0 0 0 1"]
+    assert run("plan", skill, *scene).returncode == 0
+    assert "'block' is out of the arm's reach" in run("plan", skill, *scene, "--urdf", urdf).stderr
+
+    drawn = run("reach", skill, "--urdf", urdf, "--out", tmp_path / "reach.png")
+    assert "block: " in drawn.stdout and "target: " in drawn.stdout, drawn.stderr
+    assert (tmp_path / "reach.png").read_bytes().startswith(b"\x89PNG")
+    assert "has no objects" in run("reach", EXAMPLE, "--urdf", urdf).stderr
+
+
+def test_a_reach_map_is_a_ring_round_the_base(monkeypatch):
+    monkeypatch.setattr("riem_lfd_ros.report.reach_map.PLANS", 200)
+    for own in map_reach(Skill.load(example_skill_directory("block_on_target")), panda_arm()):
+        radii = np.hypot(*np.meshgrid(own.xs, own.ys))[np.isfinite(own.seconds)]
+        assert len(radii) > 10 and 0.2 < radii.min() < 0.45 and 0.65 < radii.max() < 0.86

@@ -24,7 +24,7 @@ def done(skill, places):
 @settings(max_examples=15)
 @in_new_scenes
 def test_the_judge_finds_the_bundled_task_done(seed):
-    assert scenes.judged(seed) == ("node", [])
+    assert scenes.judged(seed) == ("mean", [])
 
 
 @pytest.fixture(scope="module")

@@ -57,6 +57,14 @@ def client(robot):
         yield client
 
 
+def test_the_way_home_is_held_until_it_is_approved(robot, client, shown):
+    assert client.run(shown[1]).succeeded  # its start is the posture
+    assert client.run(shown[10]).succeeded
+    assert client.go_home().state is State.HOLDING
+    assert client.go_home(straight=True).succeeded
+    assert pose_distance(robot.pose, shown[0]) < 1e-3
+
+
 def command(namespace, *arguments):
     return Process(
         [sys.executable, "-m", "riem_lfd_ros", "run", "--namespace", namespace, *arguments]

@@ -13,7 +13,7 @@ from riem_lfd_ros.execution.coordinator.connections import Connections
 from riem_lfd_ros.execution.coordinator.endings import Ending
 from riem_lfd_ros.execution.coordinator.hand import check_hand
 from riem_lfd_ros.execution.coordinator.history import History
-from riem_lfd_ros.execution.coordinator.planner import TaskPlanner, make_task
+from riem_lfd_ros.execution.coordinator.planner import TaskPlanner
 from riem_lfd_ros.execution.coordinator.task import Purpose, Request, Task
 from riem_lfd_ros.execution.force.rules import rules_for
 from riem_lfd_ros.execution.outcomes import Outcomes
@@ -30,7 +30,6 @@ from riem_lfd_ros.geometry.poses import Array, format_pose, pose_distance
 from riem_lfd_ros.geometry.solids import Obstacle
 from riem_lfd_ros.planning.detections import Detections
 
-MAX_VARIANTS = 16
 GOAL_MOVED = 1e-5
 
 
@@ -141,8 +140,6 @@ class Coordinator:
             elif status.state is State.REFUSED and not late:
                 reason = f"an object moved, and the arm cannot follow: {status.reason}"
                 self._end(PlanError(status.code or Code.OBJECT_MOVED, reason))
-        elif self.outcomes.awaits_variant(status.plan_id):
-            self._try_next_variant(status)
         if self._ending is not None and not self._ending.is_over:
             self._ending.hear(status)
         if self._ending is None or self._ending.is_over:
@@ -193,8 +190,6 @@ class Coordinator:
             "" if self._connections.follower_listens() else "no follower is listening",
         ]
         values = {"source": plan.source, "duration": f"{plan.duration:.3f}", **(values or {})}
-        if plan.scene is not None and point is None:
-            values["variant"] = str(task.inputs.variant)
         if served.objects and task.purpose in (Purpose.SKILL, Purpose.WAY_BACK):
             values["checked"] = "end" if task.purpose is Purpose.SKILL else "always"
         self.history.add(plan_id, task, point)
@@ -228,25 +223,6 @@ class Coordinator:
             except PlanError as error:
                 self.refuse(error, ends=format_id(self._waiting_id))
                 self._connections.stop()
-
-    def _try_next_variant(self, refusal: Status) -> None:
-        """The arm cannot take the pose that was planned, so turn it by an object's symmetry."""
-        task = self.history.get(refusal.plan_id)
-        if task is not None and refusal.plan_id == self._last_id:
-            for variant in range(task.inputs.variant + 1, MAX_VARIANTS):
-                try:
-                    other = make_task(task.request, replace(task.inputs, variant=variant))
-                    other = replace(other, asked_at=task.asked_at)
-                except PlanError as error:
-                    if error.code is Code.KINEMATICS:
-                        break
-                    continue
-                # With the request's own time as its id, any stop since then bars it too.
-                self._last_id += 1
-                follows = {"follows": format_id(refusal.plan_id)}
-                self._send(self._last_id, other, None, "the last plan's symmetric variant", follows)
-                return
-        self._announce(replace(refusal, reason=f"{refusal.reason}; no other variant is left"), None)
 
     def _send_replan(self, task: Task, point: TakeoverPoint, cause: str, approved: bool) -> int:
         plan_id = self._new_id()

@@ -16,10 +16,13 @@ from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Stop
 from riem_lfd_ros.planning.detections import Detections, Shift
 from riem_lfd_ros.planning.requests import key_index
+from riem_lfd_ros.robot.settings import FollowerSettings
+from riem_lfd_ros.robot.tracking import ArmState
 
 # A turn alone may be a detector's other answer for a symmetric part.
 ELSEWHERE = Shift(0.03, 180.0)
 STILL_SECONDS = 0.1
+SAME_START = 0.02  # pose distance
 HOW_TO_RESUME = "`after` is the parameter resume_after, and riem_lfd/plan_to_start begins anew"
 
 
@@ -28,7 +31,7 @@ def make_task(request: Request, inputs: Inputs) -> Task:
     served, start, previous = request.served, inputs.start, inputs.previous
     options: dict[str, Any] = {"obstacles": inputs.obstacles}
     if served.objects:
-        options |= {"objects": inputs.seen, "variant": inputs.variant}
+        options |= {"objects": inputs.seen, "arm": inputs.arm, "neighbours": inputs.neighbours}
         options["previous"] = None if previous is None else previous.plan
 
     skill, after = served.skill, ""
@@ -72,7 +75,8 @@ class TaskPlanner:
             is_named = isinstance(request.goal, str)
             until = key_index(served.skill.model, request.goal) if is_named else 0
         executive = Executive(served.skill, self._detections, request.objects, until=until)
-        inputs = Inputs(start, self._connections.obstacles(served.base_frame), executive)
+        obstacles = self._connections.obstacles(served.base_frame)
+        inputs = Inputs(start, obstacles, executive, arm=self._arm_at(start))
         if request.purpose is Purpose.SKILL:
             task = self._plan_the_rest(request, inputs, point)
         elif request.purpose is Purpose.GOAL and served.objects:
@@ -100,6 +104,7 @@ class TaskPlanner:
         tool, seen = self._connections.tool_pose(task.served), self._see(request, executive, name)
         obstacles = self._connections.obstacles(task.served.base_frame)
         inputs = Inputs(tool, obstacles, executive, name, seen, task if holding else None)
+        inputs = replace(inputs, arm=self._arm_at(tool), neighbours=self._detections.several(seen))
         executive.finish(after, tool, -np.inf)
         return replace(make_task(request, inputs), asked_at=task.asked_at)
 
@@ -160,6 +165,7 @@ class TaskPlanner:
                 if held is not None and ELSEWHERE.parts(held, seen[carried]):
                     del seen[carried]
             inputs = replace(inputs, executive=executive, seen=seen, previous=previous)
+            inputs = replace(inputs, neighbours=self._detections.several(seen))
         try:
             task = make_task(request, inputs)
         except PlanError as error:
@@ -212,6 +218,17 @@ class TaskPlanner:
         return not any(
             ELSEWHERE.parts(left[name], seen[name]) for name in left.keys() & seen.keys()
         )
+
+    def _arm_at(self, start: Array | MotionState) -> ArmState | None:
+        """Return the follower's arm, if it has told of one and that rests at a plan's start."""
+        if (told := self._history.feedback.arm) is None or isinstance(start, MotionState):
+            return None
+        arm = ArmState.checked(told, told.joints)
+        settings = FollowerSettings(
+            joint_margin=told.joint_margin, min_singular_value=told.min_singular_value
+        )
+        arm = replace(arm, chain=arm.chain._replace(posture=told.posture), settings=settings)
+        return arm if arm.distance(start) <= SAME_START else None
 
     def _see(self, request: Request, executive: Executive, after: str) -> dict[str, Array]:
         """Return the objects that are seen now. Those that matter after `after` must be."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from riem_lfd_ros.errors import Code, PlanError, SettingsError, SkillError
 from riem_lfd_ros.learning.skill import Skill
+from riem_lfd_ros.robot import tracking
 from riem_lfd_ros.skill.stages import Stage
 
 SPEED_FACTORS = 0.05, 4.0
@@ -87,6 +88,8 @@ def load_warm(folder: Path) -> Skill:
     """Return a skill whose first request waits for no kernel, or raise `SkillError`."""
     skill = Skill.load(folder)
     skill.warm_up()
+    if skill.objects:
+        tracking.warm_up()
     return skill
 
 

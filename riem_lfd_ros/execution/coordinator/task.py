@@ -14,6 +14,7 @@ from riem_lfd_ros.execution.notes import SAME_TIME
 from riem_lfd_ros.geometry.poses import Array, pose_distance
 from riem_lfd_ros.geometry.solids import Obstacle
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan
+from riem_lfd_ros.robot.tracking import ArmState
 from riem_lfd_ros.skill.stages import Stage
 from riem_lfd_ros.skill.world import WorldState
 
@@ -67,7 +68,8 @@ class Inputs:
         after: The last key pose done at `start`; None where the pose decides.
         seen: The objects' poses that are new since `previous`.
         previous: The task that this one carries on.
-        variant: Which of the objects' symmetric variants to take.
+        arm: The follower's, where it rests at `start`.
+        neighbours: The (K, 7) parts of each kind of which several are in view.
     """
 
     start: Array | MotionState
@@ -76,7 +78,8 @@ class Inputs:
     after: str | None = None
     seen: Mapping[str, Array] = field(default_factory=dict)
     previous: Task | None = None
-    variant: int = 0
+    arm: ArmState | None = None
+    neighbours: Mapping[str, Array] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

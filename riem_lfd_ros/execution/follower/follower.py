@@ -1,7 +1,9 @@
 """The follower's decisions: which plan to hold, run or refuse. No call waits."""
 
 from concurrent.futures import Executor, Future
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +16,13 @@ from riem_lfd_ros.execution.follower.hand import GripperAction, HandSupervisor
 from riem_lfd_ros.execution.follower.jog import Jog, ReleasedError, clamped
 from riem_lfd_ros.execution.follower.playback import to_nanoseconds
 from riem_lfd_ros.execution.follower.solver import Start
-from riem_lfd_ros.execution.protocol import NANOSECONDS, ExecutionRequest, Feedback, format_id
+from riem_lfd_ros.execution.protocol import (
+    NANOSECONDS,
+    ExecutionRequest,
+    Feedback,
+    format_id,
+    next_id,
+)
 from riem_lfd_ros.execution.status import State, Status
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.trajectory import MotionState
@@ -89,6 +97,16 @@ class Follower:
             self._solve(request, self._auto_execute and not request.confirm, now)
         except PlanError as error:
             self._refuse(request.plan_id, error)
+
+    def plan_home(self, now: int) -> int:
+        """Hold the way to the posture for approval, and return its id; or raise `PlanError`."""
+        self._check_at_rest()
+        cell, start = self._cell, admission.resting_start(self._cell, now, self._last_command)
+        way = cell.solver.way_home(start, (), self._posture).tool
+        self._newest_id = plan_id = next_id(now, self._newest_id)
+        frames = cell.base_frame, cell.tool_frame
+        self._solve(ExecutionRequest(plan_id, *frames, way, confirm=True, is_home=True), False, now)
+        return plan_id
 
     def drop_pending(self, newer_id: int) -> None:
         """Forget a plan that has not started, since the user has asked for something else.
@@ -199,6 +217,10 @@ class Follower:
             plan_id, done = self._execution.plan_id, self._execution.done
             feedback = replace(feedback, plan_id=plan_id, completed=done)
         if activity is None or activity.over:
+            with suppress(PlanError):  # a request's own refusal tells of a stale state
+                measured = self._cell.fresh_state(now)
+                arm = self._cell.solver.resting_arm(measured.joints, self._posture_at(measured))
+                return replace(feedback, arm=arm)
             return feedback
         tool = activity.drive.command(now).tool
         state = MotionState(tool.poses[0], tool.velocities[0], tool.accelerations[0])
@@ -235,22 +257,22 @@ class Follower:
         else:
             self._check_at_start(request, measured)
             start = admission.resting_start(self._cell, now, self._last_command)
-            self._adopt_posture(start)
+            if not request.is_home:
+                self._posture = self._posture_at(measured)
         self.hand.admit(request.stops, now)
         touch.check_forces(request, self._cell, now)
         obstacles = self._cell.obstacles()
         self._give_way_to(request.plan_id)
-        motion = self._solving.submit(
-            self._cell.solver.solve, request, start, obstacles, self._posture
-        )
+        solver = self._cell.solver
+        solve = solver.way_home if request.is_home else partial(solver.solve, request)
+        motion = self._solving.submit(solve, start, obstacles, self._posture)
         self._candidate = _Candidate(request, start, motion, approved, now)
 
-    def _adopt_posture(self, start: Start) -> None:
+    def _posture_at(self, measured: Measured) -> Array | None:
         """Prefer the posture in which someone else last left the arm."""
-        ours = self._last_command
-        moved = ours is None or start.distance(ours) > self._cell.settings.tracking_tolerance
-        if start.joints is not None and (moved or self._posture is None):
-            self._posture = start.joints.position
+        ours, here = self._last_command, Start.at_rest(measured.pose, measured.joints)
+        moved = ours is None or here.distance(ours) > self._cell.settings.tracking_tolerance
+        return measured.joints if moved or self._posture is None else self._posture
 
     def _attend_to(self, candidate: _Candidate, now: int) -> None:
         request, motion, cell = candidate.request, checked(candidate.motion), self._cell
@@ -298,11 +320,14 @@ class Follower:
         return self._activity
 
     def _check_at_start(self, request: ExecutionRequest, measured: Measured) -> None:
+        self._check_at_rest()
+        admission.check_start(request, self._cell, measured)
+
+    def _check_at_rest(self) -> None:
         if self._activity is not None:
             raise PlanError(
                 Code.BUSY, "the arm is moving, and this plan does not take that motion over"
             )
-        admission.check_start(request, self._cell, measured)
 
     def _give_way_to(self, newer_id: int) -> None:
         self._drop(State.REPLACED, f"request {format_id(newer_id)} came before it ran")

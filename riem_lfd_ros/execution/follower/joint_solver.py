@@ -7,6 +7,7 @@ import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError, SettingsError
 from riem_lfd_ros.execution.follower.solver import JOG_BLEND, Solver, Start, blend_travel
+from riem_lfd_ros.execution.protocol import RestingArm
 from riem_lfd_ros.geometry.poses import Array, continuous
 from riem_lfd_ros.geometry.solids import Obstacle
 from riem_lfd_ros.geometry.tool_shapes import SIZE_ERROR
@@ -17,7 +18,7 @@ from riem_lfd_ros.robot.contacts import Contact
 from riem_lfd_ros.robot.inverse_kinematics import follow, joint_velocity, warm_up
 from riem_lfd_ros.robot.motion import JointCurve, Motion, place, subdivided
 from riem_lfd_ros.robot.settings import FollowerSettings
-from riem_lfd_ros.robot.timing import AIM, JointLimits
+from riem_lfd_ros.robot.timing import AIM, JointLimits, slowed
 
 # A joint that jogs no faster than its acceleration limit times this can reverse and still brake.
 JOG_SECONDS_TO_SPEED = 0.06
@@ -25,6 +26,7 @@ JOG_SHARE = 0.4  # of each joint's velocity limit
 # The blend makes a jog lag by about this long, so it steers by the posture that far ahead.
 JOG_LAG = 0.18
 STRAIGHT_PARTS = 16
+HOME_SPEED, HOME_DIP = 0.1, 0.01  # mean rad/s of the fastest joint; metres below both ends
 
 
 class JointSolver(Solver):
@@ -62,6 +64,39 @@ class JointSolver(Solver):
             np.resize(jerk, count),
         )
 
+    def resting_arm(self, joints: Array | None, posture: Array | None) -> RestingArm | None:
+        """Return what a planner needs to know of the arm at its (n,) joints."""
+        assert joints is not None
+        arm, settings, posture = self._arm, self.settings, self._preferred(posture)
+        model = arm.joint_names, arm.placements, arm.sliding, arm.lower, arm.upper
+        margins = settings.joint_margin, settings.min_singular_value
+        return RestingArm(*model, joints, joints if posture is None else posture, *margins)
+
+    def way_home(
+        self, start: Start, obstacles: Sequence[Obstacle], posture: Array | None
+    ) -> Motion:
+        """Return the checked line in joint space to the posture, or raise `PlanError`."""
+        assert start.joints is not None
+        if (home := self._preferred(posture)) is None:
+            raise PlanError(Code.INVALID_REQUEST, "no posture is known; set the parameter posture")
+        if ((home < self.limits.lower) | (home > self.limits.upper)).any():
+            raise PlanError(Code.KINEMATICS, "the posture is at a joint's limit")
+        seconds = max(np.abs(home - start.joints.position).max() / HOME_SPEED, 1.0)
+        motion = self._straight(start, self.at_joints(home), 1.0, seconds)
+        assert motion.joints is not None
+        heights = motion.tool.poses[:, 2]
+        if (dip := min(heights[0], heights[-1]) - heights.min()) > HOME_DIP:
+            message = f"the way home dips {dip * 1e3:.0f} mm towards the table; raise the arm"
+            raise PlanError(Code.BELOW_FLOOR, message, distance=dip)
+        if contact := self._links.self_contact(motion.joints):
+            raise PlanError(Code.KINEMATICS, f"on the way home, {contact.description}")
+        if contact := self.contact(motion, obstacles):
+            raise PlanError(Code.BLOCKED, f"on the way home, {contact.description}")
+        return slowed(replace(motion, plan_times=motion.tool.times), self.limits, self.settings)
+
+    def _preferred(self, posture: Array | None) -> Array | None:
+        return posture if self._posture is None else self._posture
+
     def at_joints(self, joints: Array) -> Start:
         """Return the state that rests at (n,) joints."""
         return Start.at_rest(self._arm.copy().pose(joints), joints)
@@ -76,7 +111,7 @@ class JointSolver(Solver):
 
     def _with_joints(self, motion: Motion, start: Start, posture: Array | None) -> Motion:
         assert start.joints is not None
-        posture = posture if self._posture is None else self._posture
+        posture = self._preferred(posture)
         joints = follow(self._arm.copy(), motion.tool, start.joints, self.settings, posture)
         if contact := self._links.self_contact(joints):
             raise PlanError(

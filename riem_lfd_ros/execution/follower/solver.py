@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.protocol import ExecutionRequest
+from riem_lfd_ros.execution.protocol import ExecutionRequest, RestingArm
 from riem_lfd_ros.geometry.poses import (
     METRES_PER_RADIAN,
     Array,
@@ -164,6 +164,16 @@ class Solver:
         """Return a slow motion from rest to rest, over a `share` of the way to a state nearby."""
         seconds = max(SHORTEST_STEP, PEAK_SLOPE * share * start.distance(end) / CREEP_SPEED)
         return slowed(self._straight(start, end, share, seconds), self.limits, self.settings)
+
+    def resting_arm(self, joints: Array | None, posture: Array | None) -> RestingArm | None:
+        """Return what a planner needs to know of the arm; None in Cartesian mode."""
+        return None
+
+    def way_home(
+        self, start: Start, obstacles: Sequence[Obstacle], posture: Array | None
+    ) -> Motion:
+        """Return the checked line in joint space to the posture, or raise `PlanError`."""
+        raise PlanError(Code.INVALID_REQUEST, "only a follower in joint mode has a posture")
 
     def at_joints(self, joints: Array) -> Start:
         """Return the state that rests at (n,) joints; joint mode only."""

@@ -47,8 +47,8 @@ def with_detours(
 
 def _has_room(model: Model, room: Widening) -> bool:
     nodes, places = model.main_route
-    first, last = (places[key_index(model, name)] for name in (room[0], room[1]))
-    least = np.min(widened(model).least_widths[nodes[first:last]])
+    first, last = (places[key_index(model, name)] for name in (room.first, room.last))
+    least = np.min(widened(model).least_widths[nodes][first:last])
     return bool(room.radius <= max(least, model.settings.planning.min_corridor_radius))
 
 

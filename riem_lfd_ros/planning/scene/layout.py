@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Layout:
         anchorings: One for each of those.
         blend: A row for each pose of the path.
         is_transit: For each stretch, whether it goes freely from one frame to another.
+        transits: The indices of the stages in those stretches.
     """
 
     def __init__(self, model: Model, moved: Collection[str]) -> None:
@@ -47,6 +48,8 @@ class Layout:
         ]
         self.blend = blend(self.path, stations)
         self.is_transit = [_is_transit(stages[a : b + 1]) for a, b in pairwise(self.framed)]
+        stretches = compress(pairwise(self.framed), self.is_transit)
+        self.transits = frozenset(k for a, b in stretches for k in range(a + 1, b + 1))
         self.key_poses = np.array([stage.pose for stage in stages])
         self.heights = self.key_poses[self.framed, 2]
         self.node_rows = self.blend.at(model.roadmap.progress)

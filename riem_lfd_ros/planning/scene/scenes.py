@@ -126,7 +126,7 @@ def _carried(model: Model, placement: Placement) -> Model:
         replace(stage, pose=pose, frame=None)
         for stage, pose in zip(with_narrow_openings(model, placement), there, strict=True)
     )
-    task = replace(task, stages=stages, start_chooses=False)
+    task = replace(task, stages=stages, start_chooses=False, transits=layout.transits)
     moved = replace(model, roadmap=roadmap, task=task, objects={}, unedited=None)
     vars(moved)["networks"] = model.networks  # saves laying out the same weights again
     return moved

@@ -75,6 +75,7 @@ class FollowerNode(Node):
         self.create_subscription(DiagnosticStatus, STATUS_TOPIC, self._on_status, STATUS_QOS)
         self.create_subscription(Twist, "riem_lfd/jog", self._on_jog, links.newest())
         self.create_service(Trigger, "riem_lfd/stop", self._on_stop, qos_profile=SERVICE_QOS)
+        self.create_service(Trigger, messages.HOME_SERVICE, self._on_home, qos_profile=SERVICE_QOS)
         # Its own group lets everything else run while it awaits the check of the plan.
         self.create_service(
             Trigger,
@@ -241,6 +242,18 @@ class FollowerNode(Node):
             self._follower.stop(self._now(), "riem_lfd/stop was called")
             if self._follower.moving:
                 response.message = "braking"
+        return response
+
+    def _on_home(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        plan_id = self._now()
+        try:
+            plan_id = self._available().plan_home(plan_id)
+            response.success, reason = True, "it waits for riem_lfd/execute"
+        except PlanError as error:
+            reason = str(error)
+            self._report(Status.from_error(State.REFUSED, error, plan_id))
+        response.message = f"plan {format_id(plan_id)}: {reason}"
+        self._pace()
         return response
 
     def _on_approval(self, message: Time) -> None:

@@ -237,5 +237,11 @@ def test_in_joint_mode_it_takes_the_variant_that_the_wrist_can_reach():
     objects = {"block": lying(0.55, 0, BLOCK / 2, further), "target": lying(0.42, 0, 0, further)}
     cell = workcell(objects, joints=joints)
     assert_placed(cell, cell.do())
-    refused = [status.code for status in cell.statuses if status.state is State.REFUSED]
-    assert refused and set(refused) == {Code.KINEMATICS}
+    assert not [status for status in cell.statuses if status.state is State.REFUSED]
+
+
+def test_in_joint_mode_a_block_out_of_reach_is_named_before_anything_is_sent():
+    objects = {"block": lying(0.95, 0, BLOCK / 2), "target": lying(0.5, 0.1, 0)}
+    refusal = workcell(objects, joints=HOME).do()
+    assert (refusal.code, refusal.source) == (Code.KINEMATICS, "planner")
+    assert (refusal.values["object"], refusal.values["key_pose"]) == ("block", "grasp")

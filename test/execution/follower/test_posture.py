@@ -5,7 +5,9 @@ import pytest
 from support.arm import HOME, TrajectoryController, line, panda
 from support.bench import Bench
 
-from riem_lfd_ros.errors import SettingsError
+from riem_lfd_ros.errors import Code, PlanError, SettingsError
+from riem_lfd_ros.execution.status import State
+from riem_lfd_ros.geometry.solids import Sphere
 from riem_lfd_ros.robot.inverse_kinematics import reach
 
 # Round a square, and each turn undone on another side.
@@ -52,3 +54,29 @@ def test_a_posture_that_someone_has_put_the_arm_in_is_kept():
 def test_a_posture_for_another_arm_is_refused():
     with pytest.raises(SettingsError, match="posture needs 7 values"):
         Bench(posture=HOME[:6])
+
+
+def test_the_way_home_waits_for_approval_and_ends_on_the_posture():
+    far = twisted() + np.array([0.4, 0, 0, 0, 0, 0, 1.0])
+    bench = Bench(joints=far, posture=HOME)
+    plan_id = bench.follower.plan_home(bench.now)
+    bench.run(1.0)
+    assert bench.reports[-1].state is State.HOLDING and (bench.sense().joints == far).all()
+    bench.follower.execute(bench.now, plan_id)
+    assert bench.outcome(plan_id).succeeded
+    assert bench.sense().joints == pytest.approx(HOME, abs=1e-4)
+    bench.controller.check_smooth()
+
+
+def test_a_way_home_through_an_obstacle_is_refused():
+    aside = np.array([1.0, 0, 0, 0, 0, 0, 0])
+    bench = Bench(joints=HOME + aside, posture=HOME)
+    bench.obstacles = (Sphere(panda().pose(HOME + aside / 2)[:3], 0.03),)
+    assert bench.outcome(bench.follower.plan_home(bench.now)).code is Code.BLOCKED
+
+
+@pytest.mark.parametrize(("cartesian", "cause"), [(False, "no posture"), (True, "joint mode")])
+def test_with_no_posture_there_is_no_way_home(cartesian, cause):
+    bench = Bench(cartesian=cartesian)
+    with pytest.raises(PlanError, match=cause):
+        bench.follower.plan_home(bench.now)
