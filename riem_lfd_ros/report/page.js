@@ -2,8 +2,8 @@
 "use strict";
 (async () => {
   const byId = (id) => document.getElementById(id);
-  const { recordings, plan, keyPoses, objects, corridor, findings, rows, axisLength, manifold, losses } =
-    JSON.parse(byId("data").textContent);
+  const { recordings, plan, keyPoses, objects, corridor, findings, rows, axisLength, manifold, losses,
+    scenes } = JSON.parse(byId("data").textContent);
   const [space, curves, slider] = ["space", "curves", "slider"].map(byId);
   const PLAN = "#1b1b6f", FAULT = "#b3261e", NOTE = "#8a6100";
   const OBJECT = "#00695c", AXES = ["#d62728", "#2ca02c", "#1f77b4"];
@@ -122,18 +122,26 @@
     hoverlabel: { namelength: -1 }, legend: { orientation: "h", x: 0, y: 0, yanchor: "top" } };
   const config = (buttons) => ({ responsive: true, displaylogo: false, modeBarButtons: [buttons] });
   await Plotly.newPlot(curves, traces2d, layout2d, config(["zoom2d", "pan2d", "autoScale2d"]));
-  await Plotly.newPlot(space, traces3d, layout3d,
-    config(["tableRotation", "pan3d", "resetCameraLastSave3d"]));
+  const config3d = config(["tableRotation", "pan3d", "resetCameraLastSave3d"]);
+  await Plotly.newPlot(space, traces3d, layout3d, config3d);
   if (losses) await drawTraining(manifold, losses);
 
-  // Plotly redraws from the layout's camera, which misses the last notch of the wheel and a drag
-  // that ends outside the view. So every change takes the camera as it is along.
-  const changeSpace = (data, layout, traces) => Plotly.update(space, data,
-    { "scene.camera": space._fullLayout.scene._scene.getCamera(), ...layout }, traces);
-  // The wheel scrolls the page. With Ctrl, which a pinch on a touchpad also sets, it zooms.
-  space.addEventListener("wheel", (event) => {
-    if (!event.ctrlKey && !event.metaKey) event.stopPropagation();
-  }, { capture: true });
+  // Returns the function that changes a 3D view.
+  function steady(view) {
+    // The wheel scrolls the page. With Ctrl, which a pinch on a touchpad also sets, it zooms.
+    view.addEventListener("wheel", (event) => {
+      if (!event.ctrlKey && !event.metaKey) event.stopPropagation();
+    }, { capture: true });
+    // Plotly redraws from the layout's camera, which misses the last notch of the wheel and a drag
+    // that ends outside the view. So every change takes the camera as it is along.
+    return (data, layout, traces) => Plotly.update(view, data,
+      { "scene.camera": view._fullLayout.scene._scene.getCamera(), ...layout }, traces);
+  }
+  const changeSpace = steady(space);
+  if (scenes?.length) {
+    await drawScenes(scenes,
+      { line3d, triad, plain, steady, config: config3d, length: axisLength, PLAN, OBJECT });
+  }
   const grid = (across, up) => up.flatMap((ay) => across.map((ax) => [ax, ay]));
   keepApart(space, { selector: ".annotation-scene", path: "scene.annotations",
     labels: () => space.layout.scene.annotations, relayout: (layout) => changeSpace({}, layout),

@@ -21,7 +21,9 @@ from riem_lfd_ros.errors import PlanError, RiemLfdError
 from riem_lfd_ros.files import replacing
 from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.report.latent_map import manifold_data
+from riem_lfd_ros.report.own_scenes import own_scenes
 from riem_lfd_ros.report.page_data import finding_name, page_data
+from riem_lfd_ros.skill.stage_summary import action_words, frame_words, outcome_words, spread_words
 from riem_lfd_ros.skill.summary import figure_lines, findings_of, task_lines
 from riem_lfd_ros.task.checks.skill import refused
 
@@ -30,15 +32,26 @@ POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; "
     "img-src data: blob:"
 )
-SCRIPTS = ("labels.js", "training.js", "page.js")
+SCRIPTS = ("labels.js", "training.js", "scenes.js", "page.js")
 VIEWER = """<h2 id="motion">The motion</h2>
 <div class="columns"><div id="space"></div><div id="curves"></div></div>
-<div id="player">
+<div class="player">
 <input id="slider" type="range" min="0" value="0" disabled autocomplete="off"
  aria-label="Time along the plan">
 <span id="now"></span>
 </div>
 <div id="recordings"><button id="all">Show all</button> <button id="none">Hide all</button> </div>
+"""
+OWN_SCENES = """<h2>In each recording's own scene</h2>
+<p>The skill is planned from that recording's start, for the objects as they lay there. The slider
+moves the tool, and the objects as the plan expects them to go.</p>
+<div id="scene"></div>
+<div class="player">
+<select id="scene-choice" autocomplete="off" aria-label="The recording"></select>
+<input id="scene-slider" type="range" min="0" value="0" autocomplete="off"
+ aria-label="Time in that scene">
+<span id="scene-now"></span>
+</div>
 """
 
 
@@ -64,13 +77,15 @@ def save_report(skill: Skill, path: str | Path, folder: str = "SKILL") -> None:
     if skill.objects:
         about_plan += " Every recording is drawn as it would have gone in this one scene."
     training = {"manifold": manifold_data(skill), "losses": quality["losses"]}
-    body = f"""{_verdict(findings, folder)}
+    scenes = own_scenes(skill)
+    body = f"""{_stages(skill)}
+{_verdict(findings, folder)}
 {VIEWER}
 <p>{about_plan} Drag to turn the view, and hold Ctrl and scroll to zoom. Red, green and blue are the
 x, y and z axes.
 Each recording runs on its own clock, which is the one that <code>--trim</code> takes; one
 with no times is stretched to the plan, and pointing at it gives the sample.</p>
-<h2>The skill</h2>
+{OWN_SCENES if scenes else ""}<h2>The skill</h2>
 {_block(task_lines(skill.model))}
 <h2>The manifold</h2>
 <p>The latent space along its two widest directions. Dark is where a step is long under the metric:
@@ -82,7 +97,7 @@ the wall that keeps geodesics among the demonstrations.</p>
 Imitation error is how far a plan between a recording's ends lies from the nearest recording. A
 repaired plan comes from the roadmap, and keeps the same promises.</p>
 <div id="losses" role="img" aria-label="The loss of each stage of training"></div>"""
-    data = page_data(skill, plan, remarks(findings)) | training
+    data = page_data(skill, plan, remarks(findings)) | training | {"scenes": scenes}
     save_page(path, Path(folder).name or folder, body, data)
 
 
@@ -110,6 +125,20 @@ def save_page(path: str | Path, title: str, body: str, data: dict[str, Any]) -> 
 """
     with replacing(Path(path)) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _stages(skill: Skill) -> str:
+    columns = {
+        "Does": action_words,
+        "Frame": frame_words,
+        "Achieves": outcome_words,
+        "Agreement": spread_words,
+    }
+    columns = {name: words for name, words in columns.items() if any(map(words, skill.stages))}
+    rows = [["Stage", *columns]]
+    rows += [[s.name, *(words(s) for words in columns.values())] for s in skill.stages]
+    cells = "".join("<tr>" + "".join(f"<td>{escape(text)}" for text in row) for row in rows)
+    return f'<div id="stages"><table>{cells}</table></div>' if skill.stages else ""
 
 
 def _verdict(findings: Sequence[Finding], folder: str) -> str:

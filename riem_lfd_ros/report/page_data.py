@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.demonstrations.findings import Finding, Level
+from riem_lfd_ros.demonstrations.wrenches import contact_forces
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.trajectory import Plan
 from riem_lfd_ros.learning.skill import Skill
@@ -40,6 +41,7 @@ def page_data(skill: Skill, plan: Plan | None, findings: Sequence[Finding]) -> d
         {"key": "height", "title": "Height, m", "least": 0.01},
         {"key": "tilt", "title": "Tilt from straight down, °", "least": 10, "from": 0},
         {"key": "gripper", "title": "Gripper, mm", "least": 10, "from": 0},
+        {"key": "force", "title": "Contact force, N", "least": 10, "from": 0},
         {"key": "room", "title": "Corridor's least half-width, mm", "least": 1, "from": 0},
     ]
     recordings = [
@@ -56,33 +58,33 @@ def page_data(skill: Skill, plan: Plan | None, findings: Sequence[Finding]) -> d
             _frame(key.name, key.pose) | {"time": times.get(key.name)} for key in skill.key_poses
         ],
         "objects": [_frame(name, pose) for name, pose in skill.shown_objects.items()],
-        "corridor": [point for ring in rings for point in (*_rounded(ring), None)],
+        "corridor": [point for ring in rings for point in (*rounded(ring), None)],
         "findings": [_finding(k, finding, by_name, seconds) for k, finding in enumerate(findings)],
         "rows": [row for row in rows if any(row["key"] in motion for motion in motions)],
         "axisLength": float(np.ptp(skill.model.roadmap.poses[:, :3], axis=0).max() / 8 + 0.005),
     }
 
 
-def _rounded(values: Array, digits: int = 4) -> list[Any]:
+def rounded(values: Array, digits: int = 4) -> list[Any]:
     return list(np.round(values, digits).tolist())
 
 
-def _axes(poses: Array) -> Array:
+def axes_of(poses: Array) -> Array:
     """Return the tool's x, y and z axes, as rows."""
     return np.asarray(Rotation.from_quat(poses[..., 3:].copy()).inv().as_matrix())
 
 
 def _frame(name: str, pose: Array) -> dict[str, Any]:
-    return {"name": name, "position": _rounded(pose[:3]), "axes": _rounded(_axes(pose), 3)}
+    return {"name": name, "position": rounded(pose[:3]), "axes": rounded(axes_of(pose), 3)}
 
 
 def _motion(times: Array, poses: Array) -> dict[str, Any]:
-    tilt = np.degrees(np.arccos(np.clip(-_axes(poses)[:, 2, 2], -1, 1)))
+    tilt = np.degrees(np.arccos(np.clip(-axes_of(poses)[:, 2, 2], -1, 1)))
     return {
-        "times": _rounded(times, 3),
-        "positions": _rounded(poses[:, :3]),
-        "height": _rounded(poses[:, 2]),
-        "tilt": _rounded(tilt, 1),
+        "times": rounded(times, 3),
+        "positions": rounded(poses[:, :3]),
+        "height": rounded(poses[:, 2]),
+        "tilt": rounded(tilt, 1),
     }
 
 
@@ -99,11 +101,19 @@ def _recording(demo: Demonstration, carried: Array, count: int, seconds: float) 
         times, curves = _stretched(demo, samples, seconds), {}
     else:
         times = demo.times[samples] - demo.times[0]
-        curves = {"speed": _rounded(_speed(times, demo.poses[samples]), 3)}
+        curves = {"speed": rounded(_speed(times, demo.poses[samples]), 3)}
     if demo.gripper is not None:
-        curves["gripper"] = _rounded(1000 * demo.gripper[samples], 1)
+        curves["gripper"] = rounded(1000 * demo.gripper[samples], 1)
+    if demo.wrenches is not None:
+        curves["force"] = _peak_forces(demo.poses, demo.wrenches, samples)
     moments = [moment(demo, k) for k in samples] if demo.times is None else _moments(times)
     return {"name": Path(demo.name).name, "moments": moments, **_motion(times, poses), **curves}
+
+
+def _peak_forces(poses: Array, wrenches: Array, samples: np.ndarray) -> list[float | None]:
+    """Return the greatest newtons from each sample to the next; None where there is no reading."""
+    peaks = np.fmax.reduceat(np.linalg.norm(contact_forces(poses, wrenches), axis=1), samples)
+    return [None if np.isnan(peak) else peak for peak in rounded(peaks, 1)]
 
 
 def _moments(times: Array) -> list[str]:
@@ -126,9 +136,9 @@ def _plan(skill: Skill, plan: Plan) -> dict[str, Any]:
     dense = plan.at(np.unique(np.r_[np.linspace(0, plan.duration, PLAN_POINTS), stops]))
     curves = {
         "moments": _moments(dense.times),
-        "axes": _rounded(_axes(dense.poses), 3),
-        "speed": _rounded(np.linalg.norm(dense.velocities[:, :3], axis=1)),
-        "room": _rounded(1000 * narrowest_at(skill.model, dense.poses), 1),
+        "axes": rounded(axes_of(dense.poses), 3),
+        "speed": rounded(np.linalg.norm(dense.velocities[:, :3], axis=1)),
+        "room": rounded(1000 * narrowest_at(skill.model, dense.poses), 1),
     }
     if worked := [stop for stop in plan.stops if stop.gripper is not None]:
         done = np.searchsorted([stop.time for stop in worked], dense.times, "right")

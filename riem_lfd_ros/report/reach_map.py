@@ -69,13 +69,13 @@ def save_reach_maps(maps: Sequence[ReachMap], path: Path) -> None:
     """Draw the maps as seen from above. A place that is refused stays white."""
     columns = min(len(maps), COLUMNS)
     rows = math.ceil(len(maps) / columns)
+    marks = [("base", np.zeros(2)), *((own.object, own.shown) for own in maps)]
     figure = Figure((5.2 * columns, 4.4 * rows), layout="constrained")
     for number, own in enumerate(maps, 1):
         axes = figure.add_subplot(rows, columns, number, aspect=1, xlabel="x, m", ylabel="y, m")
         axes.set_title(f"Where {own.object} may lie", parse_math=False)
         figure.colorbar(axes.pcolormesh(own.xs, own.ys, own.seconds), label="The plan, s")
-        marks = [("base", 0.0, 0.0), *((each.object, *each.shown.tolist()) for each in maps)]
-        for label, x, y in marks:
+        for label, (x, y) in marks:
             axes.plot(x, y, "o", color="black", markerfacecolor="white")
             axes.text(x + 0.03, y + 0.03, label, backgroundcolor="white", parse_math=False)
     save_figure(figure, path)

@@ -12,7 +12,7 @@ from riem_lfd_ros.errors import RiemLfdError
 from riem_lfd_ros.execution.run_log import Event, read_log
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.report.page import VIEWER, save_page
-from riem_lfd_ros.report.page_data import _axes, _frame, _moments, _motion, _rounded, _speed
+from riem_lfd_ros.report.page_data import _frame, _moments, _motion, _speed, axes_of, rounded
 
 MOST_POINTS, MOST_PLANS = 2000, 50
 ROWS = [
@@ -104,7 +104,7 @@ def _tool(samples: list[Event], began: float) -> dict[str, Any] | None:
         return None
     times, poses = (np.array([sample[key] for sample in samples]) for key in ("time", "pose"))
     tool = _curve("measured tool", times - began, poses)
-    tool |= {"axes": _rounded(_axes(poses), 3), "speed": _rounded(_speed(times, poses), 3)}
+    tool |= {"axes": rounded(axes_of(poses), 3), "speed": rounded(_speed(times, poses), 3)}
     widths = [sample["width"] for sample in samples]
     if any(width is not None for width in widths):
         tool["gripper"] = [width and round(1000 * width, 1) for width in widths]

@@ -10,6 +10,7 @@ from support.browser import opened
 from support.flaws import junk_start, sound
 from support.motions import learn, shown
 from support.scenes import slotting
+from support.wiping import wiping
 
 from riem_lfd_ros import Skill
 from riem_lfd_ros.report.page import save_report
@@ -223,3 +224,28 @@ def test_recordings_of_any_layout_are_drawn_in_the_scene_of_the_objects(tmp_path
     for motion in (*data["recordings"], data["plan"]):
         assert np.linalg.norm(motion["positions"] - grasp, axis=1).min() < 0.003
     assert min(data["plan"]["room"]) < 3 < 15 < max(data["plan"]["room"])
+
+
+def test_the_stages_come_first_and_the_part_goes_with_the_tool_in_each_scene(tmp_path):
+    def bodies():
+        trace = page.evaluate("scene.data.find(trace => trace.meta === 'bodies')")
+        return dict(zip(trace["text"], np.transpose([trace[axis] for axis in "xyz"]), strict=True))
+
+    save_report(slotting(), tmp_path / "page.html")
+    with opened(tmp_path / "page.html") as page:
+        stages = page.inner_text("h1 + #stages")
+        assert "on slot" in stages and "part is in place" in stages and "agree within" in stages
+        for k, demo in enumerate(slotting().recordings[:2]):
+            page.select_option("#scene-choice", index=k)
+            page.fill("#scene-slider", "0")
+            np.testing.assert_allclose(bodies()["part"], demo.objects["part"][0, :3], atol=0.002)
+            page.fill("#scene-slider", page.get_attribute("#scene-slider", "max"))
+            np.testing.assert_allclose(bodies()["part"], demo.objects["part"][-1, :3], atol=0.004)
+
+
+def test_the_recordings_force_has_a_row(tmp_path):
+    save_report(wiping(), tmp_path / "page.html")
+    with opened(tmp_path / "page.html") as page:
+        assert "Contact force, N" in page.locator("#curves .annotation-text").all_text_contents()
+        forces = page.evaluate("JSON.parse(data.textContent).recordings[0].force")
+    assert forces[0] < 2 and max(forces) > 15

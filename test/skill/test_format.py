@@ -102,11 +102,13 @@ def with_objects(request, tmp_path):
     return skill
 
 
-def test_a_skill_of_format_version_2_plans_within_a_millimetre_of_what_it_did(with_objects):
+def test_a_skill_of_format_version_2_plans_what_it_did(with_objects):
     then = json.loads(VERSION_2.with_name("version_2_plan.json").read_bytes())
     plan = with_objects.plan(then["tool"], objects=then["objects"])
     path = resample(plan.sample(200).poses, 5000)
-    assert pose_distance(np.array(then["path"])[:, None], path).min(1).max() < 0.001
+    misses = pose_distance(np.array(then["path"])[:, None], path).min(1)
+    # Its retreat was then the networks' path, which lies up to 2 mm from the recordings' mean.
+    assert np.quantile(misses, 0.8) < 0.001 and misses.max() < 0.0025
 
 
 def test_a_skill_of_format_version_2_keeps_its_objects_edits_and_recordings(with_objects):

@@ -132,14 +132,15 @@ class _Transit:
         """Bend over the obstacles or beside them, whichever is less. Return the metres, or 0."""
         # The last leg has the hand as it comes in, the first as it leaves.
         legs = {self.first, self.first + len(self.stages) - 2}
+        solids = [clearances.on_leg(leg).solids for leg in legs]
+        if not any(shifts_to_clear(own, self.poses, UP, 0.0, 0.0).any() for own in solids):
+            return 0.0
         x, y = self.poses[-1, :2] - self.poses[0, :2]
         side = np.array([-y, x, 0.0]) / max(np.hypot(x, y), 1e-9)
         ways = []
         for direction in (UP, side, -side):
             arguments = self.poses, direction, SPARE_GAP, WIDEST_CORRIDOR
-            shifts = np.max(
-                [shifts_to_clear(clearances.on_leg(leg).solids, *arguments) for leg in legs], axis=0
-            )
+            shifts = np.max([shifts_to_clear(own, *arguments) for own in solids], axis=0)
             # A face may lie anywhere between two poses, so each also clears its neighbours'.
             shifts[1:-1] = np.max([shifts[:-2], shifts[1:-1], shifts[2:]], axis=0)
             ways.append((direction, shifts))
