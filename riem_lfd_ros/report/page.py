@@ -45,7 +45,7 @@ VIEWER = """<h2 id="motion">The motion</h2>
 OWN_SCENES = """<h2>In each recording's own scene</h2>
 <p>The skill is planned from that recording's start, for the objects as they lay there. The slider
 moves the tool, and the objects as the plan expects them to go.</p>
-<div id="scene"></div>
+<div id="scenery"></div>
 <div class="player">
 <select id="scene-choice" autocomplete="off" aria-label="The recording"></select>
 <input id="scene-slider" type="range" min="0" value="0" autocomplete="off"

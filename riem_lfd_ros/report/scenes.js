@@ -1,7 +1,7 @@
 // Draws the plan in each recording's own scene, from the JSON that own_scenes.py makes.
 "use strict";
 async function drawScenes(scenes, { line3d, triad, plain, steady, config, length, PLAN, OBJECT }) {
-  const [view, choice, slider, now] = ["scene", "scene-choice", "scene-slider", "scene-now"]
+  const [view, choice, slider, now] = ["scenery", "scene-choice", "scene-slider", "scene-now"]
     .map((id) => document.getElementById(id));
   choice.append(...scenes.map((scene) => new Option(scene.name)));
   const points = scenes.flatMap(({ shown, bodies }) =>

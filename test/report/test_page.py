@@ -228,7 +228,7 @@ def test_recordings_of_any_layout_are_drawn_in_the_scene_of_the_objects(tmp_path
 
 def test_the_stages_come_first_and_the_part_goes_with_the_tool_in_each_scene(tmp_path):
     def bodies():
-        trace = page.evaluate("scene.data.find(trace => trace.meta === 'bodies')")
+        trace = page.evaluate("scenery.data.find(trace => trace.meta === 'bodies')")
         return dict(zip(trace["text"], np.transpose([trace[axis] for axis in "xyz"]), strict=True))
 
     save_report(slotting(), tmp_path / "page.html")

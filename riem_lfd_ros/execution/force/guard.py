@@ -8,6 +8,8 @@ from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array
 
 LONGEST_SILENCE = 0.2  # seconds
+# One reading alone may reach this many times the limit, while the tool is slower than these m/s.
+TAP, TAP_SPEED = 2.0, 0.1
 NO_SENSOR = (
     "the skill was shown with force, and there is no wrench; give one, or set use_force to false "
     "to replay its poses alone"
@@ -27,6 +29,8 @@ class Guard:
         self._patience = patience
         self.force, self.period = np.zeros(3), 0.0
         self._heard, self._reads_zero = time, False
+        self._position, self._is_slow = [math.inf] * 3, False
+        self._before = 0.0  # the newtons of the reading before
         self._offset: tuple[Array, Array] | None = None
 
     @property
@@ -49,7 +53,9 @@ class Guard:
             # One reading cannot tell a weight from a bias. What is vertical is taken for a weight.
             weight = wrench[:3] * (0, 0, 1)
             self._offset = weight, axes.T @ (wrench[:3] - weight)
-        weight, bias = self._offset
+        (weight, bias), self._before, position = self._offset, self.newtons, tool[:3].tolist()
+        self._is_slow = math.dist(position, self._position) <= TAP_SPEED * self.period
+        self._position = position
         self.force = wrench[:3] - weight - axes @ bias
 
     def check(self, time: float, limit: float) -> None:
@@ -58,7 +64,9 @@ class Guard:
             how = "has read exactly zero" if self._reads_zero else "has been silent"
             message = f"the force sensor {how} for {age:.2f} s, so contact is unknown"
             raise PlanError(Code.NO_STATE, message, age=age, limit=self._patience)
-        if (newtons := self.newtons) > limit:
+        # A tap, as of a fingertip on the table at a grasp, is over by the next reading.
+        may_be_tap = self._is_slow and self._before <= limit
+        if (newtons := self.newtons) > (TAP * limit if may_be_tap else limit):
             message = f"the tool met {newtons:.0f} N, and {limit:.0f} N are allowed there"
             raise PlanError(Code.CONTACT, message, force=newtons, limit=limit)
 

@@ -59,7 +59,7 @@ class Anchoring:
         _check_tilt(what, (self._shown_axes @ axis).max(), settings, details)
         # The floor's own margin lets the object down further, where the user has raised it.
         depth = self._lowest - pose[0, 2] - max(settings.floor_margin - DETECTION_ERROR, 0.0)
-        if depth > DETECTION_ERROR:
+        if round(depth, 3) > DETECTION_ERROR:
             raise PlanError(
                 Code.BELOW_FLOOR,
                 f"{what} is {depth * 1e3:.0f} mm lower than its recordings give reason for, where "

@@ -5,7 +5,8 @@ import pytest
 from support.wiping import SHOWN, SURFACE, Sprung, wiping
 from support.workcell import BLOCK, block_and_target, block_skill
 
-from riem_lfd_ros import Code
+from riem_lfd_ros import Code, PlanError
+from riem_lfd_ros.execution.force.guard import Guard
 
 UP = np.eye(7)[2]
 
@@ -90,3 +91,18 @@ def test_a_part_is_not_let_go_over_nothing():
     arm = Sprung(block_skill(), block_and_target(), height=-1.0)
     assert arm.result().code == Code.CONTACT
     assert [event for event, _ in arm.events] == ["grasp"]
+
+
+@pytest.mark.parametrize(
+    ("speed", "newtons", "stops_at"),
+    [(0.05, [50, 20, 50, 50], 3), (0.05, [90], 0), (0.2, [50], 0)],
+)
+def test_only_a_slow_and_light_tap_is_let_pass(speed, newtons, stops_at):
+    guard, step = Guard(0.0), 0.05
+    with pytest.raises(PlanError):
+        for k, force in enumerate([0, *newtons]):
+            guard.read(
+                k * step, np.r_[k * step * speed, 0, 0, 1, 0, 0, 0], (1 + force) * np.eye(6)[2]
+            )
+            guard.check(k * step, 40)
+    assert k - 1 == stops_at
