@@ -7,7 +7,7 @@ else
 INSTALL := --editable '.[ros,interfaces,sim,dev]'
 endif
 
-.PHONY: demo test quick lint setup example
+.PHONY: demo test test-offline test-live quick lint setup example
 
 demo: setup
 	rm -rf out/demo
@@ -18,8 +18,15 @@ demo: setup
 	$(BIN)/python -m riem_lfd_ros train out/demo/blocks --out out/demo/pick
 	$(BIN)/python -m riem_lfd_ros.ros.demo out/demo/pick --plot out/demo/pick.png
 
+# Two cores take a half each. The half that runs in real time comes first when they are busy.
 test: setup
-	$(BIN)/python -m pytest
+	$(MAKE) --jobs=2 --keep-going --output-sync test-offline test-live
+
+test-offline:
+	nice $(BIN)/python -m pytest --ignore test/ros --ignore test/gazebo
+
+test-live:
+	$(BIN)/python -m pytest test/ros test/gazebo
 
 # What needs no ROS, Gazebo, browser or long training.
 quick: setup

@@ -12,6 +12,7 @@ NAMES = [
     "peers",
     "shortness",
     "ablation",
+    "networks",
     "drawing",
     "fidelity",
     "speed",

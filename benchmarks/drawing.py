@@ -40,4 +40,4 @@ def row(skill):
 def run(tasks):
     header = ["Task", "Half-widths, mm", "Geodesics drawn, mm", "Repaired"]
     rows = [[task.name, *row(tasks.skill(task)[0])] for task in (tasks.letters, *tasks.robot)]
-    print_table("Drawing to the consensus", header, rows)
+    print_table("Drawing to the mean", header, rows)

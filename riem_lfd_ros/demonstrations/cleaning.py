@@ -79,14 +79,16 @@ def bridged(demo: Demonstration) -> Array:
     """Return the poses, filled in wherever the tracker froze for a moment and then caught up."""
     poses = continuous(demo.poses)
     steps, frozen = pose_distance(poses[1:], poses[:-1]), np.zeros(len(poses), dtype=bool)
-    after = steps[2:]
-    leaps = (steps[1:-1] > 1.5 * after) & (steps[:-2] < STALLED_SHARE * after)
-    for leap in 1 + np.flatnonzero(leaps & (steps[1:-1] > STILL_METRES)):
+    # The usual step is a mean of several, since a tracker may also repeat single poses.
+    sums = np.convolve(np.r_[steps, 0.0], np.ones(STALL_FLANK))
+    before, after = sums[: len(steps)] / STALL_FLANK, sums[STALL_FLANK:] / STALL_FLANK
+    leaps = (steps[1:] > 1.5 * after[1:]) & (steps[:-1] < STALLED_SHARE * after[1:])
+    for leap in 1 + np.flatnonzero(leaps & (steps[1:] > STILL_METRES)):
         first = leap
-        while first > 0 and steps[first - 1] < STALLED_SHARE * steps[leap + 1]:
+        while first > 0 and steps[first - 1] < STALLED_SHARE * after[leap]:
             first -= 1
         seconds = 0.0 if demo.times is None else demo.times[leap] - demo.times[first]
-        travelled = (leap + 1 - first) * (steps[first - 1] + steps[leap + 1]) / 2
+        travelled = (leap + 1 - first) * (before[first - 1] + after[leap]) / 2
         catches_up = travelled / CATCH_UP_RATIO < steps[leap] < travelled * CATCH_UP_RATIO
         if first > 0 and seconds <= LONGEST_STALL and catches_up:
             frozen[first + 1 : leap + 1] = True

@@ -161,3 +161,4 @@ def test_the_networks_plan_round_a_loop_that_one_recording_leaves_open():
     plan = skill.plan([0.42, 0, 0.2], [0.4, 0.07, 0.2])
     assert plan.source == "node"
     assert plan.positions[:, 0].max() > 0.599
+    assert skill.plan().source == "mean"

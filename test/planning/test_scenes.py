@@ -66,6 +66,7 @@ def test_the_task_is_done_as_shown_wherever_the_objects_lie(seed, raised, aside)
 
 def test_the_networks_make_the_path():
     assert slotting().plan(TOOL, "grasp", objects=OBJECTS).source == "node"
+    assert slotting().plan(TOOL, objects=OBJECTS).source == "mean"
 
 
 def test_the_part_is_placed_and_not_the_tool():
@@ -314,6 +315,23 @@ def test_an_object_that_is_seen_too_low_never_leads_into_the_table(name):
     for metres in (0.03, 0.45):
         error = refusal(TOOL, objects=OBJECTS | {name: OBJECTS[name] - metres * np.eye(7)[2]})
         assert (error.code, error.details["object"]) == (Code.BELOW_FLOOR, name)
+
+
+def test_a_target_that_was_shown_on_a_shelf_may_stand_on_a_lower_one_but_not_under_the_table():
+    def demo(seed):
+        places = layout(seed)
+        places["slot"][2] = 0.3
+        return recording([HOME, *fetch("part", places["part"], places["slot"])], places, seed)
+
+    def release_height(slot):
+        objects = OBJECTS | {"slot": np.r_[OBJECTS["slot"][:2], slot, OBJECTS["slot"][3:]]}
+        return pose_at(skill.plan(TOOL, objects=objects), "release")[2]
+
+    skill = learn([demo(seed) for seed in range(3)])
+    assert release_height(0.3) - release_height(0.1) == pytest.approx(0.2, abs=0.002)
+    for height in (0.27, -0.05):
+        with pytest.raises(PlanError, match="lower than its recordings"):
+            release_height(height)
 
 
 def test_an_object_whose_height_varied_may_go_lower_by_as_much():

@@ -235,7 +235,7 @@ def test_the_stages_come_first_and_the_part_goes_with_the_tool_in_each_scene(tmp
     with opened(tmp_path / "page.html") as page:
         stages = page.inner_text("h1 + #stages")
         assert "on slot" in stages and "part is in place" in stages and "agree within" in stages
-        for k, demo in enumerate(slotting().recordings[:2]):
+        for k, demo in enumerate(slotting().model.recordings[:2]):
             page.select_option("#scene-choice", index=k)
             page.fill("#scene-slider", "0")
             np.testing.assert_allclose(bodies()["part"], demo.objects["part"][0, :3], atol=0.002)

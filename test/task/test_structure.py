@@ -83,6 +83,13 @@ def test_a_stalled_tracker_is_bridged():
     assert [segment.whole for segment in clean(stalled)] == [True]
 
 
+def test_a_stall_is_bridged_in_a_tracker_that_also_repeats_single_poses():
+    demo = Teacher(0, PICK).to(HOLE + 0.2 * UP, 1.2, 0.03).recording()
+    frozen = demo.poses.copy()
+    frozen[27:34], frozen[[24, 35]] = frozen[26], frozen[[23, 34]]
+    assert find_breaks(replace(demo, poses=frozen)) == []
+
+
 @pytest.mark.parametrize(("displaced", "kinds"), [(0.0, []), (0.15, ["jump"])])
 def test_a_tracker_that_falls_silent_for_a_moment_jumps_only_if_it_lands_elsewhere(
     displaced, kinds

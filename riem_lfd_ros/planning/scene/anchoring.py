@@ -22,13 +22,15 @@ POSITION = np.repeat([1.0, 0.0], [3, 4])
 AS_SHOWN = 0.015  # a variant this much further from what was shown than the nearest is not used
 ENOUGH_ROOM, SAME_ROOM = 0.055, 0.005  # metres from a finger to another object's origin
 DETECTION_ERROR = 0.01  # metres by which an object may be seen too low
+ANOTHER_LEVEL = 0.1  # metres lower, which is no such error but a lower shelf, if the table allows
 DISTINCT = np.cos(np.radians(40) / 2)  # variants that turn the tool less are one
 
 
 class Anchoring:
     """Finds the outer and inner poses that take a stage's end to its frame's present pose."""
 
-    def __init__(self, stage: Stage, frame: TaskFrame) -> None:
+    def __init__(self, stage: Stage, frame: TaskFrame, floor: float = math.inf) -> None:
+        """`floor` is the lowest height of the tool in the whole task."""
         self.stage, self.frame, self.tool = stage, frame, stage.pose[None].copy()
         self._turned_object = products(
             frame.object_symmetry.rotations, inverses(frame.object_pose[None])
@@ -42,6 +44,7 @@ class Anchoring:
         heights = frame.shown_objects[:, 2]
         # An object whose height varied may go lower by as much again.
         self._lowest = float(heights.min() - np.ptp(heights))
+        self._lowest_level = float(frame.object_pose[2] - (stage.pose[2] - floor))
 
     @property
     def hands(self) -> list[Array]:
@@ -59,6 +62,8 @@ class Anchoring:
         _check_tilt(what, (self._shown_axes @ axis).max(), settings, details)
         # The floor's own margin lets the object down further, where the user has raised it.
         depth = self._lowest - pose[0, 2] - max(settings.floor_margin - DETECTION_ERROR, 0.0)
+        if depth >= ANOTHER_LEVEL and pose[0, 2] >= self._lowest_level:
+            return pose
         if round(depth, 3) > DETECTION_ERROR:
             raise PlanError(
                 Code.BELOW_FLOOR,

@@ -39,8 +39,8 @@ class Layout:
         wanted = [k for k, stage in enumerate(stages) if stage.name in moved]
         fixed = wanted if frames else [*wanted, *self._staying(wanted)]
         frames |= {k: self._base_frame(k) for k in fixed if k not in frames}
-        self.framed = sorted(frames)
-        self.anchorings = [Anchoring(stages[k], frames[k]) for k in self.framed]
+        self.framed, floor = sorted(frames), float(self.path[:, 2].min())
+        self.anchorings = [Anchoring(stages[k], frames[k], floor) for k in self.framed]
         self.places = self.key_places[self.framed].tolist()
         stations = [
             Station(int(self.key_places[k]), frames[k].approach, frames[k].retreat)
