@@ -25,6 +25,7 @@ class Body:
             `fixed` stays where it is put; a `mark` is fixed, and nothing collides with it.
         yaw: Its turn about z, in radians.
         mass: In kilograms.
+        friction: Its coefficient. A contact has the lesser of the two bodies'.
         tracked: Whether Gazebo publishes its pose, on /model/NAME/pose.
         pushable: Whether friction acts along its own axes. Gazebo otherwise limits friction along
             the world's x and y separately, which turns a body that slides any other way.
@@ -38,6 +39,7 @@ class Body:
     kind: Literal["loose", "floating", "fixed", "mark"] = "fixed"
     yaw: float = 0.0
     mass: float = 0.05
+    friction: float = 1.0
     tracked: bool = False
     pushable: bool = False
 
@@ -50,7 +52,9 @@ class Body:
             "sphere": f"<radius>{x / 2:f}</radius>",
         }
         geometry = f"<geometry><{self.shape}>{measures[self.shape]}</{self.shape}></geometry>"
-        surface = _OWN_FRICTION_AXES if self.pushable else ""
+        axis = "<fdir1>1 0 0</fdir1>" if self.pushable else ""
+        friction = f"<mu>{self.friction:g}</mu><mu2>{self.friction:g}</mu2>{axis}"
+        surface = f"<surface><friction><ode>{friction}</ode></friction></surface>"
         collision = f'<collision name="solid">{geometry}{surface}</collision>'
         # The inertia of the box around it is near enough.
         squares = {"ixx": y * y + z * z, "iyy": x * x + z * z, "izz": x * x + y * y}
@@ -74,7 +78,6 @@ class Body:
         </model>"""
 
 
-_OWN_FRICTION_AXES = "<surface><friction><ode><fdir1>1 0 0</fdir1></ode></friction></surface>"
 _POSE_PUBLISHER = f"""
   <plugin filename="gz-sim-pose-publisher-system" name="gz::sim::systems::PosePublisher">
     <publish_link_pose>false</publish_link_pose>

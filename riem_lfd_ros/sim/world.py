@@ -14,7 +14,8 @@ STEP_SECONDS = 0.005
 # method, then returns a wild answer now and then, which spins the block out of the hand.
 SOLVER = "pgs"
 
-TABLE = Body("table", "box", (1.2, 1.5, 0.04), (0.35, 0, -0.02), WOOD)
+# The friction is that of wood. At Gazebo's default of 1, a cube that is pushed tips and jams.
+TABLE = Body("table", "box", (1.2, 1.5, 0.04), (0.35, 0, -0.02), WOOD, friction=0.35)
 ROOM = (
     TABLE,
     Body("pedestal", "box", (0.5, 0.5, 0.66), (0.35, 0, -0.37)),

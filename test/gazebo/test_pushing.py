@@ -1,4 +1,4 @@
-"""A push that is taught with the recorder, with a closed hand."""
+"""A push that is taught with the recorder, in which nothing is grasped."""
 
 import numpy as np
 import pytest

@@ -172,6 +172,10 @@ class Robot:
         joints = [self.joints]
         for pose in path[1:]:
             joints.append(reach(self.arm, pose, joints[-1]))
+        self.guide_joints(joints, seconds)
+
+    def guide_joints(self, joints, seconds):
+        """Move the arm smoothly along rows of joint angles, of which the first is where it is."""
         curve = CubicSpline(np.linspace(0, 1, len(joints)), joints)
         u = np.linspace(0, 1, round(100 * seconds) + 1)
         along, rate = u * u * (3 - 2 * u), 6 * u * (1 - u) / seconds

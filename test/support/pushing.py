@@ -1,4 +1,4 @@
-"""Teach the simulated Panda to push the block onto its target with a closed hand."""
+"""Teach the simulated Panda to push the block onto its target with its fingertips."""
 
 import numpy as np
 from support.gazebo import down
@@ -8,8 +8,9 @@ from support.teaching import Classroom
 from riem_lfd_ros.demonstrations.synthetic import BLOCK_SIZE
 
 CENTRE, LENGTHS = np.array([0.5, 0.0]), (0.08, 0.13)
-# From the block's centre: where the closed fingertips touch it, and where they come down.
+# From the block's centre: where the fingertips touch it, and where they come down.
 TOUCHING, BEHIND = BLOCK_SIZE / 2 + 0.009, 0.06
+APART = 0.015  # so that two fingertips push, which keeps the block straight
 LOW, HIGH = 0.015, 0.1
 SHOWN_HEADINGS = np.radians([-50, 10, 60])
 HOME = down(0.42, 0.0, 0.2)
@@ -17,6 +18,9 @@ HOME = down(0.42, 0.0, 0.2)
 
 class PushingTable(Classroom, Table):
     """A simulation with the block, its target and the recorder."""
+
+    def go_home(self):
+        self.robot.guide_joints([self.robot.joints, self.home], 2.0)
 
 
 def push_layout(random, heading):
@@ -30,9 +34,11 @@ def push_layout(random, heading):
 def teach_push(table):
     """Show it three times, each in another direction, and load the skill."""
     robot, random = table.robot, np.random.default_rng(0)
-    robot.set_hand(0.0)
+    robot.set_hand(APART)
+    robot.guide([HOME], 1.0)
+    table.home = robot.joints
     for heading in SHOWN_HEADINGS:
-        robot.guide([HOME], 1.0)
+        table.go_home()
         table.lay_out(layout := push_layout(random, heading))
         way = np.array([np.cos(heading), np.sin(heading)])
         first, last, away = layout[[0, 1, 1], :2] - np.outer([BEHIND, TOUCHING, BEHIND], way)
@@ -47,7 +53,7 @@ def teach_push(table):
 
 def push(table, layout):
     """Do the skill from its start, and return how it ended."""
-    table.robot.guide([HOME], 1.2)
+    table.go_home()
     table.lay_out(layout)
     table.set_parameter("resume_after", "start")
     return table.perform()
