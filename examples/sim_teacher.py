@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -56,19 +57,27 @@ class Teacher:
     """Moves the arm through its controller, past the planner, as hand guiding would."""
 
     def __init__(self, node, executor):
-        self.executor, self.state, self.block = executor, None, None
+        self.executor, self.state, self.seen = executor, None, {}
         urdf = ElementTree.tostring(panda.robot_description())
         self.arm = Arm(urdf, panda.BASE_FRAME, panda.TOOL_FRAME)
         self.commands = node.create_publisher(JointTrajectory, "sim/arm/joint_trajectory", 1)
         node.create_subscription(JointState, "joint_states", self.on_state, 1)
-        node.create_subscription(PoseStamped, "riem_lfd/objects/block", self.on_block, 1)
-        self.wait_for(lambda: self.state and self.block and self.commands.get_subscription_count())
+        for body in HEIGHTS:
+            topic = f"riem_lfd/objects/{body}"
+            node.create_subscription(PoseStamped, topic, partial(self.on_body, body), 1)
+        self.wait_for(lambda: self.state and len(self.seen) == len(HEIGHTS))
+        self.wait_for(self.commands.get_subscription_count)
 
     def on_state(self, message):
         self.state = message
 
-    def on_block(self, message):
-        self.block = message.pose.position
+    def on_body(self, body, message):
+        self.seen[body] = message.pose.position
+
+    def lay(self, body, x, y, degrees):
+        """Put a body down, and wait until it is seen there."""
+        put(body, x, y, degrees)
+        self.wait_for(lambda: np.hypot(self.seen[body].x - x, self.seen[body].y - y) < 1e-3)
 
     def wait_for(self, condition):
         deadline = time.monotonic() + PATIENCE
@@ -102,9 +111,8 @@ def show(teacher, recorder, robot):
     """Put the block on the target in each layout, while the recorder runs."""
     for block, target in LAYOUTS:
         teacher.guide(*HOME)
-        put("block", *block)
-        put("target", *target)
-        teacher.wait_for(lambda place=block[:2]: is_at(teacher.block, place))
+        teacher.lay("block", *block)
+        teacher.lay("target", *target)
         require(*recorder.call("start"))
         for place, work_gripper in ((block, robot.close_gripper), (target, robot.open_gripper)):
             teacher.guide(*place, ABOVE, seconds=1.6)
@@ -114,10 +122,6 @@ def show(teacher, recorder, robot):
             teacher.guide(*place, ABOVE)
         print(require(*recorder.call("stop")))
     teacher.guide(*HOME)
-
-
-def is_at(position, place):
-    return np.allclose([position.x, position.y], place, atol=1e-3)
 
 
 def require(worked, answer):
@@ -138,7 +142,7 @@ def main():
         case ["snatch"]:
             with own_node("teacher", "/") as (node, executor):
                 teacher = Teacher(node, executor)
-                teacher.wait_for(lambda: teacher.block.z > 2 * HEIGHTS["block"])
+                teacher.wait_for(lambda: teacher.seen["block"].z > 2 * HEIGHTS["block"])
             put("block", 0.4, -0.15, -10)
         case _:
             sys.exit(__doc__)
