@@ -13,9 +13,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-ROWS = ["start", "train", "memory"]
+ROWS = ["start", "train", "objects", "memory"]
 
 
 def timed(work):
@@ -49,6 +50,29 @@ def train(task):
     return {f"Training on {name}": whole, f"Adding the last recording of {name}": again}
 
 
+def objects():
+    """Time the bundled pick and place, with more recordings and with bystanders."""
+    from dataclasses import replace
+
+    import numpy as np
+
+    from riem_lfd_ros import train
+    from riem_lfd_ros.demonstrations.synthetic import block_on_target
+
+    def among_bystanders(demo, count):
+        places = np.c_[random.uniform(-1, 1, (count, 2)), np.tile([0, 0, 0, 0, 1], (count, 1))]
+        more = {f"other{k}": np.tile(p, (len(demo.poses), 1)) for k, p in enumerate(places)}
+        return replace(demo, objects={**demo.objects, **more})
+
+    random, seconds = np.random.default_rng(0), {}
+    train(block_on_target(3), progress=False)  # to load the kernels
+    for recordings, count in ((5, 2), (5, 20), (20, 20), (100, 20)):
+        demos = [among_bystanders(demo, count - 2) for demo in block_on_target(recordings)]
+        row = f"Training on {recordings} synthetic with {count} objects"
+        seconds[row] = timed(partial(train, demos, progress=False))[1]
+    return seconds
+
+
 def memory(count):
     from riem_lfd_ros import train
     from riem_lfd_ros.demonstrations.synthetic import cup_around_post
@@ -74,7 +98,7 @@ def column(checkout, row, task=None):
     if row == "memory":
         measured(checkout, None, "memory", 3)  # so that the compiler's memory does not count
         return measured(checkout, None, "memory", 100)
-    return measured(checkout, None, "train", task)
+    return measured(checkout, None, row, *filter(None, [task]))
 
 
 def main():

@@ -209,16 +209,15 @@ class Policy:
         return None
 
     def _at_stop(self, stop: Stop) -> Steps[None]:
-        """Do what a key pose asks for. The gripper's travel counts towards its hold."""
+        """Do what a key pose asks for."""
         robot = self._robot
         if stop.waits and stop.time > 0:
             yield from robot.settle(stop.name)
-        began = robot.time
         if stop.gripper is not None and stop.waits:
             yield from robot.move_fingers(stop.gripper, stop.grasp, stop.name)
         elif stop.gripper is not None:
             robot.set_fingers(stop.gripper)
-        yield from robot.wait(stop.hold - (robot.time - began))
+        yield from robot.wait(stop.hold)
 
     def _go_on(self) -> Plan | None:
         """Return a new plan after a gripper action, if the objects call for one."""

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riem_lfd_ros.demonstrations.alignment import facing, in_metres, matches, misses
-from riem_lfd_ros.demonstrations.cleaning import Pause, Segment, find_pauses
+from riem_lfd_ros.demonstrations.cleaning import PAUSE_SECONDS, Pause, Segment, find_pauses
+from riem_lfd_ros.demonstrations.demonstration import Demonstration
+from riem_lfd_ros.demonstrations.gripper_actions import LEAST_TRAVEL
 from riem_lfd_ros.errors import DemonstrationError
 from riem_lfd_ros.geometry.poses import Array, arc_lengths, continuous, interpolate, pose_distance
 from riem_lfd_ros.geometry.transforms import IDENTITY
@@ -27,6 +29,7 @@ MOST_VOTERS = 5
 # The tool turns back where its headings over this many metres before and after differ so much.
 TURN_FLANK, SHARP_TURN = 0.003, np.cos(np.radians(100))
 MOST_KEY_POSES = 200
+FINGERS_MOVED = 0.1  # of their travel
 
 
 class _Paused(NamedTuple):
@@ -40,10 +43,29 @@ class _Paused(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Key:
-    """A stage, whose name may still be only its kind, and its index on each unbroken segment."""
+    """A stage, whose name may still be only its kind, and its index on each unbroken segment.
+
+    Attributes:
+        idle: The seconds of its hold in which the fingers stood still too.
+    """
 
     stage: Stage
     at: Indices
+    idle: float = 0.0
+
+
+def _idle_seconds(demo: Demonstration, pause: Pause) -> float:
+    """Return what is left of a pause, before and after the fingers' travel, that is a pause yet."""
+    if demo.gripper is None or demo.times is None:
+        return pause.seconds
+    widths, times = demo.gripper[pause.index : pause.end], demo.times[pause.index : pause.end]
+    if not (travel := abs(widths[-1] - widths[0])) >= LEAST_TRAVEL:
+        return pause.seconds
+    begun, unfinished = (
+        times[np.abs(widths - w) > FINGERS_MOVED * travel] for w in widths[[0, -1]]
+    )
+    parts = begun[0] - times[0], times[-1] - unfinished[-1]
+    return float(sum(seconds for seconds in parts if seconds >= PAUSE_SECONDS))
 
 
 class _Finder:
@@ -132,7 +154,11 @@ class _Finder:
             longest = {k: max(own[k], key=lambda pause: pause.seconds) for k in own}
             seconds = np.median([sum(pause.seconds for pause in own[k]) for k in own])
             middles = {k: (pause.index + pause.end) // 2 for k, pause in longest.items()}
-            keys.append(self.placed(Stage("hold", IDENTITY, float(seconds)), middles))
+            key = self.placed(Stage("hold", IDENTITY, float(seconds)), middles)
+            idle = [
+                sum(_idle_seconds(self.segments[k].demonstration, p) for p in own[k]) for k in own
+            ]
+            keys.append(replace(key, idle=float(np.median(idle))))
             free, kept = [k for k in free if k not in group], kept | set(group)
         return keys, [self._note(paused) for k, paused in enumerate(pauses) if k not in kept]
 
@@ -199,8 +225,10 @@ def _with_holds(keys: list[_Key], holds: list[_Key], finder: _Finder) -> list[_K
     for hold in holds:
         there = [key for key in keys if abs(progress(key) - progress(hold)) <= SAME_KEY_POSE / 3]
         if there:
-            seconds = there[0].stage.hold + hold.stage.hold
-            held = replace(there[0].stage, hold=seconds, at_rest=True)
+            stage = there[0].stage
+            # A run waits for its own gripper, so it need not wait for the one that was recorded.
+            seconds = hold.stage.hold if stage.gripper is None else hold.idle
+            held = replace(stage, hold=stage.hold + seconds, at_rest=True)
             keys[keys.index(there[0])] = _Key(held, there[0].at)
         else:
             keys.insert(sum(progress(key) < progress(hold) for key in keys), hold)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.motions import displaced, learn
 from support.scenes import ABOVE, HOME, at, beside, fetch, layout, recording, slotting, tool_at
@@ -13,6 +13,7 @@ from benchmarks.promises import Judge
 from riem_lfd_ros import Code, PlanError, Skill, Stepper
 from riem_lfd_ros.geometry.poses import angle_between, pose_distance
 from riem_lfd_ros.geometry.transforms import compose, invert
+from riem_lfd_ros.planning.stopping import stop_along
 
 pytestmark = pytest.mark.slow
 TOOL = tool_at(HOME)
@@ -86,13 +87,20 @@ def test_a_part_that_cannot_be_seen_in_the_hand_is_taken_to_sit_as_shown():
 
 @settings(max_examples=25)
 @given(st.sampled_from(["grasp", "release"]), st.floats(0.02, 0.98), st.floats(0, 1))
+@example("release", 0.6875, 1.0)
 def test_a_replan_follows_an_object_that_moved_on_the_way(heading, share, size):
     first = slotting().plan(TOOL, objects=OBJECTS)
     began = stop_at(first, "grasp").time if heading == "release" else 0.0
-    state = first.state_at(began + share * (stop_at(first, heading).time - began))
+    state = first.state_at(time := began + share * (stop_at(first, heading).time - began))
     name, after = ("part", "start") if heading == "grasp" else ("slot", "grasp")
     moved = {name: OBJECTS[name] + size * SIDEWAYS}
-    plan = slotting().plan(state, objects=moved, after=after, previous=first)
+    try:
+        plan = slotting().plan(state, objects=moved, after=after, previous=first)
+    except PlanError as refusal:  # too fast for the turn, so the tool stops on the old plan first
+        assert refusal.code is Code.LIMITS and np.linalg.norm(state.velocity[:3]) > 0.15
+        brake = stop_along(first, time, slotting().settings.planning)
+        state = brake.state_at(brake.duration)
+        plan = slotting().plan(state, objects=moved, after=after, previous=first)
     assert pose_distance(pose_at(plan, heading), pose_at(first, heading) + size * SIDEWAYS) < 1e-6
     assert plan.positions[:, 2].min() > 0.015
     assert plan.positions[:, 2].max() < first.positions[:, 2].max() + 0.03

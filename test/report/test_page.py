@@ -160,7 +160,10 @@ def test_show_where_brings_back_a_place_and_a_time_that_were_out_of_view(report)
         assert page.evaluate("curves.layout.xaxis.range[0]") > 3
         x, y = point_at(page, "#space")
         zoom(page, 10)
-        drag(page, x + 300, y + 200, "right")
+        for _ in range(5):  # how far one drag pans depends on how many frames are drawn
+            if pixels_from_the_middle() <= 250:
+                page.mouse.move(x, y)
+                drag(page, x + 300, y + 200, "right")
         assert pixels_from_the_middle() > 250
 
         page.locator("button[data-finding]").first.click()

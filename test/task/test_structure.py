@@ -72,6 +72,17 @@ def test_pauses_are_a_hold_only_at_one_place(step, holds):
     assert sum(key.hold > 0 for key in keys) == holds
 
 
+@pytest.mark.parametrize("waited", [0.0, 2.0])
+def test_a_hold_leaves_out_the_travel_of_the_fingers(waited):
+    def grasping(k):
+        hand = Teacher(k, PICK + 0.1 * UP, 0.002).to(PICK).wait(1.0, 0.02).wait(waited)
+        return hand.to(PICK + 0.1 * UP + ASIDE).recording()
+
+    _, grasp, *_ = structure([grasping(k) for k in range(5)]).task.stages
+    assert grasp.grasp and grasp.at_rest
+    assert grasp.hold == pytest.approx(1.2 * waited, abs=0.2 * waited)
+
+
 def test_a_stalled_tracker_is_bridged():
     demo = Teacher(0, PICK).to(HOLE + 0.2 * UP, 1.2, 0.03).recording()
     frozen = demo.poses.copy()

@@ -182,14 +182,18 @@ class Coordinator:
     ) -> Answer:
         """Publish a plan. `approved` is None unless it is a replan."""
         plan, served, straight = task.plan, task.served, task.plan.source == "straight"
+        limit = served.binding_limit(plan)
         remarks = [
             f"{len(plan.times)} waypoints, {plan.duration:.2f} s, source {plan.source}",
+            f"its pace is bound by {limit}" if limit else "",
             remark,
             "it takes over from the running plan" if point else "",
             "it leaves the corridor, so it waits for riem_lfd/execute" if straight else "",
             "" if self._connections.follower_listens() else "no follower is listening",
         ]
         values = {"source": plan.source, "duration": f"{plan.duration:.3f}", **(values or {})}
+        if limit:
+            values["limit"] = limit
         if served.objects and task.purpose in (Purpose.SKILL, Purpose.WAY_BACK):
             values["checked"] = "end" if task.purpose is Purpose.SKILL else "always"
         self.history.add(plan_id, task, point)

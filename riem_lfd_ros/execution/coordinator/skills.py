@@ -9,13 +9,17 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from riem_lfd_ros.errors import Code, PlanError, SettingsError, SkillError
+from riem_lfd_ros.geometry.trajectory import Trajectory
 from riem_lfd_ros.learning.skill import Skill
 from riem_lfd_ros.robot import tracking
 from riem_lfd_ros.skill.stages import Stage
 
 SPEED_FACTORS = 0.05, 4.0
 MAX_SKILLS = 100
+AT_LIMIT = 0.9  # of a limit; timing keeps a little in hand
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,24 @@ class ServedSkill:
     def key_pose_names(self) -> list[str]:
         """Their names."""
         return [key_pose.name for key_pose in self.key_poses]
+
+    def binding_limit(self, plan: Trajectory) -> str:
+        """Return the setting that holds a quickened plan back for longest, or ""."""
+        settings = self.skill.settings.planning
+        if settings.pace <= 1:
+            return ""
+        rates = {
+            "max_speed": plan.velocities[:, :3],
+            "max_angular_speed": plan.velocities[:, 3:],
+            "max_acceleration": plan.accelerations[:, :3],
+            "max_angular_acceleration": plan.accelerations[:, 3:],
+        }
+        steps = np.diff(plan.times, append=plan.duration)
+        seconds = {
+            name: steps[np.linalg.norm(own, axis=1) > AT_LIMIT * getattr(settings, name)].sum()
+            for name, own in rates.items()
+        }
+        return max(seconds, key=seconds.__getitem__) if any(seconds.values()) else ""
 
     def at_speed(self, factor: float) -> ServedSkill:
         """Return it slowed or quickened. Holds keep their length, and no limit is raised."""

@@ -110,6 +110,8 @@ def test_a_speed_factor_scales_the_time_and_raises_no_limit():
     assert durations[0] == pytest.approx(2 * durations[1], rel=0.1)
     fast = served.at_speed(4.0).skill.plan()
     assert np.linalg.norm(fast.velocities[:, :3], axis=1).max() <= 0.2 + 1e-6
+    assert served.at_speed(4.0).binding_limit(fast) == "max_speed"
+    assert served.binding_limit(served.at_speed(0.1).skill.plan()) == ""
     for bad in (-1.0, 0.001, 50.0, math.nan):
         with pytest.raises(PlanError, match="speed factor"):
             served.at_speed(bad)
