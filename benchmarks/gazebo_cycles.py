@@ -27,8 +27,8 @@ from riem_lfd_ros.sim.scene import block
 LAYOUT = np.array([[0.42, -0.12, 0.5], [0.6, 0.1, -0.4]])
 GRID = [(x, y, 0.0) for x in (0.5, 0.56) for y in (0.04, 0.1, 0.16)]
 AT_REST = 0.002  # m/s
-# The planner sees all the blocks, as a camera would.
-CONFIG = "/**/planner: {ros__parameters: {objects: 'block=blocks,target'}}"
+# The planner sees all the blocks, as a camera would, and the places that they have filled.
+CONFIG = "/**/planner: {ros__parameters: {objects: 'block=blocks,target=places'}}"
 
 
 def timed_cycle(table, robot, speed):
@@ -57,15 +57,15 @@ def fill_grid(table, robot, placed):
         return [np.linalg.norm(position_of(f"b{k}") - pose[:3]) for k, pose in enumerate(placed)]
 
 
-def publish_blocks(table, placed):
-    node = table.probe.node
-    blocks = node.create_publisher(PoseArray, "blocks", 1)
+def publish_with_others(node, source, topic, others):
+    """Pass on each pose of one body, together with the poses that `others()` gives."""
+    publisher = node.create_publisher(PoseArray, topic, 1)
 
     def relay(seen):
-        poses = [seen.pose, *map(messages.to_pose, placed)]
-        blocks.publish(PoseArray(header=seen.header, poses=poses))
+        poses = [seen.pose, *map(messages.to_pose, others())]
+        publisher.publish(PoseArray(header=seen.header, poses=poses))
 
-    node.create_subscription(PoseStamped, "sim/block_pose", relay, 1)
+    node.create_subscription(PoseStamped, source, relay, 1)
 
 
 def main():
@@ -77,7 +77,11 @@ def main():
         os.environ.update(ROS_DOMAIN_ID="15", ROS_HOME=home)
         (config := Path(home, "config.yaml")).write_text(CONFIG)
         with Table(config=str(config)) as table, Client(table.namespace) as robot:
-            publish_blocks(table, placed)
+            node, places = table.probe.node, np.c_[GRID, np.tile([0, 0, 0, 1.0], (len(GRID), 1))]
+            publish_with_others(node, "sim/block_pose", "blocks", lambda: placed)
+            publish_with_others(
+                node, "riem_lfd/objects/target", "places", lambda: places[: len(placed)]
+            )
             for speed in (1, 1, 2, 4):
                 figures = speed, *timed_cycle(table, robot, speed)
                 print("speed {}: {:.1f} s, {:.1f} s at rest, {:.2f} mm off".format(*figures))

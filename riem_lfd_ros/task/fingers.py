@@ -33,15 +33,15 @@ def open_finger(demos: Sequence[Demonstration], tracks: Tracks, cuts: Sequence[C
         for contact in cut.starts
         for d, hold in contact.holds.items()
     ]
-    usual = np.abs(slides or np.zeros((1, 2))).mean(0)
+    usual = np.median(np.abs(slides or np.zeros((1, 2))), axis=0)
     is_clear = usual.max() > max(LEAST_SLIDE, CLEAR_SLIDE_RATIO * usual.min())
     return axes[usual.argmax()] * is_clear
 
 
 def _slide(track: Track, move: Move, grasp: int, release: int) -> Array:
-    """Return the x and y by which a grasp moved an object, in the tool's frame."""
+    """Return the x and y by which a grasp moved what lay between the fingers, in the tool's frame."""
     lay = compose(invert(track.demo.poses[grasp]), track.lying(move.begin))
     held = invert(
         track.tool_in_object((3 * grasp + release) // 4, (grasp + release) // 2, invert(lay))
     )
-    return (held - lay)[:2]
+    return compose(held, invert(lay))[:2]

@@ -75,7 +75,7 @@ def test_between_neighbours_the_fingers_open_only_as_far_as_needed():
         plan = with_franka_hand().plan(TOOL, objects=APART, neighbours={"part": [beside]})
         return {stop.name: stop.gripper for stop in plan.stops}
 
-    assert 0.05 < widths(0, 0.06)["release"] < 0.055
+    assert 0.04 < widths(0, 0.06)["release"] < 0.045
     assert widths(0, 0.06)["start"] == widths(0.06, 0)["release"] == pytest.approx(OPEN)
 
 

@@ -21,8 +21,9 @@ from riem_lfd_ros.skill.world import WorldState
 
 SAME_PART = 0.02  # metres
 LARGEST_RADIUS = 0.1  # metres; an origin that lies further from the grasp says nothing of the size
-FINGER_THICKNESS, FINGER_HALF_WIDTH = 0.015, 0.012  # metres
-LEAST_OPENING = 0.012  # metres beyond the grasp's width
+FINGER_THICKNESS, FINGER_HALF_WIDTH = 0.021, 0.012  # metres, at the height of a neighbour's top
+# Metres beyond the grasp's width. Taking a part must allow for the detector; letting go need not.
+LEAST_TO_GRASP, LEAST_TO_RELEASE = 0.012, 0.003
 
 
 def other_parts(world: WorldState, parts: Mapping[str, Array]) -> dict[str, Array]:
@@ -67,7 +68,8 @@ def with_narrow_openings(model: Model, placement: Placement) -> list[Stage]:
         world, own = placement.worlds[framed], {stage.anchor, stage.carried, stage.controlled}
         others = neighbours(world, placement.request.neighbours, own | set(stage.touches))
         room = _room(model, placement.tools[framed], fingers[0], others)
-        if (width := max(room, held + LEAST_OPENING)) < (stages[opened].gripper or 0.0):
+        least = held + (LEAST_TO_GRASP if stage.grasp else LEAST_TO_RELEASE)
+        if (width := max(room, least)) < (stages[opened].gripper or 0.0):
             stages[opened] = replace(stages[opened], gripper=width)
     return stages
 
