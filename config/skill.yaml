@@ -58,7 +58,7 @@ planning:
   # Whether a wrench guards, presses and sets down
   use_force: true
   # Force that stops the tool where none was recorded, N (5 to 1000)
-  max_force: 40.0
+  max_force: 50.0
   # The same where it was, beyond 1.5 times the greatest shown there, N (5 to 1000)
   force_margin: 20.0
   # How far before and beyond its plan the tool feels for a surface, m (0.002 to 0.05)

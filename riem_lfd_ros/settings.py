@@ -179,7 +179,7 @@ class PlanningSettings(Section):
     obstacle_margin: float = setting(0.005, 0.0, 0.5, "Gap from tool and load to an obstacle, m")
     use_force: bool = structured(True, _use_force, "Whether a wrench guards, presses and sets down")
     max_force: float = setting(
-        40.0, 5.0, 1000.0, "Force that stops the tool where none was recorded, N"
+        50.0, 5.0, 1000.0, "Force that stops the tool where none was recorded, N"
     )
     force_margin: float = setting(
         20.0, 5.0, 1000.0, "The same where it was, beyond 1.5 times the greatest shown there, N"

@@ -39,7 +39,7 @@ def open_finger(demos: Sequence[Demonstration], tracks: Tracks, cuts: Sequence[C
 
 
 def _slide(track: Track, move: Move, grasp: int, release: int) -> Array:
-    """Return the x and y by which a grasp moved what lay between the fingers, in the tool's frame."""
+    """Return how far a grasp moved what lay between the fingers, along the tool's x and y."""
     lay = compose(invert(track.demo.poses[grasp]), track.lying(move.begin))
     held = invert(
         track.tool_in_object((3 * grasp + release) // 4, (grasp + release) // 2, invert(lay))

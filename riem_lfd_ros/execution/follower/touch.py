@@ -10,7 +10,7 @@ from riem_lfd_ros.execution.follower.drive import Drive
 from riem_lfd_ros.execution.follower.solver import Start
 from riem_lfd_ros.execution.force.feeling import hanging_back
 from riem_lfd_ros.execution.force.guard import LONGEST_SILENCE, NO_SENSOR, Guard
-from riem_lfd_ros.execution.force.pressing import CREEP_SPEED, nothing_to_rest_on
+from riem_lfd_ros.execution.force.pressing import CREEP_SPEED, Touchdown, nothing_to_rest_on
 from riem_lfd_ros.execution.protocol import NANOSECONDS, ExecutionRequest, ForceRules, Need
 from riem_lfd_ros.geometry.poses import arc_lengths
 from riem_lfd_ros.geometry.trajectory import Stop, Trajectory
@@ -135,7 +135,7 @@ class SetDown:
     def __init__(self, cell: Cell, touch: Touch, plan: Drive, stop: Stop, now: int) -> None:
         """Raises `PlanError` where the arm cannot go down."""
         self.plan, self.stop, self.is_rising = plan, stop, False
-        self._cell, self._touch, self._free_force = cell, touch, touch.guard.force[2]
+        self._cell, self._touch, self._touchdown = cell, touch, Touchdown(touch.guard.force[2])
         self._start = _at_rest(Start.on(plan.motion, stop.time))
         down = _creep(self._start, 2 * touch.rules.reach)
         motion = cell.solver.solve(ExecutionRequest(0, "", "", down), self._start, ())
@@ -144,7 +144,7 @@ class SetDown:
     def has_landed(self, now: int) -> bool:
         """Return whether the part rests on something, or raise `PlanError` if it never will."""
         drive, guard = self.drive, self._touch.guard
-        if not drive.braking and guard.force[2] - self._free_force >= TOUCH:
+        if not drive.braking and self._touchdown.is_felt(now / NANOSECONDS, guard.force[2]):
             drive.brake(now, SHORT_BRAKES[0])
         elif not drive.braking and drive.time(now) >= drive.motion.end:
             raise nothing_to_rest_on(guard.force[2], self._touch.rules.reach)

@@ -1,5 +1,6 @@
 """Feel for a surface along one direction, and hold a force on it."""
 
+import math
 from collections import deque
 
 from riem_lfd_ros.errors import Code, PlanError
@@ -13,12 +14,26 @@ RESPONSE, LONGEST_DELAY = 0.5, 0.2  # seconds
 STIFFEST = 100_000.0  # N/m that are assumed until the contact has been seen to give
 REACHED = 0.8  # of the force, at which the motion goes on
 LONGEST_SHORTFALL = 1.0  # seconds at the offset's bound with under half of the force
+LIGHT_SECONDS = 0.2  # for which half a touch must last to count
 
 
 def nothing_to_rest_on(force: float, reach: float) -> PlanError:
     """Return the error for a surface that is not there."""
     message = f"the tool finds nothing to rest on within {reach * 1e3:.0f} mm of its plan"
     return PlanError(Code.CONTACT, message, force=float(force), limit=reach)
+
+
+class Touchdown:
+    """Tells a surface from noise. A part that slides in a light grip pushes back only gently."""
+
+    def __init__(self, free_force: float) -> None:
+        self._free_force, self._light_since = free_force, math.inf
+
+    def is_felt(self, time: float, force: float) -> bool:
+        """Take the newtons that push the tool back at a time, in seconds."""
+        rise = force - self._free_force
+        self._light_since = min(self._light_since, time) if rise >= TOUCH / 2 else math.inf
+        return rise >= TOUCH or time - self._light_since >= LIGHT_SECONDS
 
 
 class Press:
@@ -32,10 +47,10 @@ class Press:
     def __init__(self, depth: float, force: float, settings: PlanningSettings) -> None:
         """Begin at a depth, with the newtons that are felt there."""
         self.depth, self.has_landed = depth, False
-        self._settings, self._free_force = settings, force
+        self._settings, self._touchdown = settings, Touchdown(force)
         self._compliance, self._shortfall, self._time = 1 / STIFFEST, 0.0, 0.0
         self._touch: tuple[float, float] | None = None  # the depth and the force then
-        self._sent = deque([(0.0, depth)])
+        self._sent = deque[tuple[float, float]]()  # the time and the depth, since the touch
 
     def step(self, seconds: float, force: float, wanted: float, tool_depth: float) -> None:
         """Move on, or raise `PlanError` where the surface is out of reach.
@@ -48,8 +63,10 @@ class Press:
         """
         reach, bound = self._settings.contact_reach, self._settings.max_press_offset
         seconds = min(seconds, LONGEST_DELAY / 2)  # so that rare readings cannot raise the gain
-        if self._touch is None and force - self._free_force >= TOUCH:
+        self._time += seconds
+        if self._touch is None and self._touchdown.is_felt(self._time, force):
             self._touch = self.depth, force
+            self._sent.append((self._time, self.depth))
         if tool_depth > reach or (self._touch is None and self.depth >= bound):
             raise nothing_to_rest_on(force, reach)
         if self._touch is None:
@@ -57,7 +74,7 @@ class Press:
         else:
             self.has_landed |= not wanted or force >= REACHED * wanted
             if not self.has_landed:
-                self._measure_compliance(seconds, force, *self._touch)
+                self._measure_compliance(force, *self._touch)
             speed = self._compliance * (wanted - force) / RESPONSE if wanted else 0.0
         speed = min(max(speed, -PRESS_SPEED), PRESS_SPEED)
         self.depth = min(max(self.depth + speed * seconds, -reach), bound)
@@ -71,9 +88,8 @@ class Press:
             )
             raise PlanError(Code.CONTACT, message, force=force, limit=bound)
 
-    def _measure_compliance(self, seconds: float, force: float, since: float, first: float) -> None:
+    def _measure_compliance(self, force: float, since: float, first: float) -> None:
         """Only a depth that has surely taken effect counts, so the gain errs on the low side."""
-        self._time += seconds
         self._sent.append((self._time, self.depth))
         while self._sent[1][0] <= self._time - LONGEST_DELAY:
             self._sent.popleft()

@@ -7,6 +7,7 @@ from support.workcell import BLOCK, block_and_target, block_skill
 
 from riem_lfd_ros import Code, PlanError
 from riem_lfd_ros.execution.force.guard import Guard
+from riem_lfd_ros.execution.force.pressing import Touchdown
 
 UP = np.eye(7)[2]
 
@@ -106,3 +107,11 @@ def test_only_a_slow_and_light_tap_is_let_pass(speed, newtons, stops_at):
             )
             guard.check(k * step, 40)
     assert k - 1 == stops_at
+
+
+@pytest.mark.parametrize(
+    ("rises", "felt"), [([0, 5], True), ([3] * 30, True), ([3, 0] * 30, False), ([1] * 60, False)]
+)
+def test_a_light_touch_counts_once_it_lasts(rises, felt):
+    touchdown = Touchdown(free_force=-7.0)
+    assert any(touchdown.is_felt(k / 100, rise - 7.0) for k, rise in enumerate(rises)) == felt
