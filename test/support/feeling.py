@@ -1,5 +1,7 @@
 """Trials of the simulated Panda's wrist sensor."""
 
+from pathlib import Path
+
 import numpy as np
 from geometry_msgs.msg import WrenchStamped
 from support.gazebo import put, standing
@@ -11,12 +13,14 @@ from riem_lfd_ros.demonstrations.wrenches import message_wrench
 from riem_lfd_ros.ros import messages
 from riem_lfd_ros.sim.bodies import Body
 
+NO_RETRIES = Path(__file__).with_name("no_retries.yaml")
+
 
 class FeelingTable(Table):
     """The bundled pick and place with a sensor. `newtons` are the forces since a trial began."""
 
     def __init__(self, **arguments):
-        super().__init__(force_sensor=True, **arguments)
+        super().__init__(force_sensor=True, config=str(NO_RETRIES), **arguments)
 
     def __enter__(self):
         super().__enter__()
