@@ -14,7 +14,7 @@ RESPONSE, LONGEST_DELAY = 0.5, 0.2  # seconds
 STIFFEST = 100_000.0  # N/m that are assumed until the contact has been seen to give
 REACHED = 0.8  # of the force, at which the motion goes on
 LONGEST_SHORTFALL = 1.0  # seconds at the offset's bound with under half of the force
-LIGHT_SECONDS = 0.2  # for which half a touch must last to count
+LIGHT_SECONDS = 0.1  # for which half a touch must last to count
 
 
 def nothing_to_rest_on(force: float, reach: float) -> PlanError:
