@@ -41,19 +41,20 @@ class Sprung(Tabletop):
     """The tool meets a surface at `height`, through `stiffness` N/m and `delay` seconds late.
 
     `sensor(wrench)` gives what is read, and `forces` lists the true newtons at each step.
+    The tool gives way along y by `slide` times as much as along z.
     """
 
     def __init__(self, skill, objects=(), height=SURFACE, stiffness=1e4, delay=0.1, rate=50):
         super().__init__(skill, objects, rate)
         self.height, self.stiffness, self.forces = height, stiffness, []
-        self.sensor = lambda wrench: wrench
+        self.sensor, self.slide = lambda wrench: wrench, 0.0
         self._sent = deque([self.pose], maxlen=1 + round(delay * rate))
 
     def observation(self):
         self._sent.append(self.pose)
         self.pose = self._sent[0].copy()
         depth = max(self.height - self.pose[2], 0.0)
-        self.pose[2] += depth
+        self.pose[1:3] += self.slide * depth, depth
         self._reached = self.pose
         self.forces.append(self.stiffness * depth)
         wrench = self.sensor(unzeroed(self.pose, np.array([0, 0, self.forces[-1]])))

@@ -19,6 +19,7 @@ HALT_SECONDS = 0.6  # in which a plan's clock comes to rest for a landing, and g
 JUST_BEFORE = 1e-6  # seconds
 LONGEST_APPROACH = 0.15  # metres of travel
 FADING = 0.3  # metres that an offset shrinks by for each metre of travel
+SLIDE_SECONDS = 1.0  # in which a soft arm's sideways slide under a press is taken out
 
 
 class Landing(NamedTuple):
@@ -98,6 +99,7 @@ class Feeling:
         self.guard, self._settings = guard, settings
         self.offset, self.rate, self.limit = np.zeros(3), 1.0, settings.max_force
         self._leftover = np.zeros(3)  # the part of the offset that earlier contacts left
+        self._sideways = np.zeros(3)  # the part that keeps a pressing tool on its path
         self._normal, self._wanted = UP, 0.0
         self._landings: list[Landing] = []
         self._press: Press | None = None
@@ -164,8 +166,23 @@ class Feeling:
             self._leftover = self._leftover - height * self._normal
             self._press = Press(-height - landing.lift(state.pose[:3]), force, self._settings)
         if period := self.guard.period:
-            self._press.step(period, force, wanted, float((state.pose - tool)[:3] @ self._normal))
-        self.offset = self._leftover - self._press.depth * self._normal
+            tool_depth = float((state.pose - tool)[:3] @ self._normal)
+            self._press.step(period, force, wanted, tool_depth)
+            if wanted:
+                self._keep_to_path(period, state, tool, self._press.depth - tool_depth)
+        self.offset = self._leftover + self._sideways - self._press.depth * self._normal
+
+    def _keep_to_path(self, seconds: float, state: MotionState, tool: Array, give: float) -> None:
+        """Lean against a slide, by at most the `give`: how far the command lies beyond the tool.
+
+        Only a miss across the path counts, since along it the tool may just be late.
+        """
+        across = np.cross(self._normal, state.velocity[:3])
+        across /= max(math.hypot(*across.tolist()), 1e-9)
+        miss = float((state.pose - tool)[:3] @ across)
+        sideways = self._sideways + across * miss * min(seconds / SLIDE_SECONDS, 0.1)
+        size, most = math.hypot(*sideways.tolist()), max(give, 0.0)
+        self._sideways = sideways * most / size if size > most else sideways
 
     def give_way(self, shift: Array) -> None:
         """Add (3,) metres to the offset, once the plan has been left."""
@@ -175,7 +192,7 @@ class Feeling:
     def _let_go(self) -> None:
         if self._press is not None:
             self._is_pressed = self._wanted > 0
-        self._press, self._leftover = None, self.offset
+        self._press, self._leftover, self._sideways = None, self.offset, np.zeros(3)
 
     def _fade(self, seconds: float, state: MotionState) -> None:
         """Take a pressure off at once. Else go back to the plan only as the tool moves on."""
@@ -183,9 +200,8 @@ class Feeling:
             return
         if self._is_pressed:
             depth = -float(self._leftover @ self._normal)
-            self._leftover = (
-                self._leftover + min(max(depth, 0), PRESS_SPEED * seconds) * self._normal
-            )
+            if depth > 0:
+                self._leftover = self._leftover * max(1 - PRESS_SPEED * seconds / depth, 0.0)
             self._is_pressed = depth > PRESS_SPEED * seconds
         elif (size := math.hypot(*self._leftover.tolist())) > 0:
             travel = math.hypot(*state.velocity[:3].tolist()) * seconds

@@ -115,3 +115,15 @@ def test_only_a_slow_and_light_tap_is_let_pass(speed, newtons, stops_at):
 def test_a_light_touch_counts_once_it_lasts(rises, felt):
     touchdown = Touchdown(free_force=-7.0)
     assert any(touchdown.is_felt(k / 100, rise - 7.0) for k, rise in enumerate(rises)) == felt
+
+
+def test_a_soft_arm_that_slides_under_the_press_is_kept_on_its_path():
+    def misses(slide):
+        arm = Sprung(wiping(), stiffness=800)
+        arm.slide = slide
+        while arm.pose[0] < 0.55 and arm.policy.status == "running":
+            arm.run(0.1)
+        return arm._reached[1], slide * arm.forces[-1] / arm.stiffness
+
+    (straight, _), (kept, uncorrected) = misses(0.0), misses(0.5)
+    assert uncorrected > 0.01 and abs(kept - straight) < uncorrected / 3
