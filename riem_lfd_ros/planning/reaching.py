@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -26,10 +26,22 @@ def check_start(state: ArmState, start: Array) -> None:
         )
 
 
-def check_arm_follows(state: ArmState, plan: Plan, stages: Sequence[Stage]) -> None:
+def within_reach(plan_for: Callable[[frozenset[str]], Plan]) -> Plan:
+    """Return the plan for the fewest objects at the edge of the reach, or raise `PlanError`."""
+    at_edge = frozenset[str]()
+    while True:
+        try:
+            return plan_for(at_edge)
+        except PlanError as refusal:
+            name = refusal.details.get("object")
+            if refusal.code is not Code.KINEMATICS or name is None or name in at_edge:
+                raise
+            at_edge |= {name}
+
+
+def check_arm_follows(state: ArmState | None, plan: Plan, stages: Sequence[Stage]) -> None:
     """Raise `PlanError` where an arm would leave its reach, be singular or meet a joint limit."""
-    track = state.along(plan.poses)
-    if not track.fails.any():
+    if state is None or not (track := state.along(plan.poses)).fails.any():
         return
     row = int(track.fails.argmax())
     stop = next((stop for stop in plan.stops if stop.time >= plan.times[row]), None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -23,7 +23,7 @@ from riem_lfd_ros.planning.clearance import Clearances
 from riem_lfd_ros.planning.editable import Editable
 from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.goals import plan_to_goal
-from riem_lfd_ros.planning.reaching import check_arm_follows, check_start
+from riem_lfd_ros.planning.reaching import check_arm_follows, check_start, within_reach
 from riem_lfd_ros.planning.requests import Place, checked_via, key_index, resolve, resolve_pairs
 from riem_lfd_ros.planning.scene.bending import shifts_to_clear
 from riem_lfd_ros.planning.scene.detours import with_detours
@@ -181,24 +181,27 @@ class PlanningSkill(Editable):
                 placed earlier. The hand keeps off them.
         """
         state = self._arm_state(arm, joints, start)
-        if self.objects or _any_given(objects, at, neighbours, previous, variant):
-            request = self._scenes.request(objects, at, variant, neighbours)._replace(arm=state)
-            obstacles, via = checked_obstacles(obstacles), checked_via(via, tolerance)
-
-            def plan_round(bent_round: tuple[Obstacle, ...]) -> Plan:
-                scene = request._replace(obstacles=bent_round)
-                placed, done = self._place(scene, start, goal, after, previous)
-                skill = PlanningSkill(placed.model)
-                plan = skill._plan_here(start, goal, via, obstacles, tolerance, done)
-                plan.scene = placed
-                return plan
-
-            plan = with_detours(self.model, plan_round, obstacles, previous)
-        else:
+        if not (self.objects or _any_given(objects, at, neighbours, previous, variant)):
             plan = self._plan_here(start, goal, via, obstacles, tolerance, after)
-        if state is not None:
+            check_arm_follows(state, plan, self.model.task.stages)
+            return plan
+        request = self._scenes.request(objects, at, variant, neighbours)._replace(arm=state)
+        obstacles, via = checked_obstacles(obstacles), checked_via(via, tolerance)
+
+        def plan_in_scene(at_edge: frozenset[str], bent_round: tuple[Obstacle, ...]) -> Plan:
+            scene = request._replace(obstacles=bent_round, at_edge=at_edge)
+            placed, done = self._place(scene, start, goal, after, previous)
+            skill = PlanningSkill(placed.model)
+            plan = skill._plan_here(start, goal, via, obstacles, tolerance, done)
+            plan.scene = placed
+            return plan
+
+        def plan_for_the_arm(at_edge: frozenset[str]) -> Plan:
+            plan = with_detours(self.model, partial(plan_in_scene, at_edge), obstacles, previous)
             check_arm_follows(state, plan, (plan.scene or self).model.task.stages)
-        return plan
+            return plan
+
+        return within_reach(plan_for_the_arm)
 
     def _plan_here(
         self,

@@ -26,21 +26,22 @@ TIE, FREE_TURN_RATIO = 0.02, 1.2
 FEWEST_FOR_SYMMETRY = 3
 OTHER_SIDE = np.radians(20)  # a fold by less is scatter
 UPRIGHT = np.radians(20)
+NO_SYMMETRY = Symmetry(UP)
 
 
 class Shown(NamedTuple):
     """One place of the task in each of D recordings, as (D, 7) poses.
 
     `tools_in_carried` is None where the hand carries nothing. `tools_before` is the tool at the
-    place before, where that is known. `carried_turns` is the carried object's symmetry, as far as
-    its grasp has shown it.
+    place before, where that is known. `carried_symmetry` is the carried object's, as far as its
+    grasp has shown it.
     """
 
     objects: Array
     tools: Array
     tools_in_carried: Array | None
     tools_before: Array | None = None
-    carried_turns: int = 1
+    carried_symmetry: Symmetry = NO_SYMMETRY
 
     @property
     def effectors(self) -> Array:
@@ -121,7 +122,7 @@ def _is_witnessed(shown: Shown, fit: Agreement) -> bool:
     """Return whether two recordings or more show a symmetry. One may be a detector's flip."""
     own, effector = fit.object_symmetry, fit.effector_symmetry
     is_the_hand = shown.tools_in_carried is None and effector.turns == 2
-    is_known = effector.turns > 0 and shown.carried_turns % effector.turns == 0
+    is_known = effector.turns > 0 and shown.carried_symmetry.turns % effector.turns == 0
     if own.turns == 1 and (is_known or is_the_hand):
         return True
     turns = fit.object_turns if own.turns != 1 else fit.effector_turns
@@ -136,6 +137,10 @@ def _symmetries(
     own_axis, carries = turning_axis(shown.objects), shown.tools_in_carried is not None
     # A two-finger hand is the same turned by half about the way that it points.
     effector_axis = turning_axis(shown.effectors) if carries else UP
+    # A part may hang askew in the hand. Its own axis is the one that it had where it rested.
+    known = shown.carried_symmetry
+    if known.turns != 1 and effector_axis @ known.axis >= np.cos(UPRIGHT):
+        effector_axis = known.axis
     orders = list(PRIOR) if turns is None else [1, turns]
     for own, effector in product(orders if symmetric else [1], orders):
         if turns is None:

@@ -19,7 +19,7 @@ from riem_lfd_ros.geometry.transforms import IDENTITY, compose, invert, rotate, 
 from riem_lfd_ros.settings import BASE, AnchorSetting
 from riem_lfd_ros.skill.frames import line_frame
 from riem_lfd_ros.skill.stages import Touch
-from riem_lfd_ros.task.agreement import Agreement, Shown, best_agreement
+from riem_lfd_ros.task.agreement import NO_SYMMETRY, Agreement, Shown, best_agreement
 from riem_lfd_ros.task.contacts import NEAR, Contact, Tracks
 from riem_lfd_ros.task.cuts import Cut, new_cut, numbered
 from riem_lfd_ros.task.tracks import FLIP, LEAST_MOVE, SAME_PLACE
@@ -78,7 +78,7 @@ class FrameFinder:
         self.found: list[tuple[Cut, Fit | None]] = []
         self.contacts: list[Contact] = []  # those under way
         self.moved_lately: set[str] = set()  # the objects moved since the last grasp
-        self.attached, self.attached_turns, self.anchor = "", 1, ""
+        self.attached, self.attached_symmetry, self.anchor = "", NO_SYMMETRY, ""
         self.held = self.hand = self.base = np.tile(IDENTITY, (len(demos), 1))
         self.leaving: tuple[Array, Array] | None = None  # the last frame, and the effector in it
         self.since: Samples = [0] * len(demos)
@@ -139,7 +139,7 @@ class FrameFinder:
             self.attached = ""
         elif taken := self._taken(cut, fit):
             self.attached, self.moved_lately = taken, set()
-            self.attached_turns = fit.agreement.object_symmetry.turns if fit else 1
+            self.attached_symmetry = fit.agreement.object_symmetry if fit else NO_SYMMETRY
             self.held = compose(invert(self._lying(taken, samples, cut.starts)), tools)
         self.moved_lately |= {contact.object for contact in cut.starts}
         self.contacts = [c for c in [*self.contacts, *cut.starts] if c not in cut.stops]
@@ -230,9 +230,9 @@ class FrameFinder:
         elif name and _hardly_differ(ways[0]):
             ways.append(np.tile(typical(ways[0]), (len(tools), 1)))
         before, any_variant = self._tools(self.since), setting.turns is not None
-        turns = self.attached_turns if self.attached else 1
+        known = self.attached_symmetry if self.attached else NO_SYMMETRY
         fits = [
-            self._fit(Shown(way, tools, held, before, turns), setting.turns, name) for way in ways
+            self._fit(Shown(way, tools, held, before, known), setting.turns, name) for way in ways
         ]
         return replace(min(fits, key=lambda fit: fit.agreement.cost), any_variant=any_variant)
 

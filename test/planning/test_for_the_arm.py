@@ -116,3 +116,21 @@ def test_a_policy_commands_joints_that_match_its_poses():
         assert (arm.lower < command.joints).all() and (command.joints < arm.upper).all()
         joints, step = command.joints, step + 1
     assert step > 50
+
+
+def test_at_the_edge_of_the_reach_a_part_goes_to_the_near_side_of_its_place():
+    def drawn_in(x):
+        objects = scene(0, 0, slot=(x, 0.0))
+        plans = (slotting().plan(TOOL, objects=objects, **arm) for arm in ({}, with_arm))
+        free, reached = (plan.scene.model.task.stages[2].pose[0] for plan in plans)
+        return free - reached
+
+    with_arm, near, far = {"arm": panda(), "joints": JOINTS}, 0.6, 0.92
+    for _ in range(14):
+        try:
+            drawn_in(middle := (near + far) / 2)
+            near = middle
+        except PlanError:
+            far = middle
+    assert drawn_in(0.6) == pytest.approx(0, abs=1e-4)
+    assert drawn_in(near) == pytest.approx(slotting().stages[2].frame.spread, abs=1e-4)

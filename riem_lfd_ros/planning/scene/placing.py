@@ -40,6 +40,8 @@ ON_THE_WAY = (
 )
 LATEST_JOIN = 0.7  # of a blend: a tool that is off an approach joins no later, to come in as shown
 
+MOST_INWARD = 0.005  # metres
+
 
 class SceneRequest(NamedTuple):
     """What a request says of the scene. Poses are (1, 7) arrays.
@@ -55,6 +57,8 @@ class SceneRequest(NamedTuple):
         base: (2,) where the axis of the arm's base stands.
         neighbours: (K, 7) further parts of a kind, by its name.
         obstacles: Those that the transits are to be bent round.
+        at_edge: Objects at the edge of the arm's reach. A part is brought to the near side of
+            where the recordings put it on them.
     """
 
     tool: Array | None
@@ -66,6 +70,7 @@ class SceneRequest(NamedTuple):
     base: Array = np.zeros(2)
     neighbours: Mapping[str, Array] = MappingProxyType({})
     obstacles: tuple[Obstacle, ...] = ()
+    at_edge: frozenset[str] = frozenset()
 
 
 class Option(NamedTuple):
@@ -267,6 +272,10 @@ class Placing:
         anchoring = self.anchorings[k]
         stage, lay = anchoring.stage, self._frame_pose(k)
         held = self._tool_in_attached(k) if stage.controlled else NO_MOVE
+        if stage.controlled and anchoring.frame.object in self.request.at_edge:
+            inward = self.request.base - lay[0, :2]
+            inward *= min(anchoring.frame.spread, MOST_INWARD) / (np.linalg.norm(inward) + 1e-9)
+            lay = lay + np.r_[inward, np.zeros(5)]
         # A replan keeps its variant, which noise could otherwise change.
         before = k if self.previous else k - 1
         own = anchoring.frame.object, stage.controlled
