@@ -20,6 +20,7 @@ from riem_lfd_ros.skill.forces import TOUCH
 
 SHORT_BRAKES = (0.1, 0.15, 0.2)  # seconds
 CREEP_RAMP = 0.2  # seconds
+ARM_LAG = 0.003  # metres by which a target may have been inside before the tool touched
 NO_PRESS = (
     "the skill presses, and the follower cannot hold a force, since it checks each motion as a "
     "whole before it runs; run it with Policy, or set use_force to false to replay its poses alone"
@@ -100,10 +101,9 @@ class Touch:
         """Return the move back to where the tool was last free, at most `reach` before the stop."""
         motion, times = drive.motion, drive.motion.tool.times
         travel = arc_lengths(motion.tool.poses) + 1e-12 * np.arange(len(times))
-        furthest = np.interp(
-            np.interp(self._met_at, times, travel) - self.rules.reach, travel, times
-        )
-        here, free = (Start.on(motion, t) for t in (drive.time(now), max(self._free_at, furthest)))
+        met, last_free = np.interp([self._met_at, self._free_at], times, travel)
+        back = np.interp(max(last_free - ARM_LAG, met - self.rules.reach), travel, times)
+        here, free = (Start.on(motion, t) for t in (drive.time(now), back))
         if self.guard.newtons < TOUCH or not here.distance(free):
             return None
         return self._cell.solver.straight(_at_rest(here), _at_rest(free))

@@ -42,7 +42,7 @@ def test_a_collision_brakes_hard_and_goes_back_until_the_tool_is_free(cartesian)
     assert outcome.code is Code.CONTACT, str(outcome)
     # At 0.15 m/s the usual brake alone takes 22 mm.
     assert floor.height - bench.path()[:, 2].min() < 0.022
-    assert floor.force(bench.pose) < 6 and bench.pose[2] < floor.height + 0.005
+    assert floor.force(bench.pose) < 6 and bench.pose[2] < floor.height + 0.008
 
 
 def test_a_blind_sensor_stops_a_plan_and_bars_the_next():
