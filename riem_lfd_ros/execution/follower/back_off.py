@@ -15,12 +15,14 @@ from riem_lfd_ros.robot.motion import Motion
 LEAST_ERROR, TRIAL_TRAVEL = 0.003, 0.002
 # An arm that moves by more than this, and by this share of its target's travel, is not blocked.
 LEAST_MOVE, FOLLOWING_SHARE = 0.005, 0.5
-MAX_ROUNDS = 4
+MAX_ROUNDS = 5
+DRIFT = 0.0005  # metres; an arm that ends a trial so far from where it began was still sliding
 
 
 class _Stage(Enum):
     NEW = auto()
     TRIAL = auto()
+    UNDO = auto()
     RETURN = auto()
     DONE = auto()
 
@@ -49,7 +51,8 @@ class BackOff:
         arm, stage = Start.at_rest(measured.pose, measured.joints), self._stage
         error, self._stage = target.distance(arm), _Stage.DONE
         near = Gap.between(target.tool.pose, measured.pose).within(*self._allowed)
-        new_round = stage in (_Stage.NEW, _Stage.RETURN) and self._rounds < MAX_ROUNDS
+        slid = stage is _Stage.UNDO and arm.distance(self._anchor) > DRIFT  # which spoils a trial
+        new_round = (slid or stage in (_Stage.NEW, _Stage.RETURN)) and self._rounds < MAX_ROUNDS
         if new_round and error > LEAST_ERROR and not near:
             self._rounds += 1
             self._stage, self._origin, self._anchor = _Stage.TRIAL, target, arm
@@ -57,6 +60,7 @@ class BackOff:
         if stage is not _Stage.TRIAL:
             return None
         if self._origin.distance(self._anchor) - error < (1 - FOLLOWING_SHARE) * TRIAL_TRAVEL:
+            self._stage = _Stage.UNDO
             return self._solver.straight(target, self._origin)
         self._stage, self._anchor, self.blocked = _Stage.RETURN, arm, True
         return self._solver.straight(target, arm)
