@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from riem_lfd_ros.geometry.poses import Array, angle_between, conjugate, pose_distance
 from riem_lfd_ros.geometry.transforms import compose, invert, rotate, typical
 from riem_lfd_ros.planning.scene.kernels import products
-from riem_lfd_ros.skill.frames import ANY_TURN, UP, Symmetry
+from riem_lfd_ros.skill.frames import ANY_TURN, NO_SYMMETRY, UP, Symmetry
 
 # Nobody repeats a pose more finely than this, so that agreeing better tells nothing.
 POSITION_NOISE, TILT_NOISE, TURN_NOISE = 0.002, np.radians(2), np.radians(4)
@@ -26,7 +26,6 @@ TIE, FREE_TURN_RATIO = 0.02, 1.2
 FEWEST_FOR_SYMMETRY = 3
 OTHER_SIDE = np.radians(20)  # a fold by less is scatter
 UPRIGHT = np.radians(20)
-NO_SYMMETRY = Symmetry(UP)
 
 
 class Shown(NamedTuple):

@@ -17,9 +17,9 @@ from riem_lfd_ros.errors import SettingsError
 from riem_lfd_ros.geometry.poses import Array, angle_between, arc_lengths, conjugate, multiply
 from riem_lfd_ros.geometry.transforms import IDENTITY, compose, invert, rotate, typical
 from riem_lfd_ros.settings import BASE, AnchorSetting
-from riem_lfd_ros.skill.frames import line_frame
+from riem_lfd_ros.skill.frames import NO_SYMMETRY, line_frame
 from riem_lfd_ros.skill.stages import Touch
-from riem_lfd_ros.task.agreement import NO_SYMMETRY, Agreement, Shown, best_agreement
+from riem_lfd_ros.task.agreement import Agreement, Shown, best_agreement
 from riem_lfd_ros.task.contacts import NEAR, Contact, Tracks
 from riem_lfd_ros.task.cuts import Cut, new_cut, numbered
 from riem_lfd_ros.task.tracks import FLIP, LEAST_MOVE, SAME_PLACE
