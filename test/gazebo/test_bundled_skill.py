@@ -1,13 +1,16 @@
 """The bundled skill on the simulated Panda, judged by the poses that Gazebo reports."""
 
+import os
 import re
 import shlex
+import signal
+import time
 
 import numpy as np
 import pytest
 import yaml
 from geometry_msgs.msg import PoseStamped
-from support.gazebo import Simulation, errors_at, put, require_gazebo, stray
+from support.gazebo import Simulation, children, errors_at, put, require_gazebo, stray
 from support.ros import LATCHED, wait_until
 from support.skills import example_skill
 from visualization_msgs.msg import MarkerArray
@@ -66,6 +69,18 @@ def test_a_bare_request_performs_the_skill_round_the_post(sim):
     assert np.linalg.norm(poses[:, :2] - POST.centre[:2], axis=1).min() > 0.1
     assert_at(poses[-1], END)
     assert "the skill is complete" in sim.outcome(sim.request()).reason
+
+
+def test_a_plan_goes_on_after_the_relay_was_held_up(sim):
+    (relay,) = (pid for pid, command in children(sim.process).items() if "gazebo_relay" in command)
+    began, plan_id = sim.robot.time, sim.under_way()
+    for _ in range(4):
+        sim.robot.wait(1.0)
+        os.kill(relay, signal.SIGSTOP)
+        time.sleep(0.4)
+        os.kill(relay, signal.SIGCONT)
+    assert sim.outcome(plan_id).succeeded
+    assert stray(sim.robot.trace(began)[1], sim.order(plan_id).trajectory) < 0.005
 
 
 def test_the_post_is_an_obstacle_wherever_it_stands(sim):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from sensor_msgs.msg import JointState
-from support.gazebo import PATIENCE, Simulation, require_gazebo
+from support.gazebo import PATIENCE, Simulation, children, require_gazebo
 from support.ros import Probe, start_node, unique_namespace, wait_until
 
 pytestmark = pytest.mark.gazebo
@@ -16,15 +16,6 @@ pytestmark = pytest.mark.gazebo
 @pytest.fixture(autouse=True)
 def gazebo():
     require_gazebo()
-
-
-def children(process):
-    """Return the command of each child, by its process id."""
-    pid = process.popen.pid
-    found = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return {
-        int(child): Path(f"/proc/{child}/cmdline").read_text().replace("\0", " ") for child in found
-    }
 
 
 def test_ctrl_c_in_mid_motion_brakes_and_leaves_no_process_or_file():

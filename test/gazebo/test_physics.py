@@ -72,19 +72,20 @@ def test_the_clock_is_simulated_time_at_no_more_than_100_hz(robot):
     assert times[-1] == pytest.approx(robot.time, abs=5.0)
 
 
-def test_a_trajectory_starts_when_it_arrives_whatever_its_stamp_as_through_ros_gz_bridge(robot):
+def test_a_trajectory_that_comes_late_is_joined_where_its_stamp_says(robot):
     robot.wait_for_rest()
     before = robot.joints
     points = [
         JointTrajectoryPoint(positions=list(before + turn), time_from_start=messages.to_duration(t))
-        for turn, t in ((0.02, 0.5), (0.0, 1.0))
+        for turn, t in ((0.0, 0.0), (-0.02, 1.0), (0.02, 1.1))
     ]
     header = messages.to_header(round(1e9 * (robot.time - 1.5)), "")
     message = JointTrajectory(header=header, joint_names=list(ARM_JOINTS), points=points)
     count = len(robot.joint_states)
     robot.send("sim/arm/joint_trajectory", message)
-    wait_until(lambda: any(s.position[0] > before[0] + 0.015 for s in robot.joint_states[count:]))
-    wait_until(lambda: np.abs(robot.joints - before).max() < 1e-3)
+    wait_until(lambda: np.abs(robot.joints - before - 0.02).max() < 1e-3)
+    assert min(state.position[0] for state in robot.joint_states[count:]) > before[0] - 0.002
+    robot.guide_joints([robot.joints, before], 0.3)
 
 
 def test_an_empty_or_non_finite_trajectory_never_reaches_gazebo(robot):

@@ -107,6 +107,15 @@ def standing(*bodies):
         yield
 
 
+def children(process):
+    """Return the command of each child, by its process id."""
+    pid = process.popen.pid
+    found = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return {
+        int(child): Path(f"/proc/{child}/cmdline").read_text().replace("\0", " ") for child in found
+    }
+
+
 def down(x, y, z, yaw=0.0):
     """Return a pose with the tool pointing down."""
     return np.array([x, y, z, np.cos(yaw / 2), np.sin(yaw / 2), 0.0, 0.0])

@@ -1,7 +1,7 @@
 """Carry topics between Gazebo and ROS where ros_gz_bridge is not installed.
 
-It reads the same bridge file and passes commands on unchanged, as the bridge does, but knows only
-the message types that the simulated Panda needs.
+It reads the same bridge file, but knows only the message types that the simulated Panda needs. A
+busy computer may hold Python up, so it skips what has come too late, in both directions.
 Start it in `Gazebo.bindings_environment`.
 """
 
@@ -24,6 +24,7 @@ from trajectory_msgs.msg import JointTrajectory
 from riem_lfd_ros.execution.protocol import NANOSECONDS
 from riem_lfd_ros.ros.common.parameters import declare
 from riem_lfd_ros.ros.common.running import run_node
+from riem_lfd_ros.ros.messages import nanoseconds, to_duration
 from riem_lfd_ros.sim.bridge import BridgedTopic, bundled_bridge_file, read_bridge_file
 from riem_lfd_ros.sim.gazebo import CONDA_INSTALL, SimulationError, find_gazebo
 
@@ -35,7 +36,14 @@ except ImportError:
 # Gazebo sends its clock and joints at every step. Each message costs every Python node dearly.
 PERIOD = NANOSECONDS // 100
 REPEAT_WHILE_PAUSED = 0.1
+# A message older than this is late. Old clock messages would let the follower believe that its
+# commands are in time, and Gazebo would play an old command from its start.
+LATE = NANOSECONDS // 20
 UNUSABLE = "withheld an empty or non-finite trajectory, which would crash Gazebo"
+
+
+def _nanoseconds(gz_time: Any) -> int:
+    return int(gz_time.sec * NANOSECONDS + gz_time.nsec)
 
 
 def _stamp(gz_time: Any) -> Time:
@@ -78,6 +86,16 @@ def _pose(gz_pose: Any) -> PoseStamped:
     given = gz_pose.orientation
     turn.x, turn.y, turn.z, turn.w = given.x, given.y, given.z, given.w
     return message
+
+
+def _skip_past_points(message: JointTrajectory, now: int) -> None:
+    """Let a late trajectory begin where it should be by now. One without a stamp is never late."""
+    stamp = nanoseconds(message.header.stamp)
+    if stamp and now - stamp > LATE:
+        due = [stamp + nanoseconds(point.time_from_start) - now for point in message.points]
+        for point, left in zip(message.points, due, strict=True):
+            point.time_from_start = to_duration(max(left, 0) / NANOSECONDS)
+        message.points = message.points[sum(left < 0 for left in due[:-1]) :]
 
 
 def _fill_trajectory(message: JointTrajectory, out: Any) -> bool:
@@ -141,7 +159,8 @@ class GazeboRelay(Node):
         self._tool_frame = declare(
             self, "tf_tool_frame", "", "If set, current_pose also goes on TF as this frame"
         )
-        self._tf = None
+        self._tf, self._behind = None, False
+        self._simulated_since = time.time_ns()  # the time of day at which Gazebo's clock read 0
         if self._tool_frame and TFMessage is not None:
             self._tf = self.create_publisher(TFMessage, "/tf", 100)
         topics = read_bridge_file(Path(file))
@@ -168,8 +187,13 @@ class GazeboRelay(Node):
 
         def relay(incoming: Any) -> None:
             nonlocal last_stamp, last_sent
-            gz_time = incoming.sim if ros_type is Clock else incoming.header.stamp
-            stamp = gz_time.sec * NANOSECONDS + gz_time.nsec
+            if ros_type is Clock:  # all topics come in order, and this one has the time of day
+                sent = _nanoseconds(incoming.system)
+                self._simulated_since = sent - _nanoseconds(incoming.sim)
+                self._behind = time.time_ns() - sent > LATE
+            if self._behind:
+                return
+            stamp = _nanoseconds(incoming.sim if ros_type is Clock else incoming.header.stamp)
             same_period = stamp // PERIOD == last_stamp // PERIOD
             if same_period and time.monotonic() - last_sent < REPEAT_WHILE_PAUSED:
                 return
@@ -188,6 +212,7 @@ class GazeboRelay(Node):
         publisher = self._gazebo.advertise(topic.gz_topic, gz_type)
 
         def relay(message: Any) -> None:
+            _skip_past_points(message, time.time_ns() - self._simulated_since)
             outgoing = gz_type()
             if fill(message, outgoing):
                 publisher.publish(outgoing)
