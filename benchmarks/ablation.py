@@ -17,7 +17,7 @@ from riem_lfd_ros.planning.routes import RoadmapPlanner
 HELD_OUT = 400
 FIELDS = {
     "Regression alone": {"ode_iterations": 0},
-    "Regression, twice as long": {"ode_iterations": 0, "regression_iterations": 1200},
+    "Regression, twice as long": {"ode_iterations": 0, "regression_iterations": 800},
     "Regression, then through the solver": {},
 }
 

@@ -7,13 +7,13 @@ training:
   # Midpoint steps of the neural ODE (4 to 64)
   ode_steps: 10
   # Optimiser steps on the ELBO (10 to 100000)
-  vae_iterations: 600
+  vae_iterations: 400
   # Roadmap paths that the neural ODE learns from (50 to 50000)
-  teacher_paths: 2000
+  teacher_paths: 1000
   # Optimiser steps that fit the field to those paths (10 to 100000)
-  regression_iterations: 600
+  regression_iterations: 400
   # Optimiser steps through the ODE solver (0 to 100000)
-  ode_iterations: 50
+  ode_iterations: 25
   # 1 follows the demonstrations' consensus; 0 takes the shortest way (0 to 1)
   imitation_weight: 1.0
   # The object and the symmetry of a key pose, in place of what is learnt. For example

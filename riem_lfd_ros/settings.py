@@ -241,12 +241,12 @@ class TrainingSettings(Section):
     latent_dimensions: int = setting(4, 2, 8, "Size of the latent space")
     width: int = setting(64, 16, 256, "Units in each hidden layer of the three networks")
     ode_steps: int = setting(10, 4, 64, "Midpoint steps of the neural ODE")
-    vae_iterations: int = setting(600, 10, 100_000, "Optimiser steps on the ELBO")
-    teacher_paths: int = setting(2000, 50, 50_000, "Roadmap paths that the neural ODE learns from")
+    vae_iterations: int = setting(400, 10, 100_000, "Optimiser steps on the ELBO")
+    teacher_paths: int = setting(1000, 50, 50_000, "Roadmap paths that the neural ODE learns from")
     regression_iterations: int = setting(
-        600, 10, 100_000, "Optimiser steps that fit the field to those paths"
+        400, 10, 100_000, "Optimiser steps that fit the field to those paths"
     )
-    ode_iterations: int = setting(50, 0, 100_000, "Optimiser steps through the ODE solver")
+    ode_iterations: int = setting(25, 0, 100_000, "Optimiser steps through the ODE solver")
     imitation_weight: float = setting(
         1.0, 0.0, 1.0, "1 follows the demonstrations' consensus; 0 takes the shortest way"
     )

@@ -17,10 +17,12 @@ from riem_lfd_ros.skill.model import Weights
 
 REGRESSION_BATCH, REGRESSION_RATE = 384, 0.01
 ODE_BATCH, ODE_RATE = 96, 0.003
-# In metres: how far off its path a regression sample may lie; the least length that an error is
-# measured against; and the miss that costs 1.
-OFF_PATH, SHORT_PATH, UNIT_MISS = 0.004, 0.05, 0.01
-FAR_OFF, FAR_SHARE = 0.05, 0.04
+# How far off its path a regression sample may lie; the least length that an error is measured
+# against; and the miss that costs 1. They are in latent units, since the solver's errors grow with
+# the motion: fixed lengths would blur small letters, and let a long motion run off its path.
+OFF_PATH, SHORT_PATH, UNIT_MISS = 0.02, 0.1, 0.02
+FAR_OFF, FAR_SHARE = 0.25, 0.04
+RETURN_RATE = 2  # off its path, the field heads back this much sooner than the goal requires
 ENERGY_WEIGHT, GOAL_WEIGHT = 0.1, 0.1
 BEND = torch.tensor(GREATEST_BEND)
 ENERGY_BATCH = 48  # the metric costs more than the solve, so part of a batch stands for all
@@ -95,7 +97,7 @@ def learn_field(
     codes = torch.cat([vae.encode(part) for part in paths.split(500)])
     paths, codes = torch.cat([paths, paths.flip(1)]), torch.cat([codes, codes.flip(1)])
     tangents, last = torch.gradient(codes, dim=1)[0], codes.shape[1] - 1
-    lengths = flatten(paths).diff(dim=1).norm(dim=2).sum(1) + SHORT_PATH
+    lengths = flatten(paths).diff(dim=1).norm(dim=2).sum(1) + SHORT_PATH * scale
 
     def draw(count: int) -> tuple[Tensor, ...]:
         path = torch.randint(len(codes), (count,))
@@ -104,9 +106,9 @@ def learn_field(
         ahead = torch.minimum(((last - here) * 3 * torch.rand(count)).long() + 1, last - here)
         # Moving either end moves the path with it. A few move far, so that the field is sane there.
         spread = torch.where(torch.rand(2, count, 1) < FAR_SHARE, FAR_OFF, OFF_PATH)
-        off = torch.randn(2, count, codes.shape[2]) * (spread / scale)
-        wanted = ahead[:, None] * tangents[path, here] + off[1] - off[0]
-        size = wanted.norm(dim=1, keepdim=True) + SHORT_PATH / scale
+        off = torch.randn(2, count, codes.shape[2]) * spread
+        wanted = ahead[:, None] * tangents[path, here] + off[1] - RETURN_RATE * off[0]
+        size = wanted.norm(dim=1, keepdim=True) + SHORT_PATH
         return codes[path, here] + off[0], codes[path, here + ahead] + off[1], wanted, size
 
     samples = batches(draw, REGRESSION_BATCH)
@@ -117,13 +119,13 @@ def learn_field(
 
     def ode_loss(path: Tensor) -> Tensor:
         curves = field.solve(codes[path, 0], codes[path, -1], last // POINTS_PER_STEP)
-        misses = imitation_misses(vae, curves, paths[path, ::POINTS_PER_STEP]) / UNIT_MISS
+        misses = imitation_misses(vae, curves, paths[path, ::POINTS_PER_STEP]) / (UNIT_MISS * scale)
         imitation = (1 + _soft_norm(misses, 1.0).mean(1)).log().mean()
         energies = 2 * curve_energy(vae, curves[:ENERGY_BATCH]) / lengths[path[:ENERGY_BATCH]] ** 2
         energy = (energies + 0.1).log().mean()
         # Over the last stretch too, so that the final step is no jump.
         arrival = curves[:, -2:] - codes[path, -POINTS_PER_STEP - 1 :: POINTS_PER_STEP]
-        goal = (1 + _soft_norm(arrival * (scale / UNIT_MISS), 1.0).mean(1)).log().mean()
+        goal = (1 + _soft_norm(arrival / UNIT_MISS, 1.0).mean(1)).log().mean()
         weight = settings.imitation_weight
         return weight * imitation + (1 - weight + ENERGY_WEIGHT) * energy + GOAL_WEIGHT * goal
 

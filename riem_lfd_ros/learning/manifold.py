@@ -10,22 +10,33 @@ from riem_lfd_ros.learning.metric import fit_uncertainty, flatten
 from riem_lfd_ros.learning.optimiser import RESUMED_RATE, Track, batches, fit
 from riem_lfd_ros.learning.vae import PoseVae
 from riem_lfd_ros.planning.kernels.geometry import QUATERNION_METRES
-from riem_lfd_ros.settings import Settings, TrainingSettings
+from riem_lfd_ros.settings import Settings
 from riem_lfd_ros.skill.arrays import Indices
-from riem_lfd_ros.skill.model import ONE_PASS, Roadmap, Weights
+from riem_lfd_ros.skill.model import Roadmap, Weights
 from riem_lfd_ros.task.graph import isomap, landmark_distances
 
 BATCH, BATCH_LANDMARKS = 192, 32
 RATE = 0.01
-WARM_UP_SHARE = 0.1
-# In corridor radii: the noise that the encoder learns to ignore, and the error in a short distance
-# that costs one nat.
+WARM_UP_SHARE = 0.15  # of the iterations in a wide corridor; a tight one is slower to unroll
+# As shares of `usual_room`: the noise that the encoder learns to ignore, and the error in a short
+# distance that costs one nat.
 INPUT_NOISE, DISTANCE_ERROR = 0.07, 0.15
-RELATIVE_DISTANCE_ERROR = 0.15
+RELATIVE_DISTANCE_ERROR = 0.05
+LEAST_ROOM = 0.1  # corridor radii; about what the decoder can resolve
+ABREAST = 1.5  # nodes of progress between two that lie side by side
 EXTENT = 4  # the latent units that the longest way on the roadmap spans
 # Old weights serve if they miss no pose by this many corridor radii, and the extent has changed by
 # less than this share.
 RESUMED_MISS, RESUMED_EXTENT = 2.0, 0.2
+
+
+def usual_room(roadmap: Roadmap, radius: float) -> float:
+    """Return the corridor's usual half-width, which is the scale of the errors that do no harm.
+
+    Noise and tolerances that suit a wide bundle would blur two passes of a tight one into each
+    other, and the field would then cut across.
+    """
+    return float(np.clip(np.median(roadmap.half_widths[:, 0, -1]), LEAST_ROOM * radius, radius))
 
 
 def jittered(poses: Tensor, deviation: float | Tensor) -> Tensor:
@@ -59,8 +70,8 @@ def _neighbours(roadmap: Roadmap) -> Indices:
 
     Two passes that no plan may cross between must lie apart there, or a geodesic would cross.
     """
-    is_one_pass = np.abs(np.diff(roadmap.progress[roadmap.pairs])[:, 0]) <= ONE_PASS
-    return roadmap.pairs[is_one_pass | (roadmap.link_widths == 0)]
+    is_abreast = np.abs(np.diff(roadmap.progress[roadmap.pairs])[:, 0]) <= ABREAST
+    return roadmap.pairs[is_abreast | (roadmap.link_widths == 0)]
 
 
 def _tensor(array: np.ndarray) -> Tensor:
@@ -76,12 +87,13 @@ def still_fits(weights: Weights, roadmap: Roadmap, radius: float) -> bool:
 
 
 def _from_isomap(
-    roadmap: Roadmap, landmarks: Indices, distances: Array, settings: TrainingSettings
+    roadmap: Roadmap, landmarks: Indices, distances: Array, settings: Settings
 ) -> PoseVae:
-    scale = float(distances.max() / EXTENT)
-    codes = _tensor(isomap(landmarks, distances, settings.latent_dimensions) / scale)
+    scale, training = float(distances.max() / EXTENT), settings.training
+    radius = min(settings.planning.corridor_radius, scale)
+    codes = _tensor(isomap(landmarks, distances, training.latent_dimensions) / scale)
     poses = _signed_alike(roadmap)
-    vae = PoseVae(settings.latent_dimensions, settings.width, poses[:, :3].mean(0), scale)
+    vae = PoseVae(training.latent_dimensions, training.width, poses[:, :3].mean(0), scale)
     vae.decoder.state_dict()["layers.3"][3:, -1] = poses[len(poses) // 2, 3:]
 
     def loss() -> Tensor:
@@ -90,7 +102,7 @@ def _from_isomap(
         decoded = flatten(vae.decode(codes[nodes]) - poses[nodes]) / scale
         return encoded.square().sum(1).mean() + decoded.square().sum(1).mean()
 
-    count = round(WARM_UP_SHARE * settings.vae_iterations)
+    count = round(WARM_UP_SHARE * training.vae_iterations * radius / usual_room(roadmap, radius))
     fit(vae, loss, range(count), count, RATE)
     return vae
 
@@ -108,16 +120,17 @@ def learn_manifold(
     if initial:
         vae = PoseVae.from_weights(initial).requires_grad_(True)
     else:
-        vae = _from_isomap(roadmap, landmarks, graph_distances, settings.training)
+        vae = _from_isomap(roadmap, landmarks, graph_distances, settings)
     scale = float(vae.scale)
     radius = min(settings.planning.corridor_radius, scale)
+    room = usual_room(roadmap, radius)
     poses, consensus, distances = map(_tensor, (roadmap.poses, roadmap.consensus, graph_distances))
 
     def draw(count: int) -> tuple[Tensor, ...]:
         nodes = torch.randint(len(poses), (count,))
         is_shown = torch.arange(count)[:, None] % BATCH < BATCH // 2
         batch = torch.where(is_shown, poses[nodes], blends(poses, consensus, nodes))
-        noisy = jittered(batch, 2 * INPUT_NOISE * radius * torch.rand(count, 1) ** 2)
+        noisy = jittered(batch, 2 * INPUT_NOISE * room * torch.rand(count, 1) ** 2)
         return nodes, batch, vae.features(noisy)
 
     samples, landmark_features = batches(draw, BATCH), vae.features(poses[landmarks])
@@ -131,7 +144,7 @@ def learn_manifold(
         found = scale * torch.cdist(
             landmark_codes, codes[: len(shown)], compute_mode="donot_use_mm_for_euclid_dist"
         )
-        stress = (found - wanted) / (DISTANCE_ERROR * radius + RELATIVE_DISTANCE_ERROR * wanted)
+        stress = (found - wanted) / (DISTANCE_ERROR * room + RELATIVE_DISTANCE_ERROR * wanted)
         return stress.square().mean() - vae.elbo(batch, codes).mean()
 
     count, rate = settings.training.vae_iterations, RATE * (RESUMED_RATE if initial else 1)

@@ -21,7 +21,7 @@ from riem_lfd_ros.planning.kernels.geometry import (
 from riem_lfd_ros.planning.routes import TEACHING_ROOM, RoadmapPlanner, bent
 from riem_lfd_ros.skill.spread import SAME_ROUTE_RADII
 
-END_NOISE = 0.4  # corridor radii on each axis, at most
+END_NOISE = 0.4  # of the corridor's half-width there, on each axis, at most
 END_SHARE = 0.15  # of the endpoints lie on a demonstration's first or last pose, as requests do
 LEAST_WEIGHT = 0.02
 
@@ -70,7 +70,8 @@ def teacher_paths(routes: RoadmapPlanner, count: int, points: int, track: Track)
         ends[torch.randint(len(ends), (2 * count,))],
         torch.randint(len(roadmap.poses), (2 * count,)),
     )
-    noise = END_NOISE * radius * torch.rand(2 * count, 1)
+    widths = torch.tensor(roadmap.half_widths[:, 0, -1:]).clamp(max=radius)
+    noise = END_NOISE * widths[nodes] * torch.rand(2 * count, 1)
     nodes[:2], noise[:2] = torch.tensor([0, roadmap.segment_starts[1] - 1]), 0  # surely connected
     pairs = jittered(torch.tensor(roadmap.poses)[nodes], noise).reshape(count, 2, 7).tolist()
     segments = [roadmap.segments[k] for k in partners(len(roadmap.segments))]

@@ -18,7 +18,7 @@ from riem_lfd_ros.planning.clearance import Clearance, Clearances
 from riem_lfd_ros.planning.corridor import Offsets, entry, widened
 from riem_lfd_ros.planning.kernels.checks import contact
 from riem_lfd_ros.planning.kernels.corridor import end_cell, witness
-from riem_lfd_ros.planning.kernels.drawing import consensus_along, drawn, matched
+from riem_lfd_ros.planning.kernels.drawing import consensus_along, drawn
 from riem_lfd_ros.planning.kernels.geometry import (
     IN_METRES,
     PATH_SPACING,
@@ -28,9 +28,11 @@ from riem_lfd_ros.planning.kernels.geometry import (
     sampled,
     travelled,
 )
+from riem_lfd_ros.planning.kernels.matching import matched
 from riem_lfd_ros.planning.kernels.pipeline import (
     DRAWN_DEPTHS,
     decoded_path,
+    encoded,
     keeps_clear,
     node_plan,
     node_plans,
@@ -94,6 +96,11 @@ class Geodesics:
         self.corridor, self._learnt = self.routes.corridor, model.roadmap.learnt
 
     @cached_property
+    def codes(self) -> Array:
+        """The latent code of the mean trajectory at each node."""
+        return encoded(self.networks, self.model.roadmap.consensus)
+
+    @cached_property
     def _offsets(self) -> Offsets:
         return Offsets(self.model, self.corridor, self.routes.edges)
 
@@ -102,7 +109,7 @@ class Geodesics:
         if self._learnt is not None:
             return self.plan_by_leg(start, goal, clearance)
         table, tried = node_plan(
-            self.networks, self.corridor, self.limits, start, goal, clearance.solids
+            self.networks, self.codes, self.corridor, self.limits, start, goal, clearance.solids
         )
         if len(table):
             return Plan.from_table(table, "node")
@@ -118,7 +125,9 @@ class Geodesics:
             pairs = starts[first : first + BATCH_CHUNK], goals[first : first + BATCH_CHUNK]
             if self._learnt is not None:
                 return [repair(first + k, False) for k in range(len(pairs[0]))]
-            found = node_plans(self.networks, self.corridor, self.limits, *pairs, widest.solids)
+            found = node_plans(
+                self.networks, self.codes, self.corridor, self.limits, *pairs, widest.solids
+            )
             return [
                 Plan.from_table(table, "node") if len(table) else repair(first + k, tried)
                 for k, (table, tried) in enumerate(found)
@@ -146,7 +155,7 @@ class Geodesics:
 
     def decoded(self, start: Pose, goal: Pose) -> Array:
         """Return the neural ODE's (N, 7) path with both ends met; empty where the networks fail."""
-        return decoded_path(self.networks, self.limits, start, goal)
+        return decoded_path(self.networks, self.limits, start, goal).poses
 
     def beside(self, cells: Array, path: Array, places: Array) -> Array | None:
         """Return the neural ODE's path, a pose for each of a consensus; None if it goes elsewhere.
@@ -174,8 +183,11 @@ class Geodesics:
         cells, poses = routes.corridor.cells, None
         if self._learnt is None:
             first, last = (entry(routes.corridor, pose)[0] for pose in (start, goal))
-            poses = self.decoded(start, goal)
-            places = matched(routes.corridor, poses, first, last)
+            decoded = decoded_path(self.networks, self.limits, start, goal)
+            poses, places = (
+                decoded.poses,
+                matched(routes.corridor, self.codes, decoded, first, last),
+            )
         elif len(nodes := routes.nodes(start, goal)):
             path, places = consensus_along(cells, nodes, start, goal)
             poses = self.beside(cells, path, places)

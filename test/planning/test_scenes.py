@@ -11,6 +11,7 @@ from support.scenes import ABOVE, HOME, at, beside, fetch, layout, recording, sl
 
 from benchmarks.promises import Judge
 from riem_lfd_ros import Code, PlanError, Skill, Stepper
+from riem_lfd_ros.files import example_skill_directory
 from riem_lfd_ros.geometry.poses import angle_between, pose_distance
 from riem_lfd_ros.geometry.transforms import compose, invert
 from riem_lfd_ros.planning.stopping import stop_along
@@ -66,7 +67,9 @@ def test_the_task_is_done_as_shown_wherever_the_objects_lie(seed, raised, aside)
 
 
 def test_the_networks_make_the_path():
-    assert slotting().plan(TOOL, "grasp", objects=OBJECTS).source == "node"
+    skill = Skill.load(example_skill_directory().with_name("block_on_target"))
+    objects = {name: pose + SIDEWAYS for name, pose in skill.model.objects.items()}
+    assert skill.plan("start", "grasp", objects=objects).source == "node"
     assert slotting().plan(TOOL, objects=OBJECTS).source == "mean"
 
 

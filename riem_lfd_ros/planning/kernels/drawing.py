@@ -20,8 +20,6 @@ from riem_lfd_ros.planning.kernels.corridor import (
     from_cell,
     gauge_of,
     into_ellipsoids,
-    locate,
-    nearest,
     on_chord,
     to_cell,
     witness,
@@ -52,7 +50,6 @@ from riem_lfd_ros.skill.arrays import (
     COARSEST_SMOOTHING,
     DETAIL,
     FLOOR,
-    LEAST,
     PACE,
     PATH_WIDTH,
     SLOWNESS,
@@ -64,8 +61,6 @@ from riem_lfd_ros.skill.arrays import (
 )
 
 DECODING_ERROR = 0.004
-# Metres beyond a cell: the path has left this segment; it has left them all.
-STRAYED, LOST = 0.008, 0.03
 # What the consensus may run between two points, beyond thrice their distance: for a path that may
 # keep its depth, and for one that is drawn further in, which takes every dip that it cut off.
 SHORT_SPUR, LONG_SPUR = 0.015, 0.1
@@ -94,49 +89,6 @@ def centre_at(cells: Array, place: float) -> Pose:
     """Return the consensus at a fractional node."""
     i, j, share = _split(cells, place)
     return mix(1 - share, part(cells, i, CENTRE), share, part(cells, j, CENTRE))
-
-
-@kernel
-def _change_segment(cells: Array, path: Array, places: Array, k: int, cell: int) -> None:
-    """Match point k to the segment of `cell`, and those before from where the two run nearest."""
-    others, least, first = np.empty(k + 1), math.inf, k
-    for n in range(k, -1, -1):
-        cell, share, square = locate(cells, cell, row(path, n))
-        if n < k and math.sqrt(square) > cells[cell, WIDEST] + STRAYED:
-            break
-        others[n], old = cell + share, centre_at(cells, places[n])
-        gap = length(minus(facing(centre_at(cells, others[n]), old), old))
-        if gap < least:
-            least, first = gap, n
-    for n in range(max(first, 1), k + 1):
-        places[n] = others[n]
-
-
-@kernel
-def matched(corridor: Corridor, path: Array, first: int, last: int) -> Array:
-    """Return the fractional node of each point of a path that runs between two cells.
-
-    It is empty where the path leaves the demonstrations.
-    """
-    cells, places, cell = corridor.cells, np.empty(len(path)), first
-    if not len(path):
-        return places
-    places[0] = first + on_chord(cells, first, row(path, 0))[0]
-    for k in range(1, len(path)):
-        pose = row(path, k)
-        cell, share, square = locate(cells, cell, pose)
-        places[k] = cell + share
-        if k == len(path) - 1:
-            if ellipsoid_depth(cells, cell, pose) > 1:
-                _change_segment(cells, path, places, k, last)
-        elif math.sqrt(square) > cells[cell, WIDEST] + STRAYED:
-            other, _, nearer = locate(cells, nearest(corridor, pose)[0], pose)
-            if math.sqrt(nearer) > max(cells[other, WIDEST], cells[other, LEAST]) + LOST:
-                return places[:0]
-            if nearer < 0.8 * square:
-                _change_segment(cells, path, places, k, other)
-                cell = other
-    return places
 
 
 @kernel

@@ -6,8 +6,9 @@ from riem_lfd_ros.compiled import kernel
 from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.planning.kernels.checks import contact, leaves_corridor
 from riem_lfd_ros.planning.kernels.corridor import end_cell, nearest
-from riem_lfd_ros.planning.kernels.drawing import drawn, matched
+from riem_lfd_ros.planning.kernels.drawing import drawn
 from riem_lfd_ros.planning.kernels.geometry import Pose, meet_ends, row, separation, travelled
+from riem_lfd_ros.planning.kernels.matching import Decoded, matched
 from riem_lfd_ros.planning.kernels.networks import decode, encode, integrate, refine
 from riem_lfd_ros.planning.kernels.solids import TRACE_STEP
 from riem_lfd_ros.planning.kernels.timing import timed
@@ -19,17 +20,26 @@ DRAWN_DEPTHS = (1.0, 0.25)  # how deep a decoded path may stay, in the order tri
 
 
 @kernel
-def decoded_path(nets: Networks, limits: Limits, start: Pose, goal: Pose) -> Array:
+def decoded_path(nets: Networks, limits: Limits, start: Pose, goal: Pose) -> Decoded:
     """Encode, integrate, decode and meet both ends; empty where the networks lost an end."""
-    path = decode(
-        nets, refine(integrate(nets, encode(nets, start), encode(nets, goal)), nets.scale)
-    )
+    codes = refine(integrate(nets, encode(nets, start), encode(nets, goal)), nets.scale)
+    path = decode(nets, codes)
     misses = separation(start, row(path, 0))[0], separation(goal, row(path, len(path) - 1))[0]
     near = misses[0] < 1.5 * limits.reach and misses[1] < 1.5 * limits.reach
     if not (near and travelled(path)[-1] < LONGEST_PATH):
-        return np.empty((0, 7))
+        return Decoded(path[:0], codes[:0])
     meet_ends(path, start, goal)
-    return path
+    return Decoded(path, codes)
+
+
+@kernel
+def encoded(nets: Networks, poses: Array) -> Array:
+    """Return the code of each of (N, 7) poses."""
+    codes = np.empty((len(poses), nets.latent))
+    for i in range(len(poses)):
+        for k, value in enumerate(encode(nets, row(poses, i))):
+            codes[i, k] = value
+    return codes
 
 
 @kernel
@@ -42,7 +52,13 @@ def keeps_clear(table: Array, corridor: Corridor, solids: Solids) -> bool:
 
 @kernel
 def node_plan(
-    nets: Networks, corridor: Corridor, limits: Limits, start: Pose, goal: Pose, solids: Solids
+    nets: Networks,
+    node_codes: Array,
+    corridor: Corridor,
+    limits: Limits,
+    start: Pose,
+    goal: Pose,
+    solids: Solids,
 ) -> tuple[Array, bool]:
     """Return the checked waypoint table, or an empty one, and whether both ends lay inside."""
     first, last = end_cell(corridor, start), end_cell(corridor, goal)
@@ -50,11 +66,11 @@ def node_plan(
     if inside and limits.reach < corridor.radius:
         inside = max(nearest(corridor, start)[1], nearest(corridor, goal)[1]) <= limits.reach
     if inside:
-        poses = decoded_path(nets, limits, start, goal)
-        places = matched(corridor, poses, first, last)
+        path = decoded_path(nets, limits, start, goal)
+        places = matched(corridor, node_codes, path, first, last)
         for depth in DRAWN_DEPTHS:
             if len(places):
-                table = timed(drawn(corridor.cells, poses, places, depth), limits, 0.0)
+                table = timed(drawn(corridor.cells, path.poses, places, depth), limits, 0.0)
                 if keeps_clear(table, corridor, solids):
                     return table, True
     return np.empty((0, TABLE_WIDTH)), inside
@@ -62,10 +78,16 @@ def node_plan(
 
 @kernel
 def node_plans(
-    nets: Networks, corridor: Corridor, limits: Limits, starts: Array, goals: Array, solids: Solids
+    nets: Networks,
+    node_codes: Array,
+    corridor: Corridor,
+    limits: Limits,
+    starts: Array,
+    goals: Array,
+    solids: Solids,
 ) -> list[tuple[Array, bool]]:
     """Return `node_plan` of each pair."""
     return [
-        node_plan(nets, corridor, limits, row(starts, i), row(goals, i), solids)
+        node_plan(nets, node_codes, corridor, limits, row(starts, i), row(goals, i), solids)
         for i in range(len(starts))
     ]
