@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array, format_pose
 from riem_lfd_ros.geometry.trajectory import Plan
-from riem_lfd_ros.robot.tracking import ArmState
+from riem_lfd_ros.robot.tracking import ArmState, Track
 from riem_lfd_ros.skill.stages import Stage
 
 SAME_START = 0.1  # pose distance between the start and the tool at the given joints
+NEAR_WORK = 0.2  # metres
+AT_EDGE = 0.04  # a least singular value at which a compliant arm may sag into the singular pose
 
 
 def check_start(state: ArmState, start: Array) -> None:
@@ -26,22 +29,49 @@ def check_start(state: ArmState, start: Array) -> None:
         )
 
 
-def within_reach(plan_for: Callable[[frozenset[str]], Plan]) -> Plan:
-    """Return the plan for the fewest objects at the edge of the reach, or raise `PlanError`."""
-    at_edge = frozenset[str]()
+def within_reach(
+    plan_for: Callable[[frozenset[str]], Plan], state: ArmState | None, stages: Sequence[Stage]
+) -> Plan:
+    """Return a plan that the arm can follow, or raise `PlanError`.
+
+    `plan_for` takes the names of the stages that are at the edge of the reach. Only one that brings
+    a part somewhere has the room to keep off that edge.
+    """
+    at_edge, bringing = frozenset[str](), {stage.name for stage in stages if stage.controlled}
     while True:
-        try:
-            return plan_for(at_edge)
-        except PlanError as refusal:
-            name = refusal.details.get("object")
-            if refusal.code is not Code.KINEMATICS or name is None or name in at_edge:
-                raise
-            at_edge |= {name}
+        plan = plan_for(at_edge)
+        if state is None:
+            return plan
+        track, placed = state.along(plan.poses), plan.scene.model.task.stages
+        at_edge |= plan.scene.placement.request.at_edge
+        rows = np.flatnonzero(track.values < AT_EDGE)
+        first = _cause(plan, int(rows[0]), placed) if len(rows) else None
+        if first is None or first.name not in bringing - at_edge:
+            _check_track(state, track, plan, placed)
+            return plan
+        at_edge |= {first.name}
+
+
+def _cause(plan: Plan, row: int, stages: Sequence[Stage]) -> Stage | None:
+    """Return the stage for whose sake a plan passes a waypoint: the next, or one just left."""
+    passed = {stop.name for stop in plan.stops if stop.time < plan.times[row]}
+    left = next((each for each in reversed(stages) if each.name in passed and each.touches), None)
+    ahead = {stop.name for stop in plan.stops} - passed
+    following = next((stage for stage in stages if stage.name in ahead), None)
+    work = next((stage for stage in stages if stage.name in ahead and stage.touches), None)
+    here = plan.poses[row, :3]
+    near = min(NEAR_WORK, math.dist(work.pose[:3], here)) if work else NEAR_WORK
+    return left if left and math.dist(left.pose[:3], here) < near else following
 
 
 def check_arm_follows(state: ArmState | None, plan: Plan, stages: Sequence[Stage]) -> None:
     """Raise `PlanError` where an arm would leave its reach, be singular or meet a joint limit."""
-    if state is None or not (track := state.along(plan.poses)).fails.any():
+    if state is not None:
+        _check_track(state, state.along(plan.poses), plan, stages)
+
+
+def _check_track(state: ArmState, track: Track, plan: Plan, stages: Sequence[Stage]) -> None:
+    if not track.fails.any():
         return
     row = int(track.fails.argmax())
     stop = next((stop for stop in plan.stops if stop.time >= plan.times[row]), None)
@@ -55,7 +85,7 @@ def check_arm_follows(state: ArmState | None, plan: Plan, stages: Sequence[Stage
     else:
         cause = "the arm would be singular at"
     cause += f" {format_pose(plan.poses[row, :3])}"
-    stage = next((stage for stage in stages if stop and stage.name == stop.name), None)
+    stage = _cause(plan, row, stages)
     if stage is None:
         raise PlanError(Code.KINEMATICS, f"the goal is out of the arm's reach: {cause}")
     details = {"key_pose": stage.name} | ({"object": stage.anchor} if stage.anchor else {})

@@ -196,12 +196,10 @@ class PlanningSkill(Editable):
             plan.scene = placed
             return plan
 
-        def plan_for_the_arm(at_edge: frozenset[str]) -> Plan:
-            plan = with_detours(self.model, partial(plan_in_scene, at_edge), obstacles, previous)
-            check_arm_follows(state, plan, (plan.scene or self).model.task.stages)
-            return plan
+        def plan_round_obstacles(at_edge: frozenset[str]) -> Plan:
+            return with_detours(self.model, partial(plan_in_scene, at_edge), obstacles, previous)
 
-        return within_reach(plan_for_the_arm)
+        return within_reach(plan_round_obstacles, state, self.model.task.stages)
 
     def _plan_here(
         self,

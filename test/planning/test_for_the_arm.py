@@ -133,4 +133,12 @@ def test_at_the_edge_of_the_reach_a_part_goes_to_the_near_side_of_its_place():
         except PlanError:
             far = middle
     assert drawn_in(0.6) == pytest.approx(0, abs=1e-4)
-    assert drawn_in(near) == pytest.approx(slotting().stages[2].frame.spread, abs=1e-4)
+    assert drawn_in(near) == pytest.approx(2 * slotting().stages[2].frame.spread, abs=1e-4)
+
+
+def test_near_a_singular_pose_the_tool_slows_down_for_the_elbow():
+    def elbow_speed(**arm):
+        joints = followed(slotting().plan(TOOL, objects=scene(0, 0, slot=(0.775, 0.0)), **arm))
+        return np.abs(joints.velocities[joints.positions[:, 3] > -0.9, 3]).max()
+
+    assert elbow_speed(arm=panda(), joints=JOINTS) < 0.25 < 0.5 < elbow_speed()

@@ -57,8 +57,8 @@ class SceneRequest(NamedTuple):
         base: (2,) where the axis of the arm's base stands.
         neighbours: (K, 7) further parts of a kind, by its name.
         obstacles: Those that the transits are to be bent round.
-        at_edge: Objects at the edge of the arm's reach. A part is brought to the near side of
-            where the recordings put it on them.
+        at_edge: Stages at the edge of the arm's reach. Each brings its part to the near side of
+            where the recordings put it.
     """
 
     tool: Array | None
@@ -272,9 +272,9 @@ class Placing:
         anchoring = self.anchorings[k]
         stage, lay = anchoring.stage, self._frame_pose(k)
         held = self._tool_in_attached(k) if stage.controlled else NO_MOVE
-        if stage.controlled and anchoring.frame.object in self.request.at_edge:
-            inward = self.request.base - lay[0, :2]
-            inward *= min(anchoring.frame.spread, MOST_INWARD) / (np.linalg.norm(inward) + 1e-9)
+        if stage.name in self.request.at_edge:
+            inward = self.request.base - anchoring.tools(lay, held)[0, :2]
+            inward *= min(2 * anchoring.frame.spread, MOST_INWARD) / (np.linalg.norm(inward) + 1e-9)
             lay = lay + np.r_[inward, np.zeros(5)]
         # A replan keeps its variant, which noise could otherwise change.
         before = k if self.previous else k - 1

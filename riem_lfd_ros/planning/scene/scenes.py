@@ -13,6 +13,7 @@ from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.geometry.transforms import is_identity
 from riem_lfd_ros.planning.requests import full_pose, key_index
 from riem_lfd_ros.planning.scene.choosing import chosen
+from riem_lfd_ros.planning.scene.easing import least_slowness
 from riem_lfd_ros.planning.scene.kernels import distances, lowest_heights
 from riem_lfd_ros.planning.scene.layout import Layout
 from riem_lfd_ros.planning.scene.neighbours import other_parts, with_narrow_openings
@@ -71,7 +72,9 @@ class Scenes:
         """Return the model in a request's scene, or raise `PlanError`."""
         if previous is not None:
             request = request._replace(
-                at=previous.request.at | request.at, base=previous.request.base
+                at=previous.request.at | request.at,
+                base=previous.request.base,
+                at_edge=previous.request.at_edge | request.at_edge,
             )
         elif request.arm is not None:
             request = request._replace(base=request.arm.chain.placements[0, :2, 3])
@@ -113,8 +116,12 @@ def _carried(model: Model, placement: Placement) -> Model:
     pause()
     rises = placement.tools[:, 2] - layout.heights
     rises[0] = rises[1]  # where the tool starts says nothing of the table
+    slowness = roadmap.slowness
+    if roadmap.is_timed and (least := least_slowness(placement)).any():
+        slowness = np.maximum(slowness, np.interp(roadmap.progress, np.arange(len(least)), least))
     roadmap = replace(
         roadmap,
+        slowness=slowness,
         poses=poses,
         consensus=consensus,
         lowest=lowest_heights(poses, consensus, rows, roadmap.lowest, rises),
