@@ -12,6 +12,7 @@
     max_pose_age: 1.0   # s
     resume_after: ""    # The last key pose done, where the planner cannot know it
     retries: 2          # After a missed grasp or a misplaced part, where the follower has auto_execute
+    limit_headroom: 1.0 # How far a speed factor above 1 may raise the speed limits; 1 is not at all
     log_folder: ""      # For the logs of runs; empty for riem_lfd/runs in ROS's home
     log_megabytes: 50.0 # Of all those logs together; 0 keeps none
 

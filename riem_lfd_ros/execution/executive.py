@@ -24,6 +24,8 @@ from riem_lfd_ros.skill.world import WorldState
 
 # The least shifts that matter: of an object that lies about, and of one in the hand.
 MOVED, SLIPPED = Shift(0.003, 2.0), Shift(0.001, 1.0)
+# Within these metres of a grasp the hand itself may nudge the part, and would chase it for ever.
+AROUND, NUDGED = 0.02, Shift(0.012, 10.0)
 OUT_OF_HAND = Shift(1.5 * IN_HAND, 180.0)
 FLIPPED = Shift(math.inf, 20.0)
 TOUCHING = 0.05  # metres from a contact, within which the hand itself may be what moves an object
@@ -64,7 +66,7 @@ class Executive:
         """
         self.skill, self.stages, self._detections = skill, skill.model.task.stages, detections
         self.done, self.attempts, self._given = 0, 1, dict(given or {})
-        self._done_at = -math.inf
+        self._done_at, self._worked_at = -math.inf, math.inf
         self._grasp: Array | None = None  # the tool at a grasp whose hold is yet to be measured
         self._harmless: dict[str, Array] = {}
         self._planned: dict[int, Placement] = dict(resumes._planned) if resumes else {}
@@ -124,6 +126,8 @@ class Executive:
         """Note that a stage is done, with the tool at a pose. Objects are read anew from then."""
         self.done, self._done_at = done, now
         stage = self.stages[done]
+        is_retreat = not any(s.touches or s.expects for s in self.stages[done + 1 : self._end])
+        self._worked_at = min(self._worked_at, now) if is_retreat and now > -math.inf else math.inf
         self._grasp = tool if stage.grasp and stage.carried not in ("", *self._given) else None
 
     def changes(self, plan: Plan, done: int, tool: Array, now: float) -> dict[str, Array]:
@@ -133,7 +137,10 @@ class Executive:
         world = plan.scene.placement.world_after(done)
         if self._detections.has_several(world.attached):
             self._detections.expect(world.attached, world.objects_at(tool)[world.attached])
-        changes = self.moved(plan, done, self.followed(plan, done, tool), MOVED, now)
+        stages = plan.scene.model.task.stages[done + 1 : done + 2]
+        is_around = any(s.grasp and math.dist(s.pose[:3], tool[:3]) < AROUND for s in stages)
+        least = NUDGED if is_around else MOVED
+        changes = self.moved(plan, done, self.followed(plan, done, tool), least, now)
         return changes | self._slipped(world, tool)
 
     def followed(self, plan: Plan, done: int, tool: Array) -> set[str]:
@@ -187,9 +194,12 @@ class Executive:
         """Return the outcome once the motion has ended; None while the objects may yet settle."""
         if not any(stage.expects for stage in self.stages):
             return Judgement()
-        if now < arrived + SETTLE_SECONDS:
+        # Objects that were left long ago have settled, and can be judged while the hand retreats.
+        settled = max(self._worked_at + LONGEST_SETTLING, arrived)
+        since = min(settled - SETTLE_SECONDS, arrived)
+        if now < since + SETTLE_SECONDS:
             return None
-        judgement = self.judge(now, arrived)
+        judgement = self.judge(now, since)
         is_final = judgement.verified and judgement.failure is None
         return judgement if is_final or now >= arrived + LONGEST_SETTLING else None
 

@@ -54,12 +54,14 @@ class Motion:
     Attributes:
         joints: None in Cartesian mode.
         plan_times: Each knot's time on the planner's trajectory; None for a jog.
+        slowed_by: The limit that slowed it most, in words, or "".
     """
 
     tool: Trajectory
     joints: JointCurve | None = None
     stops: tuple[Stop, ...] = ()
     plan_times: Array | None = None
+    slowed_by: str = ""
 
     @property
     def end(self) -> float:

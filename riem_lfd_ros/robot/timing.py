@@ -92,7 +92,7 @@ def slowed(motion: Motion, limits: JointLimits | None, settings: FollowerSetting
     result = _stretched(motion, _envelope(demand.times, needed, motion.tool.velocities[0].any()))
     if problem := excess(result, limits, settings):
         raise PlanError(Code.LIMITS, f"the plan cannot be slowed in time: {problem}")
-    return result
+    return replace(result, slowed_by=_worst_limit(demand, loads))
 
 
 def _demand(motion: Motion, limits: JointLimits | None, settings: FollowerSettings) -> _Demand:
@@ -122,11 +122,15 @@ def _demand(motion: Motion, limits: JointLimits | None, settings: FollowerSettin
     )
 
 
+def _worst_limit(demand: _Demand, loads: Array) -> str:
+    order, _, axis = np.unravel_index(loads.argmax(), loads.shape)
+    return f"{demand.names[axis]} {('velocity', 'acceleration', 'jerk')[order]}"
+
+
 def _worst(motion: Motion, demand: _Demand, loads: Array) -> str:
-    order, sample, axis = np.unravel_index(loads.argmax(), loads.shape)
-    kind = ("velocity", "acceleration", "jerk")[order]
+    sample = loads.max(axis=(0, 2)).argmax()
     where = place(motion.tool, float(demand.times[sample]))
-    return f"{demand.names[axis]} {kind} is too high ({loads.max():.0%} of its limit) {where}"
+    return f"{_worst_limit(demand, loads)} is too high ({loads.max():.0%} of its limit) {where}"
 
 
 def _needed_slowness(demand: _Demand, brake_time: float) -> Array:

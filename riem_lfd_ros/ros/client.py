@@ -118,7 +118,8 @@ class Client:
             after: The last key pose done, in place of what the planner knows; "start" starts over.
             retries: How often the arm may try again after a missed grasp or a misplaced part.
             objects: `x y z qx qy qz qw` in the base frame, which stand instead of what is seen.
-            speed: A factor from 0.05 to 4. Holds keep their length, and no limit is raised.
+            speed: A factor from 0.05 to 4. Holds keep their length, and no limit is raised
+                beyond the planner's `limit_headroom`.
             timeout: The seconds of wall time after which the arm is stopped.
 
         Raises:

@@ -74,8 +74,8 @@ def programs(
         options = [part for file in (*files, own) for part in ("--params-file", file)]
         return ["--ros-args", "-r", f"__ns:={namespace}", *options]
 
-    def node(name: str, parameters: Mapping[str, Any], defaults: Path) -> Program:
-        options = ros(name, {"use_sim_time": True, **parameters}, defaults, *users)
+    def node(name: str, parameters: Mapping[str, Any], *defaults: Path) -> Program:
+        options = ros(name, {"use_sim_time": True, **parameters}, *defaults, *users)
         return Program(f"the {name}", [*_python_module(f"{name}.node"), *options])
 
     planner = {
@@ -92,7 +92,7 @@ def programs(
     for_gazebo = gazebo.environment(os.environ)
     chosen = [
         Program(GAZEBO, [gazebo.executable, "sim", "-s", "-r", "-v", "1", world], for_gazebo),
-        node("planner", planner, config / "planner.yaml"),
+        node("planner", planner, config / "planner.yaml", config / "sim_planner.yaml"),
         node("follower", follower | sensor, config / "follower" / "sim_panda.yaml"),
     ]
     if not arguments.headless:

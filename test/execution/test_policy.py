@@ -107,6 +107,20 @@ def test_a_part_or_target_that_moves_after_the_release_is_no_success(name, retri
         assert result.errors["block"] == pytest.approx(0.1, abs=0.002)
 
 
+def test_a_part_that_the_hand_itself_nudges_is_not_chased():
+    table = tabletop()
+
+    def rocked(name, pose):
+        is_touched = name == "block" and np.linalg.norm(pose[:3] - table.pose[:3]) < 0.01
+        return pose + np.eye(7)[0] * 0.007 * (is_touched and table.in_hand is None)
+
+    table.camera = rocked
+    table.run_until(lambda: table.pose[2] < table.objects["block"][2] + 0.01)
+    since = len(table.commands)
+    table.run_until(lambda: table.in_hand is not None)
+    assert (np.diff([command.pose[2] for command in table.commands[since:]]) < 1e-4).all()
+
+
 def test_it_gives_up_after_its_retries():
     table = tabletop(retries=2)
     while table.policy.status == "running":

@@ -71,8 +71,8 @@ class ServedSkill:
         }
         return max(seconds, key=seconds.__getitem__) if any(seconds.values()) else ""
 
-    def at_speed(self, factor: float) -> ServedSkill:
-        """Return it slowed or quickened. Holds keep their length, and no limit is raised."""
+    def at_speed(self, factor: float, headroom: float = 1.0) -> ServedSkill:
+        """Return it slowed or quickened, with the same holds. Limits rise by up to `headroom`."""
         if not SPEED_FACTORS[0] <= factor <= SPEED_FACTORS[1]:
             raise PlanError(
                 Code.INVALID_REQUEST,
@@ -83,12 +83,12 @@ class ServedSkill:
             )
         if factor == 1:
             return self
-        slower, settings = min(factor, 1.0), self.skill.settings.planning
-        scales = {"max_speed": slower, "max_angular_speed": slower}
-        scales |= {"max_acceleration": slower**2, "max_angular_acceleration": slower**2}
+        rate, settings = min(factor, headroom), self.skill.settings.planning
+        scales = {"max_speed": rate, "max_angular_speed": rate}
+        scales |= {"max_acceleration": rate**2, "max_angular_acceleration": rate**2}
         if self.skill.is_timed:
             scales["pace"] = factor
-        elif factor > 1:
+        elif factor > 1 and headroom == 1:
             raise PlanError(
                 Code.LIMITS,
                 "the skill's recordings have no times, so it already runs at its limits",

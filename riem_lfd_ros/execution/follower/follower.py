@@ -311,6 +311,8 @@ class Follower:
             )
         self._candidate = None
         reason = f"it takes {motion.end:.2f} s, planned as {request.trajectory.duration:.2f} s"
+        if motion.slowed_by:
+            reason += f"; it is slowed for {motion.slowed_by}"
         cell.report(Status(State.EXECUTING, reason, request.plan_id, values))
 
     def _running(self, request: ExecutionRequest) -> Execution:

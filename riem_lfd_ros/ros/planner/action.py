@@ -119,7 +119,8 @@ class PerformServer:
         if handle.is_cancel_requested:
             raise PlanError(Code.STOPPED, "the goal was cancelled")
         message, reader = handle.request, self._reader
-        served = self._skills.choose(message.skill).at_speed(message.speed_factor or 1.0)
+        speed = message.speed_factor or 1.0
+        served = self._skills.choose(message.skill).at_speed(speed, self._reader.headroom)
         goal = message.key_pose or None
         if not is_untouched(message.goal):
             if goal is not None:

@@ -10,7 +10,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from riem_lfd_ros.errors import Code, PlanError
-from riem_lfd_ros.execution.coordinator.skills import ServedSkill
+from riem_lfd_ros.execution.coordinator.skills import SPEED_FACTORS, ServedSkill
 from riem_lfd_ros.execution.coordinator.task import Purpose, Request
 from riem_lfd_ros.execution.executive import MOST_RETRIES
 from riem_lfd_ros.execution.protocol import NANOSECONDS
@@ -84,6 +84,13 @@ class RequestReader:
             "Greatest age of the current pose, or of a transform that a request needs, s",
             limits=(0.1, 3600.0),
         )
+        self.headroom = declare(
+            node,
+            "limit_headroom",
+            1.0,
+            "The factor by which a request's speed factor may raise the speed limits",
+            limits=(1.0, SPEED_FACTORS[1]),
+        )
         self.retries = declare(
             node,
             "retries",
@@ -120,7 +127,7 @@ class RequestReader:
             for name, pose in options.objects.items()
         }
         return Request(
-            served.at_speed(options.speed),
+            served.at_speed(options.speed, self.headroom),
             Purpose.SKILL if goal is None else Purpose.GOAL,
             start,
             goal,

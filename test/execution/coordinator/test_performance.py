@@ -104,7 +104,7 @@ def test_a_blocked_arm_ends_the_goal_once_its_target_is_drawn_back():
     assert result.code == Code.TRACKING and "drawn back" in result.message
 
 
-def test_a_speed_factor_scales_the_time_and_raises_no_limit():
+def test_a_speed_factor_scales_the_time_and_raises_limits_only_within_the_headroom():
     served = Workcell(fetching()).served
     durations = [served.at_speed(factor).skill.plan().duration for factor in (0.5, 1.0)]
     assert durations[0] == pytest.approx(2 * durations[1], rel=0.1)
@@ -112,6 +112,9 @@ def test_a_speed_factor_scales_the_time_and_raises_no_limit():
     assert np.linalg.norm(fast.velocities[:, :3], axis=1).max() <= 0.2 + 1e-6
     assert served.at_speed(4.0).binding_limit(fast) == "max_speed"
     assert served.binding_limit(served.at_speed(0.1).skill.plan()) == ""
+    faster = served.at_speed(4.0, headroom=2.0).skill.plan()
+    assert 0.3 < np.linalg.norm(faster.velocities[:, :3], axis=1).max() <= 0.4 + 1e-6
+    assert served.at_speed(0.5, headroom=2.0).skill.plan().duration == durations[0]
     for bad in (-1.0, 0.001, 50.0, math.nan):
         with pytest.raises(PlanError, match="speed factor"):
             served.at_speed(bad)
