@@ -58,9 +58,9 @@ def ways_of(model: Model) -> list[Way]:
     for before, after in pairwise(hand_spans(task.stages)):
         if not (before.loaded or after.loaded):
             continue
+        pause()
         key, width = after.first, (after if after.loaded else before).width
         for span, far in ((before, before.first), (after, after.last)):
-            pause()
             step = 1 if far > key else -1
             for variant in task.variants:
                 marks = task.marks[list(variant.rows)]
@@ -86,11 +86,11 @@ class Allowances:
 
     def zones(self, ways: list[Way]) -> Array:
         """Return a row for each way and each obstacle that is worked on there."""
+        pause()
         zones = [zone for way in ways for zone in self._zones_on(way)]
         return np.array(zones).reshape(-1, ZONE_SLACKS + len(self.solids.spheres))
 
     def _zones_on(self, way: Way) -> Iterator[Array]:
-        pause()
         settings, solids, key = self.settings, self.solids, way.paths[0][0, :3]
         load = settings.load_radius or load_radius(way.width)
         apart = distances(way.grip[None], solids.rows)[0]

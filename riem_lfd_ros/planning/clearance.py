@@ -69,7 +69,15 @@ class Clearances:
 
     def first_contact(self, trajectory: Trajectory, since: float) -> tuple[float, Obstacle] | None:
         """Return when, from `since` on, a trajectory is first blocked, and by what."""
-        for table, clearance in self._parts(trajectory) if self.obstacles else ():
+        if not self.obstacles:
+            return None
+        # Mostly even the widest hand is clear, which is much quicker to tell.
+        if (
+            contact(trajectory.table(), self._build(self._spans, []).solids, 0.0, float(since))[1]
+            < 0
+        ):
+            return None
+        for table, clearance in self._parts(trajectory):
             time, index = contact(table, clearance.solids, 0.0, float(since))
             if index >= 0:
                 return time, self.obstacles[index]

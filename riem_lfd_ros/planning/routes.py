@@ -56,7 +56,6 @@ class RoadmapPlanner:
         self.roadmap, self.limits, self.imitation_weight = roadmap, limits, imitation_weight
         pause()
         self.corridor = corridor_of(roadmap, limits)
-        pause()
 
     @cached_property
     def edges(self) -> Edges:

@@ -77,6 +77,7 @@ class Stepper:
         self._previous: Plan | None = None
         self._reached = self._left = "start"  # the last key pose arrived at, and the one before
         self._stale, self._since_planning = False, math.inf
+        self._has_looked = self._was_spared = False
         self._run(Trajectory(np.arange(2.0), *(np.array([part, part]) for part in self.state)))
         self._time = self._table[-1, TIME]
         stop_along(self._trajectory, 0.0, skill.settings.planning)  # loads the last kernels
@@ -109,7 +110,7 @@ class Stepper:
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> None:
         """Replace the obstacles, or raise `PlanError` if they are not valid."""
-        self._obstacles = checked_obstacles(obstacles)
+        self._obstacles, self._has_looked = checked_obstacles(obstacles), True
         self._look_ahead()
 
     def stop(self) -> None:
@@ -134,8 +135,11 @@ class Stepper:
             self._poll()
         if self._stale and self._replan is None and self._since_planning >= REPLAN_PERIOD:
             self._begin_replan()
+        # New obstacles have taken this step's time already; but no two steps in a row are spared.
+        is_spared = self._was_spared = self._has_looked and not self._was_spared
+        self._has_looked = False
         if self._replan is not None:
-            self._continue_replan(self._replan, seconds)
+            self._continue_replan(self._replan, seconds, seconds / SLICE_PERIOD - is_spared)
         if self._time >= max(self._brake_at, 0.0):
             self._brake()
         self._time += seconds
@@ -184,12 +188,12 @@ class Stepper:
         work = Sliced(partial(self._skill.plan, self._state_at(time), self._goal, **options))
         self._replan = _Replan(work, time, self._goal, self._obstacles, self._objects)
 
-    def _continue_replan(self, replan: _Replan, seconds: float) -> None:
+    def _continue_replan(self, replan: _Replan, seconds: float, slices: float) -> None:
         """Do this step's share of the work, and take the plan over once it is due."""
         at_rest = self._time >= self._table[-1, TIME]  # then the plan may begin at any time
         due = not at_rest and self._time + seconds >= replan.time
         try:
-            replan.work.advance(math.inf if due else seconds / SLICE_PERIOD)
+            replan.work.advance(math.inf if due else slices)
         except PlanError as refusal:
             self._replan = None
             if replan.goal == self._goal:

@@ -101,7 +101,6 @@ class Roadmap:
             limits.radius - distances / 2, METRES_PER_RADIAN * (limits.angle - angles / 2)
         )
         kept = (room >= LINK_ROOM) | ~is_link[kept]
-        pause()
         source, target = np.r_[pairs[kept], pairs[kept, ::-1]].T
         order = np.argsort(source, kind="stable")
         pause()

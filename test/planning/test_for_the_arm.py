@@ -138,7 +138,7 @@ def test_at_the_edge_of_the_reach_a_part_goes_to_the_near_side_of_its_place():
 
 def test_near_a_singular_pose_the_tool_slows_down_for_the_elbow():
     def elbow_speed(**arm):
-        joints = followed(slotting().plan(TOOL, objects=scene(0, 0, slot=(0.775, 0.0)), **arm))
+        joints = followed(slotting().plan(TOOL, objects=scene(0, 0, slot=(0.765, 0.0)), **arm))
         return np.abs(joints.velocities[joints.positions[:, 3] > -0.9, 3]).max()
 
     assert elbow_speed(arm=panda(), joints=JOINTS) < 0.25 < 0.5 < elbow_speed()

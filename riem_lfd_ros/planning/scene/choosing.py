@@ -50,6 +50,7 @@ def chosen(placing: Placing) -> Placing:
         return _best(placing)
     rest = placing.request.variant or 0
     while not placing.is_complete:
+        pause()
         options = placing.options(every=rest > 0)
         rest, choice = divmod(rest, len(options))
         placing = placing.then(options[choice].frame)

@@ -23,7 +23,7 @@ SAME_PART = 0.02  # metres
 LARGEST_RADIUS = 0.1  # metres; an origin that lies further from the grasp says nothing of the size
 FINGER_THICKNESS, FINGER_HALF_WIDTH = 0.021, 0.012  # metres, at the height of a neighbour's top
 # Metres beyond the grasp's width. Taking a part must allow for the detector; letting go need not.
-LEAST_TO_GRASP, LEAST_TO_RELEASE = 0.012, 0.003
+LEAST_TO_GRASP, LEAST_TO_RELEASE = 0.012, 0.002
 
 
 def other_parts(world: WorldState, parts: Mapping[str, Array]) -> dict[str, Array]:

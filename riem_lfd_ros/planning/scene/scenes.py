@@ -88,7 +88,9 @@ class Scenes:
         parts = previous.request.neighbours if previous else {}
         parts = {**other_parts(placing.world, request.neighbours), **parts}
         placing.request = request._replace(neighbours=parts)
-        placement = with_clear_transits(self.model, chosen(placing).placement(), previous)
+        placement = chosen(placing).placement()
+        pause()
+        placement = with_clear_transits(self.model, placement, previous)
         return PlacedModel(_carried(self.model, placement), placement)
 
     def around(self, request: SceneRequest, tool: Array) -> PlacedModel:
