@@ -1,6 +1,8 @@
 """One recording, as it was read."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,6 +35,7 @@ class Demonstration:
             base frame's axes and about the tool point. A row with no reading is NaN throughout.
             The sensor need not be zeroed. With no reading at all, it becomes None.
         trimmed_off: The seconds, or with no times the samples, that a trim took off its start.
+        start_joints: The robot's joint positions as it began, by name, where they are known.
     """
 
     poses: Array
@@ -46,6 +49,7 @@ class Demonstration:
     objects: dict[str, Array] = field(default_factory=dict)
     wrenches: Array | None = None
     trimmed_off: float = 0.0
+    start_joints: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for role in ("base_frame", "tool_frame"):
@@ -53,6 +57,7 @@ class Demonstration:
         for column in ("poses", "times", "gripper"):
             if (values := getattr(self, column)) is not None:
                 vars(self)[column] = self._floats(values, column)
+        vars(self)["start_joints"] = self._checked_joints()
         self._check_units()
         rows = len(self.poses) if np.ndim(self.poses) else 0
         if self.wrenches is not None:
@@ -76,6 +81,15 @@ class Demonstration:
             raise DemonstrationError(
                 f"{self.name}: its {column} must be an array of numbers"
             ) from error
+
+    def _checked_joints(self) -> dict[str, float]:
+        with suppress(AttributeError, TypeError, ValueError):
+            joints = {str(name): float(value) for name, value in self.start_joints.items()}
+            if all(map(math.isfinite, joints.values())):
+                return joints
+        raise DemonstrationError(
+            f"{self.name}: its start_joints need a finite number for each name"
+        )
 
     def _checked_wrenches(self, rows: int) -> Array | None:
         wrenches = self._floats(self.wrenches, "wrenches")

@@ -1,7 +1,8 @@
 """Write demonstrations as CSV: a header, the frames as comments, then a row for each sample."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import urlencode
 
 import numpy as np
 
@@ -24,6 +25,7 @@ def csv_head(
     gripper: bool,
     objects: Iterable[str] = (),
     wrench: bool = False,
+    start_joints: Mapping[str, float] | None = None,
 ) -> str:
     """Return the lines above the data. The header is first, where other tools look for it."""
     names = ["t"] * timed + list(POSE_COLUMNS) + ["gripper"] * gripper
@@ -36,6 +38,9 @@ def csv_head(
             lines.append(f"# {role}_frame: {frame_name(frame)}")
     if wrench:
         lines.append("# wrench_frame: base")
+    if start_joints:
+        # As a query string it is one cell to a spreadsheet, whatever the joints are called.
+        lines.append(f"# start_joints: {urlencode(start_joints)}")
     return "\n".join(lines) + "\n"
 
 
@@ -57,6 +62,7 @@ def write_csv(demo: Demonstration, path: str | Path) -> None:
         gripper=gripper,
         objects=demo.objects,
         wrench=demo.wrenches is not None,
+        start_joints=demo.start_joints,
     )
     with replacing(Path(path)) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(head)

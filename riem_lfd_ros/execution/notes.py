@@ -25,7 +25,7 @@ from riem_lfd_ros.geometry.trajectory import MotionState, Stop
 
 Notes = dict[str, Any]
 
-REQUEST_KEYS = {"stops", "confirm", "takeover", "replan", "approved", "forces"}
+REQUEST_KEYS = {"stops", "confirm", "takeover", "replan", "approved", "forces", "posture"}
 ARM_ROWS = "lower", "upper", "joints", "posture"
 SAME_TIME = 1e-6
 LATEST_STAMP = 2**62
@@ -41,6 +41,7 @@ def write_request(request: ExecutionRequest) -> Notes:
         "replan": request.replan,
         "approved": request.approved,
         "forces": _write_forces(request.forces),
+        "posture": list(request.posture),
     }
     return {key: value for key, value in notes.items() if value}
 
@@ -57,6 +58,9 @@ def read_request(notes: Notes, plain: ExecutionRequest) -> ExecutionRequest:
         takeover = Takeover(int(takeover["plan_id"]), int(takeover["moment"]))
         if not 0 <= min(takeover.plan_id, takeover.moment) <= takeover.moment < LATEST_STAMP:
             raise ValueError("the takeover's moment is no time")
+    posture = tuple(map(float, notes.get("posture", ())))
+    if not np.isfinite(posture).all():
+        raise ValueError("the posture must be finite")
     return replace(
         plain,
         stops=stops,
@@ -65,6 +69,7 @@ def read_request(notes: Notes, plain: ExecutionRequest) -> ExecutionRequest:
         replan=bool(notes.get("replan")),
         approved=bool(notes.get("approved")),
         forces=_read_forces(notes["forces"]) if "forces" in notes else ForceRules(),
+        posture=posture,
     )
 
 
@@ -162,6 +167,7 @@ def _write_arm(arm: RestingArm) -> Notes:
         **{name: getattr(arm, name).tolist() for name in ARM_ROWS},
         "joint_margin": arm.joint_margin,
         "min_singular_value": arm.min_singular_value,
+        "takes_posture": arm.takes_posture,
     }
 
 
@@ -175,7 +181,8 @@ def _read_arm(entry: Notes) -> RestingArm:
         raise ValueError("an arm must have joints, and finite numbers")
     margins = float(entry["joint_margin"]), float(entry["min_singular_value"])
     lower, upper, joints, posture = rows
-    return RestingArm(names, placements, sliding, lower, upper, joints, posture, *margins)
+    takes = bool(entry.get("takes_posture"))
+    return RestingArm(names, placements, sliding, lower, upper, joints, posture, *margins, takes)
 
 
 def _write_point(point: TakeoverPoint) -> Notes:

@@ -82,6 +82,7 @@ class ExecutionRequest:
         takeover: Set on a replan, which starts from the commanded state at that moment.
         replan: The planner made this takeover by itself, to carry on the running plan's task.
         approved: Such a replan stays so near what was approved that it needs no new approval.
+        posture: (n,) the joints that the skill was shown with, in the order of `RestingArm`.
         is_home: It is the follower's own way to its posture, in joint space. No message says so.
     """
 
@@ -95,6 +96,7 @@ class ExecutionRequest:
     replan: bool = False
     approved: bool = False
     forces: ForceRules = field(default_factory=ForceRules)
+    posture: tuple[float, ...] = ()
     is_home: bool = False
 
 
@@ -149,6 +151,7 @@ class RestingArm:
         joints: (n,) where they are.
         posture: (n,) where the spare ones are drawn.
         joint_margin, min_singular_value: The follower's settings.
+        takes_posture: Whether a plan may bring another, since the user has stated none.
     """
 
     joint_names: tuple[str, ...]
@@ -160,6 +163,7 @@ class RestingArm:
     posture: Array
     joint_margin: float
     min_singular_value: float
+    takes_posture: bool = False
 
 
 @dataclass(frozen=True)

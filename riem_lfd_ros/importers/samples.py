@@ -50,6 +50,7 @@ class Samples:
         question: What the user must settle about its angles, if anything.
         only_episode: The name that the file gives to its one episode.
         task: LeRobot's `task_index` at its first row.
+        start_joints: The joint positions that the file gives for its start, by name.
     """
 
     poses: Array
@@ -66,6 +67,7 @@ class Samples:
     wrenches: Wrenches | None = None
     only_episode: str = ""
     task: str = ""
+    start_joints: dict[str, float] = field(default_factory=dict)
 
     def only(self, rows: np.ndarray, episode: str) -> Self:
         """Return the samples at `rows`, as the recording called `episode`."""
@@ -181,7 +183,17 @@ def to_demonstration(
         note(f"dropped {len(dropped)} with no valid pose, at {at}")
     try:
         return Demonstration(
-            poses, times, gripper, base, tool, name, tuple(dropped), True, objects, wrenches
+            poses,
+            times,
+            gripper,
+            base,
+            tool,
+            name,
+            tuple(dropped),
+            times_are_seconds=True,
+            objects=objects,
+            wrenches=wrenches,
+            start_joints=samples.start_joints,
         )
     except DemonstrationError as error:  # the caller names the file
         raise DemonstrationError(str(error).removeprefix(f"{name}: ")) from error

@@ -26,6 +26,7 @@ from riem_lfd_ros.sim.panda import ARM_JOINTS, BASE_FRAME, TOOL_FRAME
 from riem_lfd_ros.sim.processes import Processes, keep_on_loopback
 from riem_lfd_ros.sim.scene import choose_scene
 from riem_lfd_ros.sim.world import write_world
+from riem_lfd_ros.skill.recordings import shown_posture
 
 READY = "the arm is ready"
 DISCOVERY_SECONDS = 1.5
@@ -56,7 +57,8 @@ class SimFranka(Node):
         urdf = franka.write_description(folder)
         # With objects, the path of the reference scene says nothing of the scenes to come.
         path = np.array([self._start] * 2) if skill.objects else skill.demonstrations[0]
-        self._joints = start_joints(urdf, self._start, path)
+        shown = shown_posture(skill.model.recordings, ARM_JOINTS)
+        self._joints = start_joints(urdf, self._start, path, shown)
         world = write_world(folder, self._joints.tolist(), scene.models(), arguments.force_sensor)
         self._waiting = franka.programs(arguments, scene, world, urdf, self.get_namespace())
 

@@ -17,19 +17,25 @@ LEANS, WRIST_TURNS = (0.0, -0.8, 0.8), (0.785, -1.5, 2.4)
 ROOMY = 0.35
 
 
-def start_joints(urdf: Path, start: Array, path: Array) -> Array:
-    """Return joints that put the tool at `start`, from which it can best follow (N, 7) `path`."""
+def start_joints(urdf: Path, start: Array, path: Array, shown: Array | None = None) -> Array:
+    """Return joints that put the tool at `start`, from which it can best follow (N, 7) `path`.
+
+    The posture that was `shown` is tried first.
+    """
     arm, path = Arm.load(urdf, BASE_FRAME, TOOL_FRAME), resample(path, 20)
     heading, candidates = np.arctan2(start[1], start[0]), []
-    for lean in LEANS:
-        for wrist in WRIST_TURNS:
-            seed = np.array([heading - lean, -0.3, lean, -2.2, 0.0, 1.9, wrist])
-            with suppress(PlanError):
-                joints = reach(arm, start, seed.clip(arm.lower, arm.upper))
-                done, room = _rehearse(arm, joints, path)
-                if done == len(path) and room > ROOMY:
-                    return joints
-                candidates.append(((done, room), joints))
+    seeds = [
+        np.array([heading - lean, -0.3, lean, -2.2, 0.0, 1.9, wrist])
+        for lean in LEANS
+        for wrist in WRIST_TURNS
+    ]
+    for seed in seeds if shown is None else [shown, *seeds]:
+        with suppress(PlanError):
+            joints = reach(arm, start, seed.clip(arm.lower, arm.upper))
+            done, room = _rehearse(arm, joints, path)
+            if done == len(path) and room > ROOMY:
+                return joints
+            candidates.append(((done, room), joints))
     if not candidates:
         raise SimulationError(
             f"the Panda cannot reach the skill's start, {format_pose(start)} in {BASE_FRAME}"

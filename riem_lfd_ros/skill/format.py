@@ -181,7 +181,7 @@ def _write_recording(recording: Demonstration) -> dict[str, Any]:
         "tool_frame": recording.tool_frame,
         "dropped_lines": [int(line) for line in recording.dropped_lines],
         "objects": list(recording.objects),
-    }
+    } | ({"start_joints": recording.start_joints} if recording.start_joints else {})
 
 
 def recording_arrays(recordings: Sequence[Demonstration]) -> Arrays:
@@ -221,6 +221,7 @@ def _read_recording(contents: Contents, index: int, entry: dict[str, Any]) -> De
             for name in entry["objects"]
         },
         wrenches=contents.parts["recordings"].get(f"{index}.wrenches"),
+        start_joints=entry.get("start_joints", {}),
     )
 
 

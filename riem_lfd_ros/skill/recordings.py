@@ -1,6 +1,6 @@
 """A skill keeps each recording whole. Its edits say which parts it learns from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -8,12 +8,27 @@ import numpy as np
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.errors import SkillError
+from riem_lfd_ros.geometry.poses import Array
 from riem_lfd_ros.skill.edits import Edit
 
 
 def by_name(recordings: Iterable[Demonstration]) -> dict[str, Demonstration]:
     """Return recordings by their files' names."""
     return {PurePath(demo.name).name: demo for demo in recordings}
+
+
+def shown_posture(recordings: Iterable[Demonstration], joints: Sequence[str]) -> Array | None:
+    """Return the (n,) named joints at the most typical recording's start, if any has them all."""
+    starts = np.array(
+        [
+            [demo.start_joints[name] for name in joints]
+            for demo in recordings
+            if demo.start_joints.keys() >= set(joints)
+        ]
+    )
+    if not len(starts):
+        return None
+    return np.asarray(starts[np.abs(starts - np.median(starts, axis=0)).sum(axis=1).argmin()])
 
 
 def cuts_in_force(edits: Iterable[Edit]) -> dict[str, Edit]:

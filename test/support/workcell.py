@@ -78,8 +78,8 @@ class Workcell:
     joint mode.
     """
 
-    def __init__(self, skill, tool=None, objects=None, auto=True, joints=None):
-        mode = {"cartesian": True} if joints is None else {"joints": joints}
+    def __init__(self, skill, tool=None, objects=None, auto=True, joints=None, posture=()):
+        mode = {"cartesian": True} if joints is None else {"joints": joints, "posture": posture}
         self.bench = bench = Bench(auto=auto, **mode)
         bench.period, self.auto = PERIOD, auto
         bench.targets[:] = [(bench.now, on_the_way(0.0) if tool is None else tool)]

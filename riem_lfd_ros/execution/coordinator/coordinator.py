@@ -205,7 +205,7 @@ class Coordinator:
         frames = served.base_frame, served.tool_frame
         request = ExecutionRequest(plan_id, *frames, plan, plan.stops, confirm, takeover)
         rules = rules_for(served.skill.model, plan, task.purpose is Purpose.SKILL)
-        request = replace(request, forces=rules)
+        request = replace(request, forces=rules, posture=self.planner.shown_posture(served))
         # Without objects a replan keeps its end, which a follower needs no note to approve.
         if approved is not None and served.objects:
             request = replace(request, replan=True, approved=approved)

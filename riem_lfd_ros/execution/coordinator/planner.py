@@ -9,6 +9,7 @@ from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.execution.coordinator.connections import Connections
 from riem_lfd_ros.execution.coordinator.hand import check_hand
 from riem_lfd_ros.execution.coordinator.history import History
+from riem_lfd_ros.execution.coordinator.skills import ServedSkill
 from riem_lfd_ros.execution.coordinator.task import Inputs, Purpose, Request, Task
 from riem_lfd_ros.execution.executive import Executive
 from riem_lfd_ros.execution.protocol import NANOSECONDS, TakeoverPoint
@@ -18,6 +19,7 @@ from riem_lfd_ros.planning.detections import Detections, Shift
 from riem_lfd_ros.planning.requests import key_index
 from riem_lfd_ros.robot.settings import FollowerSettings
 from riem_lfd_ros.robot.tracking import ArmState
+from riem_lfd_ros.skill.recordings import shown_posture
 
 # A turn alone may be a detector's other answer for a symmetric part.
 ELSEWHERE = Shift(0.03, 180.0)
@@ -76,7 +78,7 @@ class TaskPlanner:
             until = key_index(served.skill.model, request.goal) if is_named else 0
         executive = Executive(served.skill, self._detections, request.objects, until=until)
         obstacles = self._connections.obstacles(served.base_frame)
-        inputs = Inputs(start, obstacles, executive, arm=self._arm_at(start))
+        inputs = Inputs(start, obstacles, executive, arm=self._arm_at(start, served))
         if request.purpose is Purpose.SKILL:
             task = self._plan_the_rest(request, inputs, point)
         elif request.purpose is Purpose.GOAL and served.objects:
@@ -104,7 +106,8 @@ class TaskPlanner:
         tool, seen = self._connections.tool_pose(task.served), self._see(request, executive, name)
         obstacles = self._connections.obstacles(task.served.base_frame)
         inputs = Inputs(tool, obstacles, executive, name, seen, task if holding else None)
-        inputs = replace(inputs, arm=self._arm_at(tool), neighbours=self._detections.several(seen))
+        arm = self._arm_at(tool, task.served)
+        inputs = replace(inputs, arm=arm, neighbours=self._detections.several(seen))
         executive.finish(after, tool, -np.inf)
         return replace(make_task(request, inputs), asked_at=task.asked_at)
 
@@ -219,7 +222,15 @@ class TaskPlanner:
             ELSEWHERE.parts(left[name], seen[name]) for name in left.keys() & seen.keys()
         )
 
-    def _arm_at(self, start: Array | MotionState) -> ArmState | None:
+    def shown_posture(self, served: ServedSkill) -> tuple[float, ...]:
+        """Return the joints that a skill was shown with, if the follower's arm takes them."""
+        told = self._history.feedback.arm
+        if told is None or not told.takes_posture:
+            return ()
+        posture = shown_posture(served.skill.model.recordings, told.joint_names)
+        return () if posture is None else tuple(posture.tolist())
+
+    def _arm_at(self, start: Array | MotionState, served: ServedSkill) -> ArmState | None:
         """Return the follower's arm, if it has told of one and that rests at a plan's start."""
         if (told := self._history.feedback.arm) is None or isinstance(start, MotionState):
             return None
@@ -227,7 +238,8 @@ class TaskPlanner:
         settings = FollowerSettings(
             joint_margin=told.joint_margin, min_singular_value=told.min_singular_value
         )
-        arm = replace(arm, chain=arm.chain._replace(posture=told.posture), settings=settings)
+        posture = np.array(self.shown_posture(served) or told.posture)
+        arm = replace(arm, chain=arm.chain._replace(posture=posture), settings=settings)
         return arm if arm.distance(start) <= SAME_START else None
 
     def _see(self, request: Request, executive: Executive, after: str) -> dict[str, Array]:

@@ -7,6 +7,7 @@ from riem_lfd_ros.execution.follower.cell import Cell, Gap, Measured
 from riem_lfd_ros.execution.follower.controller import scaling_refusal
 from riem_lfd_ros.execution.follower.solver import AT_REST, Start
 from riem_lfd_ros.execution.protocol import NANOSECONDS, ExecutionRequest
+from riem_lfd_ros.geometry.poses import Array
 
 # A joint further than this from where a motion begins would jump.
 SAME_POSTURE = 0.02
@@ -93,6 +94,17 @@ def check_unmoved(start: Start, cell: Cell, now: int) -> None:
     """Refuse where commanding `start`, which `resting_start` gave earlier, would now be a jump."""
     if start.distance(resting_start(cell, now, start)) > SAME_TARGET:
         raise PlanError(Code.NOT_AT_START, "the arm moved while the plan was being checked")
+
+
+def checked_posture(request: ExecutionRequest, measured: Measured) -> Array:
+    """Return a plan's posture, or refuse one for another arm."""
+    count = 0 if measured.joints is None else len(measured.joints)
+    if len(request.posture) != count:
+        raise PlanError(
+            Code.INVALID_REQUEST,
+            f"the plan's posture has {len(request.posture)} joints, and the follower moves {count}",
+        )
+    return np.array(request.posture)
 
 
 def _is_at(start: Start, cell: Cell, measured: Measured) -> bool:

@@ -257,7 +257,9 @@ class Follower:
         else:
             self._check_at_start(request, measured)
             start = admission.resting_start(self._cell, now, self._last_command)
-            if not request.is_home:
+            if request.posture:
+                self._posture = admission.checked_posture(request, measured)
+            elif not request.is_home:
                 self._posture = self._posture_at(measured)
         self.hand.admit(request.stops, now)
         touch.check_forces(request, self._cell, now)

@@ -70,7 +70,8 @@ class JointSolver(Solver):
         arm, settings, posture = self._arm, self.settings, self._preferred(posture)
         model = arm.joint_names, arm.placements, arm.sliding, arm.lower, arm.upper
         margins = settings.joint_margin, settings.min_singular_value
-        return RestingArm(*model, joints, joints if posture is None else posture, *margins)
+        posture = joints if posture is None else posture
+        return RestingArm(*model, joints, posture, *margins, self._posture is None)
 
     def way_home(
         self, start: Start, obstacles: Sequence[Obstacle], posture: Array | None

@@ -62,6 +62,7 @@ def read_samples(table: Table, options: ReadOptions) -> Iterator[Samples]:
         table.episode,
         next(filter(None, questions), ""),
         _wrenches(table, layout, options),
+        start_joints=table.start_joints,
     )
     labels = None if layout.episode is None else table.labels(layout.episode)
     if not (labels or table.sparse):

@@ -30,6 +30,7 @@ class Table(ABC):
         bare: The runs of columns that only their order tells apart.
         episode: Its name, where the file holds several tables.
         frames: The `base`, `tool` and `wrench` frames that the file names outside its columns.
+        start_joints: The joint positions that it gives there, by name.
         sparse: Whether rows of other topics leave the pose empty.
         stacked_header: Whether the names were pieced together from several rows.
         left_out: The arrays that are no columns: images, pickles, or those of another length.
@@ -46,6 +47,7 @@ class Table(ABC):
         self.names = names
         self.bare: list[list[int]] = []
         self.frames: dict[str, str] = {}
+        self.start_joints: dict[str, float] = {}
         self.left_out: list[str] = []
         self.notes: list[str] = []
 

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
+from urllib.parse import parse_qsl
 
 import numpy as np
 
@@ -31,6 +32,8 @@ MAX_LINE_BYTES = 1_000_000
 BLOCK_CHARACTERS = 250_000
 MOST_WRAPPED_LINES = 20  # of one row: NumPy wraps a long array, and so does pandas in a cell
 FRAME_COMMENT = re.compile(r"#\s*(base|tool|wrench)_frame\s*[:=]\s*(.*)", re.IGNORECASE)
+JOINTS_COMMENT = re.compile(r"#\s*start_joints:(.*)")
+PADDING = "\"',;|\t "  # a spreadsheet pads a comment with empty cells, and may quote them
 CLOCK_TIME = re.compile(r"(?:(\d+) days? )?(\d+):(\d\d):(\d\d(?:[.,]\d+)?)")
 NUMBER_BEFORE_BREAK = re.compile(r"\[[-+.\deE,\s\[\]]*$")
 
@@ -157,6 +160,7 @@ class TextTable(Table):
         with _open(self._path) as file:
             for line in filter(is_comment, islice(file, self._head_lines)):
                 self._note_frame(line)
+                self._note_joints(line)
             start = self._head_lines + 1
             while text := file.read(BLOCK_CHARACTERS) + file.readline():
                 for _ in range(MOST_WRAPPED_LINES if '"' in text or "[" in text else 0):
@@ -242,12 +246,23 @@ class TextTable(Table):
 
     def _note_frame(self, comment: str) -> None:
         if found := FRAME_COMMENT.search(comment):
-            # A spreadsheet pads the line with empty cells, and may quote them.
-            role, frame = found[1].lower(), found[2].strip("\"',;|\t ")
+            role, frame = found[1].lower(), found[2].strip(PADDING)
             if self.frames.setdefault(role, frame) != frame:
                 raise DemonstrationError(
                     f"it names two {role} frames, {self.frames[role]!r} and {frame!r}"
                 )
+
+    def _note_joints(self, comment: str) -> None:
+        if found := JOINTS_COMMENT.search(comment):
+            try:
+                pairs = parse_qsl(
+                    found[1].strip(PADDING), keep_blank_values=True, strict_parsing=True
+                )
+                self.start_joints = {name: to_number(position) for name, position in pairs}
+            except ValueError as error:
+                raise DemonstrationError(
+                    "its comment start_joints must read NAME=NUMBER&NAME=NUMBER and so on"
+                ) from error
 
     def _unusual_numbers(self, row: list[str], columns: list[int]) -> list[float]:
         """Read a row with decimal commas, dates or words."""

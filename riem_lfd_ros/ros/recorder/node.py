@@ -18,6 +18,7 @@ from riem_lfd_ros.ros.common.parameters import declare
 from riem_lfd_ros.ros.common.running import SERVICE_QOS, run_node, steady_clock
 from riem_lfd_ros.ros.recorder.gripper import GripperSource
 from riem_lfd_ros.ros.recorder.interface import PARAMETERS, SERVICES, STATE_TOPIC
+from riem_lfd_ros.ros.recorder.joints import JointSource
 from riem_lfd_ros.ros.recorder.objects import ObjectSource
 from riem_lfd_ros.ros.recorder.recording import Recording, Sample
 from riem_lfd_ros.ros.recorder.sources import PoseSource, TfSource, TopicSource, age
@@ -50,6 +51,7 @@ class RecorderNode(Node):
         self._latest_problem, self._problem_since = "", time.monotonic()
 
         self._gripper = GripperSource(self, text["gripper_joints"])
+        self._joints = JointSource(self)
         self._source = self._make_source(text["pose_topic"], frame_name(text["base_frame"]))
         self._objects = ObjectSource(self, self._source.frames, objects)
         self._wrench: WrenchSource | None = None
@@ -78,6 +80,7 @@ class RecorderNode(Node):
                 source.stamped,
                 self._objects.present(),
                 self._wrench.latest if self._wrench else None,
+                self._joints.take(),
             )
         except OSError as error:
             raise DemonstrationError(f"cannot write to {self._folder}: {error.strerror}") from error

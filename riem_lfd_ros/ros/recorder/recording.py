@@ -67,6 +67,7 @@ class Recording:
         stamped: bool,
         objects: Mapping[str, Array | None] | None = None,
         wrench: Array | None = None,
+        start_joints: Mapping[str, float] | None = None,
     ) -> None:
         """Create the file, or raise `OSError`.
 
@@ -74,6 +75,7 @@ class Recording:
             stamped: Whether to time by the stamps, or else by arrival.
             objects: The objects to record, each with its pose (7,) now, if that is known.
             wrench: The wrench (6,) now, in the tool's frame; None records no wrench.
+            start_joints: The joints' positions now, by name.
         """
         objects = objects or {}
         self._frame, self._stamped, self._gripper = first[0].frame, stamped, width is not None
@@ -100,6 +102,7 @@ class Recording:
             gripper=self._gripper,
             objects=objects,
             wrench=self._has_wrench,
+            start_joints=start_joints,
         )
         self.file = RecordingFile(folder, head, self._with_wrenches(rows))
         self._early: dict[str, Array] = {}  # seen since, while no row has come to hold it

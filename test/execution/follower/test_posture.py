@@ -52,6 +52,9 @@ def test_a_posture_that_someone_has_put_the_arm_in_is_kept():
 
 
 def test_a_posture_for_another_arm_is_refused():
+    bench = Bench()
+    plan = bench.submit(line(bench.pose, (0, 0.1, 0), 1.0), posture=tuple(HOME[:6]))
+    assert bench.outcome(plan).code is Code.INVALID_REQUEST
     with pytest.raises(SettingsError, match="posture needs 7 values"):
         Bench(posture=HOME[:6])
 

@@ -219,17 +219,28 @@ def test_files_past_a_limit_are_refused_before_they_are_parsed(tmp_path):
         read_text(tmp_path, "1," * 6000)
 
 
-def test_frames_and_gripper_survive_a_spreadsheet(tmp_path):
+def test_frames_gripper_and_joints_survive_a_spreadsheet(tmp_path):
+    joints = {f"joint{k}": k / 8 - 0.5 for k in range(1, 8)} | {"x, y & z=\n": 1e-9}
     widths = np.linspace(0.08, 0, 50)
-    write_csv(Demonstration(POSES, TIMES, widths, "left/base", "tool"), tmp_path / "a.csv")
+    write_csv(
+        Demonstration(POSES, TIMES, widths, "left/base", "tool", start_joints=joints),
+        tmp_path / "a.csv",
+    )
     text = (tmp_path / "a.csv").read_text()
-    assert text.startswith(f"{HEADER},gripper\n# base_frame: left/base\n# tool_frame: tool\n0,")
+    assert text.startswith(f"{HEADER},gripper\n# base_frame: left/base\n# tool_frame: tool\n")
     padded = re.sub("(?m)^#.*", r"\g<0>,,,,,,,,", text)
     for saved in (text, quoted(padded), padded.replace(",", ";").replace(".", ",")):
         demo = read_text(tmp_path, saved)
         assert_is_the_motion(demo)
         assert (demo.base_frame, demo.tool_frame) == ("left/base", "tool")
         np.testing.assert_allclose(demo.gripper, widths, atol=1e-9)
+        assert demo.start_joints == joints
+
+
+@pytest.mark.parametrize("joints", ["elbow", "elbow=", "elbow=up", "elbow=nan"])
+def test_joints_that_are_no_numbers_are_refused(tmp_path, joints):
+    with pytest.raises(DemonstrationError, match="start_joints"):
+        read_text(tmp_path, f"# start_joints: {joints}\n{CLEAN}")
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(2, 30), st.booleans())

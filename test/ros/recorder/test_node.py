@@ -200,7 +200,7 @@ def test_on_simulated_time_it_waits_for_the_clock_and_ends_if_that_restarts(tmp_
     np.testing.assert_array_equal(times, times.round())
 
 
-def test_a_franka_hand_is_found_and_its_width_recorded(tmp_path):
+def test_a_franka_hand_is_found_and_its_width_and_the_first_joints_are_recorded(tmp_path):
     joints, half = ["fr3_joint1", "fr3_finger_joint1", "fr3_finger_joint2"], [0.04]
     with running_recorder(tmp_path) as recorder, sliding(recorder.probe):
         publisher = recorder.probe.publisher(JointState, "joint_states")
@@ -214,6 +214,7 @@ def test_a_franka_hand_is_found_and_its_width_recorded(tmp_path):
             recorder.wait_for_samples(5)
             assert recorder.call("stop").success
     assert read(tmp_path).gripper[[0, -1]].tolist() == [0.08, 0.02]
+    assert read(tmp_path).start_joints == dict(zip(joints, [1.0, 0.04, 0.04], strict=True))
 
 
 def test_a_named_gripper_must_be_there_and_give_a_width(tmp_path):
