@@ -21,7 +21,8 @@ AGREEMENT = 0.5  # the greatest spread of a press, as a share of its force
 ALIGNED = np.cos(np.radians(45))  # two directions that are nearer than this count as one
 ACROSS = np.sin(np.radians(15))  # a motion that is nearer than this to a surface runs along it
 STEADY_SAMPLES = 13  # half of `NEARBY` apart, over which a press's direction is smoothed
-LONGEST_FALL = 0.003  # metres; a part that sinks further when it is let go was dropped
+# Metres. A part that sinks further when it is let go was dropped; less may be the detector's error.
+LONGEST_FALL = 0.01
 
 
 def learn_forces(

@@ -51,8 +51,8 @@ def test_not_every_force_is_a_press(newtons):
     assert not skill.model.forces.press.any()
 
 
-def test_a_part_that_falls_when_it_is_let_go_is_not_set_down():
+@pytest.mark.parametrize(("fall", "names"), [(0, {"release"}), (0.006, {"release"}), (0.02, set())])
+def test_a_part_is_set_down_unless_it_clearly_falls_when_it_is_let_go(fall, names):
     model = block_skill().model
-    assert set_downs(model) == {"release"}
-    dropping = [replace(stage, pose=stage.pose + np.eye(7)[2] / 100) for stage in model.task.stages]
-    assert set_downs(model.with_stages(dropping)) == set()
+    raised = [replace(stage, pose=stage.pose + fall * np.eye(7)[2]) for stage in model.task.stages]
+    assert set_downs(model.with_stages(raised)) == names
