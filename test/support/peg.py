@@ -65,6 +65,10 @@ def teach_insertion(sim):
         with sim.recording():
             robot.guide([down(*via), down(*aim, OVER)], 2.0)
             robot.wait_for_rest()
+            # The peg's weight bends the arm by half the clearance, which a person sees and mends.
+            aim += aim - robot.pose[:2]
+            robot.guide([down(*aim, OVER)], 0.3)
+            robot.wait_for_rest()
             robot.guide([down(*aim, INSERTED)], 2.0)
             robot.wait(0.2)
         assert abs(_short(position_of("peg"))) < TOLERANCE, (
