@@ -1,7 +1,7 @@
 """Feel for a surface along one direction, and hold a force on it."""
 
-import math
 from collections import deque
+from statistics import fmean
 
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.settings import PlanningSettings
@@ -14,7 +14,7 @@ RESPONSE, LONGEST_DELAY = 0.5, 0.2  # seconds
 STIFFEST = 100_000.0  # N/m that are assumed until the contact has been seen to give
 REACHED = 0.8  # of the force, at which the motion goes on
 LONGEST_SHORTFALL = 1.0  # seconds at the offset's bound with under half of the force
-LIGHT_SECONDS = 0.1  # for which half a touch must last to count
+LIGHT_SECONDS = 0.1  # over which a mean of half a touch counts too
 
 
 def nothing_to_rest_on(force: float, reach: float) -> PlanError:
@@ -24,16 +24,20 @@ def nothing_to_rest_on(force: float, reach: float) -> PlanError:
 
 
 class Touchdown:
-    """Tells a surface from noise. A part that slides in a light grip pushes back only gently."""
+    """Tells a surface from noise. A part that slides in a light grip pushes gently and unevenly."""
 
     def __init__(self, free_force: float) -> None:
-        self._free_force, self._light_since = free_force, math.inf
+        self._free_force = free_force
+        self._recent = deque[tuple[float, float]]()  # the time and the force's rise
 
     def is_felt(self, time: float, force: float) -> bool:
         """Take the newtons that push the tool back at a time, in seconds."""
-        rise = force - self._free_force
-        self._light_since = min(self._light_since, time) if rise >= TOUCH / 2 else math.inf
-        return rise >= TOUCH or time - self._light_since >= LIGHT_SECONDS
+        rise, since, recent = force - self._free_force, time - LIGHT_SECONDS, self._recent
+        recent.append((time, rise))
+        while len(recent) > 1 and recent[1][0] <= since:
+            recent.popleft()
+        is_light = recent[0][0] <= since and fmean(r for _, r in recent) >= TOUCH / 2
+        return rise >= TOUCH or is_light
 
 
 class Press:

@@ -110,7 +110,14 @@ def test_only_a_slow_and_light_tap_is_let_pass(speed, newtons, stops_at):
 
 
 @pytest.mark.parametrize(
-    ("rises", "felt"), [([0, 5], True), ([3] * 30, True), ([3, 0] * 30, False), ([1] * 60, False)]
+    ("rises", "felt"),
+    [
+        ([0, 5], True),
+        ([3] * 30, True),
+        ([2.5, 3.5, 0.8] * 10, True),
+        ([3, 0] * 30, False),
+        ([1] * 60, False),
+    ],
 )
 def test_a_light_touch_counts_once_it_lasts(rises, felt):
     touchdown = Touchdown(free_force=-7.0)
