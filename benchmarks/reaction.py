@@ -3,8 +3,8 @@
     python benchmarks/reaction.py [--trials 10] [--only obstacle|object]
 
 The planner and the follower are processes on real DDS, in joint mode on a stand-in Panda. The
-obstacle's time counts from its marker. The object's counts from the move itself, which a 30 Hz
-camera must see twice. Commands change from the moment at which the replan takes over.
+obstacle's time counts from its marker. The object's counts from the move, which a 30 Hz camera
+must see twice, less that camera's own delay. Commands change once the replan takes over.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import numpy as np
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 
 from support.arm import HOME, SECOND, Hand, TrajectoryController, panda
-from support.camera import Camera
+from support.camera import LATE_FRAMES, Camera
 from support.planner import ball
 from support.ros import wait_until
 from support.stand_in import StandIn
@@ -79,6 +79,7 @@ class Trials:
             self.markers.publish(MarkerArray(markers=[marker]))
         else:
             self.camera.objects["block"] = self.camera.objects["block"] + OBJECT_SHIFT
+            now += LATE_FRAMES * SECOND // 30
         return now
 
 

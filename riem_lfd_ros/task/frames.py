@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.signal import find_peaks
 
 from riem_lfd_ros.demonstrations.demonstration import Demonstration
 from riem_lfd_ros.errors import SettingsError
@@ -292,6 +291,8 @@ class FrameFinder:
 
     def _visit(self, name: str, until: Samples) -> list[int] | None:
         """Return where the tool next comes near an object and leaves it, if most recordings do."""
+        from scipy.signal import find_peaks  # slow to load, and only a task with objects needs it
+
         samples, visits = [], 0
         spans = zip(self.demos, self._lying(name, self.since), self.since, until, strict=True)
         for demo, pose, first, last in spans:

@@ -131,11 +131,12 @@ def test_plan_takes_objects_and_moved_key_poses(run):
     np.testing.assert_allclose(demo.poses[demo.gripper.argmin()], grasp, atol=1e-6)
 
 
-def test_an_edit_and_its_report_need_neither_torch_nor_matplotlib(tmp_path):
+def test_an_edit_and_its_report_load_none_of_the_slow_libraries(tmp_path):
     picking().save(tmp_path / "skill")
     script = (
         "import atexit, sys; from riem_lfd_ros.cli import main;"
-        "atexit.register(lambda: print({'torch', 'matplotlib'} & set(sys.modules))); main()"
+        "slow = {'torch', 'matplotlib', 'scipy.signal'};"
+        "atexit.register(lambda: print(slow & set(sys.modules))); main()"
     )
     command = [sys.executable, "-c", script, "edit", tmp_path / "skill", "--hold", "grasp", "1"]
     assert subprocess.check_output(command, text=True).endswith("\nset()\n")
