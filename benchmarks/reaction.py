@@ -17,7 +17,7 @@ import numpy as np
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 
 from support.arm import HOME, SECOND, Hand, TrajectoryController, panda
-from support.camera import LATE_FRAMES, Camera
+from support.camera import FRAME_RATE, LATE_FRAMES, Camera
 from support.planner import ball
 from support.ros import wait_until
 from support.stand_in import StandIn
@@ -79,7 +79,7 @@ class Trials:
             self.markers.publish(MarkerArray(markers=[marker]))
         else:
             self.camera.objects["block"] = self.camera.objects["block"] + OBJECT_SHIFT
-            now += LATE_FRAMES * SECOND // 30
+            now += LATE_FRAMES * SECOND // FRAME_RATE
         return now
 
 

@@ -72,10 +72,8 @@ class Clearances:
         if not self.obstacles:
             return None
         # Mostly even the widest hand is clear, which is much quicker to tell.
-        if (
-            contact(trajectory.table(), self._build(self._spans, []).solids, 0.0, float(since))[1]
-            < 0
-        ):
+        widest = self._build(self._spans, []).solids
+        if contact(trajectory.table(), widest, 0.0, float(since))[1] < 0:
             return None
         for table, clearance in self._parts(trajectory):
             time, index = contact(table, clearance.solids, 0.0, float(since))

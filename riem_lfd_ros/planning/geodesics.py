@@ -184,10 +184,8 @@ class Geodesics:
         if self._learnt is None:
             first, last = (entry(routes.corridor, pose)[0] for pose in (start, goal))
             decoded = decoded_path(self.networks, self.limits, start, goal)
-            poses, places = (
-                decoded.poses,
-                matched(routes.corridor, self.codes, decoded, first, last),
-            )
+            poses = decoded.poses
+            places = matched(routes.corridor, self.codes, decoded, first, last)
         elif len(nodes := routes.nodes(start, goal)):
             path, places = consensus_along(cells, nodes, start, goal)
             poses = self.beside(cells, path, places)

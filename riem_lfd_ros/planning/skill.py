@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,7 +15,7 @@ from riem_lfd_ros.compiled import showing_progress
 from riem_lfd_ros.demonstrations.findings import Verdict
 from riem_lfd_ros.errors import Code, PlanError
 from riem_lfd_ros.geometry.poses import Array
-from riem_lfd_ros.geometry.solids import Obstacle, Sphere, checked_obstacles
+from riem_lfd_ros.geometry.solids import Obstacle, checked_obstacles
 from riem_lfd_ros.geometry.trajectory import MotionState, Plan, Trajectory
 from riem_lfd_ros.planning import approach
 from riem_lfd_ros.planning.clearance import Clearances
@@ -25,11 +24,11 @@ from riem_lfd_ros.planning.geodesics import Geodesics
 from riem_lfd_ros.planning.goals import plan_to_goal
 from riem_lfd_ros.planning.reaching import check_arm_follows, check_start, within_reach
 from riem_lfd_ros.planning.requests import Place, checked_via, key_index, resolve, resolve_pairs
-from riem_lfd_ros.planning.scene.bending import shifts_to_clear
 from riem_lfd_ros.planning.scene.detours import with_detours
 from riem_lfd_ros.planning.scene.placing import SceneRequest
 from riem_lfd_ros.planning.scene.scenes import NamedPoses, PlacedModel, Scenes
-from riem_lfd_ros.planning.takeover import checked_state, try_every_way
+from riem_lfd_ros.planning.takeover import checked_state
+from riem_lfd_ros.planning.warming import try_every_request
 from riem_lfd_ros.planning.whole_skill import WholeSkillPlanner, check_can_open
 from riem_lfd_ros.robot.tracking import ArmState
 from riem_lfd_ros.settings import Settings
@@ -292,38 +291,13 @@ class PlanningSkill(Editable):
 
     def warm_up(self) -> None:
         """Load or compile every kernel now, so that no later request waits for one."""
-        if not self._is_warm:
-            self._try_every_request()
-            self._is_warm = True
-
-    @showing_progress()
-    def _try_every_request(self) -> None:
-        if self.objects:
-            PlanningSkill(self.model.as_shown()).warm_up()
-        path = self.model.roadmap.segments[0]
-        start, middle, goal = path[[0, len(path) // 2, -1]]
-        needed = {name: self.model.objects[name] for name in self.objects}
-        aside = np.eye(7)[2] * 0.9 * self.settings.planning.reach
-        far = Clearances(self.model, [Sphere(start[:3] + 10, 0.01)]).anywhere()
-        if self.objects:
-            shifts_to_clear(far.solids, np.array([start]), aside[:3], 0.0, 0.0)
-        moving = MotionState(middle, np.full(6, 1e-4), np.zeros(6))
-        specks = [Sphere(key.pose[:3], 0.001) for key in self.key_poses]
-        for request in (
-            lambda: self.plan_batch([start], [goal]),
-            lambda: self.plan(start, goal),
-            lambda: self.plan(start, goal, via=[middle]),
-            lambda: self.plan(moving, goal),
-            lambda: try_every_way(self._geodesics, moving, tuple(goal.tolist())),
-            lambda: self.plan(objects=needed),
-            lambda: self.plan(start, "end", objects=needed, at={"start": start}),
-            lambda: self.plan(objects=needed, obstacles=specks),
-            lambda: self.plan(start + aside, goal + aside, via=[middle + aside]),
-            lambda: self.plan(start, goal + np.repeat([10, 0], [3, 4]), tolerance=0.01),
-            lambda: list(self._geodesics.routes.candidates(tuple(start), tuple(goal), far)),
-        ):
-            with suppress(PlanError):
-                request()
+        if self._is_warm:
+            return
+        with showing_progress():
+            if self.objects:
+                PlanningSkill(self.model.as_shown()).warm_up()
+            try_every_request(self, self._geodesics)
+        self._is_warm = True
 
     @cached_property
     def _scenes(self) -> Scenes:

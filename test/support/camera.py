@@ -11,7 +11,7 @@ from support.arm import BASE
 from riem_lfd_ros.geometry.transforms import compose, invert
 from riem_lfd_ros.ros import messages
 
-LATE_FRAMES = 4
+FRAME_RATE, LATE_FRAMES = 30, 4
 
 
 class Camera:
@@ -34,7 +34,7 @@ class Camera:
             for name in objects
         }
         self._images, self._held, self._lock = deque(), None, threading.Lock()
-        self._timer = node.create_timer(1 / 30, self._on_timer)
+        self._timer = node.create_timer(1 / FRAME_RATE, self._on_timer)
 
     def __enter__(self):
         return self
